@@ -1,0 +1,31 @@
+//! A filesystem trait for save code, and a disk that can lose power.
+//!
+//! Write persistence against [`Fs`] and ship it on `RealFs`. With the `sim` feature the same code runs on `SimFs`,
+//! which records a `Trace` from which every state that a crash can leave is built.
+
+mod fs;
+#[cfg(feature = "sim")]
+mod inject;
+#[cfg(feature = "sim")]
+mod look;
+#[cfg(feature = "sim")]
+mod random;
+#[cfg(feature = "sim")]
+mod trace;
+#[cfg(feature = "sim")]
+mod tree;
+
+pub use fs::{File, Fs, Kind, Metadata, OpenOptions};
+#[cfg(feature = "sim")]
+pub use {trace::Trace, tree::Tree};
+
+/// What the `lastwrite` harness is built on. It is released in step with the harness and is no public API.
+#[cfg(feature = "sim")]
+#[doc(hidden)]
+pub mod engine {
+    pub use crate::inject::{Action, Call, CallKind, Effect, Injection, Injector};
+    pub use crate::look::Look;
+    pub use crate::random::Random;
+    pub use crate::trace::{Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SyncTarget};
+    pub use crate::tree::{Body, Content, Directory, Inode, Name, Node, PAGE_BYTES};
+}

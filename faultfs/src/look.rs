@@ -1,0 +1,22 @@
+//! What a program has learned about a disk. States that agree on all of a recovery's looks share its observation.
+
+use std::ops::Range;
+
+use crate::tree::{Inode, Name};
+
+/// One question put to a tree.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Look {
+    /// Which inode a name in a directory stands for, if any. An inode's kind and a link's target never change.
+    Entry(Inode, Name),
+    /// Every entry of a directory.
+    Listing(Inode),
+    /// A file's size.
+    Size(Inode),
+    /// An inode's mode.
+    Mode(Inode),
+    /// A file's bytes in a range, as far as the file reaches. A look at its size always comes first.
+    Bytes(Inode, Range<u64>),
+    /// The whole tree.
+    Everything,
+}

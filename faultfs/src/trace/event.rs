@@ -1,0 +1,172 @@
+//! The entries of a trace. Case files store them, so a variant or field is never reordered or removed.
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::inject::Call;
+use crate::tree::{Inode, Name};
+
+/// Something that happened, placed in the trace when it ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    /// Time since the run began. It never decreases along a trace.
+    pub at_ns: u64,
+    /// What happened.
+    pub op: Op,
+    /// The source line that did it.
+    pub site: Site,
+}
+
+/// A name in a directory.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Entry {
+    /// The directory.
+    pub dir: Inode,
+    /// The name.
+    pub name: Name,
+}
+
+/// A successful call, an injected failure or a mark. A call that changes nothing and forces nothing is left out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each variant's line covers its fields")]
+pub enum Op {
+    /// A new inode with an id never used before. `O_TMPFILE` gives it no name.
+    Create { at: Option<Entry>, inode: Inode, new: New, mode: u32 },
+    /// One more name for an inode.
+    Link { at: Entry, inode: Inode },
+    /// `unlink` or `rmdir` of the name that stood for `inode`.
+    Unlink { at: Entry, inode: Inode },
+    /// `inode` moves, and `replaced` loses that name. The two are never the same.
+    Rename { from: Entry, to: Entry, inode: Inode, replaced: Option<Inode> },
+    /// `first` stood for `inodes[0]` and `second` for `inodes[1]`, and they swap.
+    Exchange { first: Entry, second: Entry, inodes: [Inode; 2] },
+    /// Bytes written by a call or, if `mapped`, stored to a shared mapping. With `O_SYNC` a range sync follows.
+    Write { inode: Inode, offset: u64, data: Arc<[u8]>, mapped: bool },
+    /// A change of size.
+    Resize { inode: Inode, size: u64, by: Resize },
+    /// A change of permission bits.
+    Chmod { inode: Inode, mode: u32 },
+    /// A modification time set by hand. It is no atom.
+    Touch { inode: Inode, mtime_ns: i64 },
+    /// A sync that returned success. It covers the first `began` events, which had ended when it was called.
+    Sync { target: SyncTarget, began: usize },
+    /// A sync that was made to fail.
+    SyncFailed { target: SyncTarget, began: usize },
+    /// Any other call that was made to fail with `errno` or, with none, cut short. A short write's `Write` follows.
+    Refused { call: Box<Call>, errno: Option<i32> },
+    /// Something the workload said.
+    Mark(Box<Mark>),
+    /// The program ended by itself.
+    Exit { success: bool },
+}
+
+/// The kind of a new inode.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum New {
+    /// An empty file.
+    File,
+    /// An empty directory.
+    Dir,
+    /// A symbolic link with this target.
+    Symlink(Arc<[u8]>),
+}
+
+/// The call that changed a size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Resize {
+    /// `truncate` or `O_TRUNC`.
+    Truncate,
+    /// `fallocate`.
+    Allocate,
+}
+
+/// What a sync was asked to cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each variant's line covers its fields")]
+pub enum SyncTarget {
+    /// `fsync` of a file or directory.
+    Full(Inode),
+    /// `fdatasync` of a file or directory.
+    Data(Inode),
+    /// A write with `O_SYNC` or `O_DSYNC`, or `msync(MS_SYNC)`, of the bytes `start..end`.
+    Range { inode: Inode, start: u64, end: u64 },
+    /// `sync` or `syncfs`.
+    Everything,
+}
+
+/// The word that a mark starts with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MarkKind {
+    /// The operation starts.
+    Begin,
+    /// The user was told that it succeeded.
+    Ack,
+    /// The user was told that it failed; it may or may not have been applied.
+    Fail,
+    /// This attempt was refused and must have no effect.
+    Reject,
+    /// A named commit step.
+    Step,
+}
+
+/// What a workload says about an operation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    /// What it says.
+    pub kind: MarkKind,
+    /// The operation, or the step's name.
+    pub id: String,
+    /// The operation's RPO class.
+    pub class: Option<String>,
+    /// The hash of the whole state once the operation is applied.
+    pub hash: Option<String>,
+    /// The key that it writes.
+    pub key: Option<String>,
+    /// The value that it gives the key. A key with none is deleted.
+    pub value: Option<String>,
+}
+
+impl Mark {
+    /// A mark with no attributes.
+    pub fn new(kind: MarkKind, id: impl Into<String>) -> Self {
+        Self { kind, id: id.into(), class: None, hash: None, key: None, value: None }
+    }
+}
+
+/// Where in the source an event came from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Option<String>", into = "Option<String>")]
+pub enum Site {
+    /// Nowhere that is known.
+    #[default]
+    Unknown,
+    /// A caller of `Fs` in this process.
+    Caller(&'static Location<'static>),
+    /// `file:line`, from another process or a case file.
+    Line(Arc<str>),
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown => Ok(()),
+            Self::Caller(location) => write!(out, "{}:{}", location.file(), location.line()),
+            Self::Line(line) => out.write_str(line),
+        }
+    }
+}
+
+impl From<Option<String>> for Site {
+    fn from(line: Option<String>) -> Self {
+        line.map_or(Self::Unknown, |line| Self::Line(line.into()))
+    }
+}
+
+impl From<Site> for Option<String> {
+    fn from(site: Site) -> Self {
+        (!matches!(site, Site::Unknown)).then(|| site.to_string())
+    }
+}

@@ -1,0 +1,177 @@
+//! A file's bytes. Copies share every page that they have not changed, and the hash follows each change.
+
+use std::fmt;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
+use twox_hash::XxHash3_128;
+
+/// The size of a page, which is also the unit of sharing.
+pub const PAGE_BYTES: u64 = 4096;
+const PAGE: usize = PAGE_BYTES as usize;
+
+/// A page less its trailing zeros, so that equal bytes have one form and a small file takes little room.
+#[derive(Clone)]
+struct Page {
+    bytes: Arc<[u8]>,
+    hash: u128,
+}
+
+impl PartialEq for Page {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash
+    }
+}
+
+/// The bytes of a file. Pages of zeros take no room.
+#[derive(Clone, Default)]
+pub struct Content {
+    len: u64,
+    pages: OrdMap<u64, Page>,
+    page_sum: u128,
+}
+
+impl Content {
+    /// The size in bytes.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Whether the size is 0.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// A hash of the bytes, in constant time.
+    pub fn hash(&self) -> u128 {
+        self.page_sum.wrapping_add(XxHash3_128::oneshot(&self.len.to_le_bytes()))
+    }
+
+    /// Fills `buffer` from `offset` as far as the file reaches, and returns how far that was.
+    pub fn read(&self, offset: u64, buffer: &mut [u8]) -> usize {
+        let count = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let mut done = 0;
+        while done < count {
+            let (index, within) = locate(offset + done as u64);
+            let part = &mut buffer[done..count.min(done + PAGE - within)];
+            let stored = self.page(index).get(within..).unwrap_or_default();
+            let copied = stored.len().min(part.len());
+            part[..copied].copy_from_slice(&stored[..copied]);
+            part[copied..].fill(0);
+            done += part.len();
+        }
+        count
+    }
+
+    /// All the bytes.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.len as usize];
+        self.read(0, &mut bytes);
+        bytes
+    }
+
+    /// Writes at `offset`, extending the file if need be.
+    pub fn write(&mut self, mut offset: u64, mut data: &[u8]) {
+        while !data.is_empty() {
+            let (index, within) = locate(offset);
+            let (part, rest) = data.split_at(data.len().min(PAGE - within));
+            let old = self.page(index);
+            if within == 0 && part.len() >= old.len() {
+                self.set_page(index, part);
+            } else {
+                let mut page = [0; PAGE];
+                page[..old.len()].copy_from_slice(old);
+                page[within..within + part.len()].copy_from_slice(part);
+                self.set_page(index, &page[..old.len().max(within + part.len())]);
+            }
+            offset += part.len() as u64;
+            self.len = self.len.max(offset);
+            data = rest;
+        }
+    }
+
+    /// Cuts the file, or extends it with zeros.
+    pub fn set_len(&mut self, len: u64) {
+        if len < self.len {
+            let (last, within) = locate(len);
+            let cut: Vec<_> = self.pages.range(last..).map(|(index, page)| (*index, page.bytes.clone())).collect();
+            for (index, bytes) in cut {
+                let kept = if index == last { within.min(bytes.len()) } else { 0 };
+                self.set_page(index, &bytes[..kept]);
+            }
+        }
+        self.len = len;
+    }
+
+    /// One page's bytes, less any trailing zeros.
+    pub fn page(&self, index: u64) -> &[u8] {
+        self.pages.get(&index).map_or(&[], |page| &page.bytes)
+    }
+
+    /// The pages that are not all zeros, in order, by index and less any trailing zeros.
+    pub fn pages(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.pages.iter().map(|(index, page)| (*index, &*page.bytes))
+    }
+
+    /// The indexes of the pages that differ from `other`'s. Shared parts are not visited.
+    pub fn changed_pages<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = u64> + 'a {
+        self.pages.diff(&other.pages).map(|change| match change {
+            DiffItem::Add(index, _) | DiffItem::Remove(index, _) | DiffItem::Update { new: (index, _), .. } => *index,
+        })
+    }
+
+    fn set_page(&mut self, index: u64, bytes: &[u8]) {
+        let bytes = without_trailing_zeros(bytes);
+        let old = if bytes.is_empty() {
+            self.pages.remove(&index)
+        } else {
+            let hash = mix(XxHash3_128::oneshot(bytes), index);
+            self.page_sum = self.page_sum.wrapping_add(hash);
+            self.pages.insert(index, Page { bytes: bytes.into(), hash })
+        };
+        self.page_sum = self.page_sum.wrapping_sub(old.map_or(0, |page| page.hash));
+    }
+}
+
+/// Hashes a hash together with a number.
+pub(crate) fn mix(hash: u128, number: u64) -> u128 {
+    let mut bytes = [0; 24];
+    bytes[..16].copy_from_slice(&hash.to_le_bytes());
+    bytes[16..].copy_from_slice(&number.to_le_bytes());
+    XxHash3_128::oneshot(&bytes)
+}
+
+fn locate(offset: u64) -> (u64, usize) {
+    (offset / PAGE_BYTES, (offset % PAGE_BYTES) as usize)
+}
+
+fn without_trailing_zeros(mut bytes: &[u8]) -> &[u8] {
+    while let Some(rest) = bytes.strip_suffix(&[0; 64]) {
+        bytes = rest;
+    }
+    while let Some(rest) = bytes.strip_suffix(&[0]) {
+        bytes = rest;
+    }
+    bytes
+}
+
+impl From<&[u8]> for Content {
+    fn from(bytes: &[u8]) -> Self {
+        let mut content = Self::default();
+        content.write(0, bytes);
+        content
+    }
+}
+
+impl PartialEq for Content {
+    fn eq(&self, other: &Self) -> bool {
+        (self.len, self.page_sum) == (other.len, other.page_sum)
+    }
+}
+
+impl fmt::Debug for Content {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} bytes #{:08x}", self.len, self.hash() as u32)
+    }
+}

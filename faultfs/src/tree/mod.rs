@@ -1,0 +1,230 @@
+//! A directory tree as a value. A clone takes constant time, a change copies only what it touches, and the hash
+//! follows each change, so the cost of a crash state does not depend on the size of the tree.
+
+mod content;
+mod node;
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use imbl::OrdMap;
+
+pub use content::{Content, PAGE_BYTES};
+use node::entry_hash;
+pub use node::{Body, Directory, Inode, Name, Node};
+
+use crate::fs::Kind;
+
+/// Paths with their contents and modes. Two trees are equal when those are.
+#[derive(Clone)]
+pub struct Tree {
+    /// Also holds inodes that the root cannot reach, since a name may yet land for them.
+    nodes: OrdMap<Inode, Arc<Node>>,
+    next_inode: u32,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        let root = Node::new(Body::Dir(Directory::default()), 0o755, 0);
+        Self { nodes: OrdMap::unit(Inode::ROOT, Arc::new(root)), next_inode: 1 }
+    }
+}
+
+impl Tree {
+    /// A tree with nothing in it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The content of the file at `path`. Symbolic links are not followed.
+    pub fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
+        self.file(self.find(path.as_ref())?).map(Content::to_vec)
+    }
+
+    /// What `path` names. Symbolic links are not followed.
+    pub fn kind(&self, path: impl AsRef<Path>) -> Option<Kind> {
+        self.node(self.find(path.as_ref())?).map(Node::kind)
+    }
+
+    /// Every path, sorted, each directory before what it holds.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.walk().into_iter().map(|(path, _)| path).collect()
+    }
+}
+
+#[doc(hidden)]
+impl Tree {
+    /// A hash of the paths, contents and modes, in constant time.
+    pub fn hash(&self) -> u128 {
+        self.node(Inode::ROOT).map_or(0, Node::hash)
+    }
+
+    pub fn node(&self, inode: Inode) -> Option<&Node> {
+        self.nodes.get(&inode).map(|node| &**node)
+    }
+
+    pub fn file(&self, inode: Inode) -> Option<&Content> {
+        match &self.node(inode)?.body {
+            Body::File(content) => Some(content),
+            _ => None,
+        }
+    }
+
+    pub fn dir(&self, inode: Inode) -> Option<&Directory> {
+        match &self.node(inode)?.body {
+            Body::Dir(directory) => Some(directory),
+            _ => None,
+        }
+    }
+
+    /// The inode at a plain relative path.
+    pub fn find(&self, path: &Path) -> Option<Inode> {
+        path.components().try_fold(Inode::ROOT, |dir, component| match component {
+            Component::CurDir => Some(dir),
+            Component::Normal(name) => self.dir(dir)?.get(name),
+            _ => None,
+        })
+    }
+
+    /// One path of an inode, if the root reaches it. The root's is empty.
+    pub fn path_of(&self, inode: Inode) -> Option<PathBuf> {
+        if inode == Inode::ROOT {
+            return Some(PathBuf::new());
+        }
+        let mut names = self.node(inode)?.names.iter().rev();
+        names.find_map(|(dir, name)| Some(self.path_of(*dir)?.join(name.as_os_str())))
+    }
+
+    /// Every path with its inode, in the order of [`Tree::paths`].
+    pub fn walk(&self) -> Vec<(PathBuf, Inode)> {
+        let mut found = Vec::new();
+        let mut stack = vec![(PathBuf::new(), Inode::ROOT)];
+        while let Some((path, inode)) = stack.pop() {
+            if let Some(directory) = self.dir(inode) {
+                stack.extend(directory.entries.iter().rev().map(|(name, child)| (path.join(name.as_os_str()), *child)));
+            }
+            if inode != Inode::ROOT {
+                found.push((path, inode));
+            }
+        }
+        found
+    }
+
+    /// An id that no inode of this tree, or of one that it came from, has had.
+    pub fn unused_inode(&self) -> Inode {
+        Inode(self.next_inode)
+    }
+
+    /// Adds an inode with no name. Does nothing if the id is taken.
+    pub fn insert(&mut self, inode: Inode, node: Node) {
+        self.next_inode = self.next_inode.max(inode.0.saturating_add(1));
+        self.nodes.entry(inode).or_insert_with(|| Arc::new(node));
+    }
+
+    /// Frees an inode that has no name and will never get one.
+    pub fn forget(&mut self, inode: Inode) {
+        if inode != Inode::ROOT && self.node(inode).is_some_and(|node| node.names.is_empty()) {
+            self.nodes.remove(&inode);
+        }
+    }
+
+    /// Makes a name stand for an inode, or for nothing. A link that would give a directory two names or put it
+    /// inside itself is left out, so that not even a damaged trace can make a walk endless.
+    pub fn set_entry(&mut self, dir: Inode, name: &Name, inode: Option<Inode>) {
+        let Some(directory) = self.dir(dir) else { return };
+        let mut change = 0u128;
+        if let Some(old) = directory.entries.get(name).and_then(|old| self.nodes.get(old).map(|_| *old)) {
+            let node = self.node_mut(old);
+            node.names.retain(|(parent, other)| (*parent, other) != (dir, name));
+            change = change.wrapping_sub(entry_hash(name, node.hash()));
+        }
+        let inode = inode.filter(|inode| self.can_link(*inode, dir));
+        if let Some(inode) = inode {
+            let node = self.node_mut(inode);
+            node.names.push((dir, name.clone()));
+            change = change.wrapping_add(entry_hash(name, node.hash()));
+        }
+        self.edit(dir, |node| {
+            let Body::Dir(directory) = &mut node.body else { return };
+            directory.entry_sum = directory.entry_sum.wrapping_add(change);
+            match inode {
+                Some(inode) => directory.entries.insert(name.clone(), inode),
+                None => directory.entries.remove(name),
+            };
+        });
+    }
+
+    /// Changes a file's content, at a time.
+    pub fn edit_file(&mut self, inode: Inode, mtime_ns: i64, change: impl FnOnce(&mut Content)) {
+        self.edit(inode, |node| {
+            if let Body::File(content) = &mut node.body {
+                change(content);
+                node.mtime_ns = mtime_ns;
+            }
+        });
+    }
+
+    pub fn set_mode(&mut self, inode: Inode, mode: u32) {
+        self.edit(inode, |node| node.mode = mode);
+    }
+
+    pub fn set_mtime(&mut self, inode: Inode, mtime_ns: i64) {
+        self.edit(inode, |node| node.mtime_ns = mtime_ns);
+    }
+
+    fn can_link(&self, inode: Inode, dir: Inode) -> bool {
+        let Some(node) = self.node(inode) else { return false };
+        let mut ancestors = std::iter::successors(Some(dir), |dir| Some(self.node(*dir)?.names.first()?.0));
+        node.kind() != Kind::Dir
+            || (inode != Inode::ROOT && node.names.is_empty() && ancestors.all(|ancestor| ancestor != inode))
+    }
+
+    fn node_mut(&mut self, inode: Inode) -> &mut Node {
+        Arc::make_mut(self.nodes.get_mut(&inode).expect("the caller has just looked the inode up"))
+    }
+
+    /// Changes an inode and carries the change of its hash up to the root.
+    fn edit(&mut self, inode: Inode, change: impl FnOnce(&mut Node)) {
+        let Some(node) = self.nodes.get_mut(&inode).map(Arc::make_mut) else { return };
+        if node.names.is_empty() {
+            return change(node);
+        }
+        let before = node.hash();
+        change(node);
+        let after = node.hash();
+        let shifts = |node: &Node, before, after| {
+            let shift = |name| entry_hash(name, after).wrapping_sub(entry_hash(name, before));
+            node.names.iter().map(|(dir, name)| (*dir, shift(name))).collect::<Vec<_>>()
+        };
+        let mut stale = shifts(node, before, after);
+        while let Some((dir, shift)) = stale.pop() {
+            let Some(node) = self.nodes.get_mut(&dir).map(Arc::make_mut) else { continue };
+            let before = node.hash();
+            if let Body::Dir(directory) = &mut node.body {
+                directory.entry_sum = directory.entry_sum.wrapping_add(shift);
+            }
+            stale.extend(shifts(node, before, node.hash()));
+        }
+    }
+}
+
+impl PartialEq for Tree {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash() == other.hash()
+    }
+}
+
+impl Eq for Tree {}
+
+impl fmt::Debug for Tree {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe = |node: &Node| match &node.body {
+            Body::File(content) => format!("{content:?} {:o}", node.mode),
+            Body::Dir(_) => format!("directory {:o}", node.mode),
+            Body::Symlink(target) => format!("-> {}", String::from_utf8_lossy(target)),
+        };
+        let entries = self.walk().into_iter().filter_map(|(path, inode)| Some((path, describe(self.node(inode)?))));
+        out.debug_map().entries(entries).finish()
+    }
+}

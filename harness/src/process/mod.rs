@@ -1,0 +1,150 @@
+//! Runs real programs on a scratch directory: confined always, and recorded on request. No process outlives its run.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use faultfs::engine::{Injector, Mark};
+use faultfs::{Trace, Tree};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+/// What every program of one scenario runs with.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Environment {
+    /// Added to this process's variables, beside `LASTWRITE_DIR`, `TMPDIR` and `PWD`.
+    pub(crate) variables: Vec<(OsString, OsString)>,
+    /// Absolute paths outside the scratch directory that may be written.
+    pub(crate) allow_write: Vec<PathBuf>,
+    /// Whether `HOME` and the XDG folders are on the simulated disk.
+    pub(crate) home: bool,
+    pub(crate) timeout: Duration,
+    /// How to start this executable again so that it reaches [`serve`]. Needed for [`Program::Call`].
+    pub(crate) relaunch: Option<Relaunch>,
+}
+
+/// The arguments and added variables with which this executable reaches [`serve`].
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Relaunch {
+    pub(crate) arguments: Vec<OsString>,
+    pub(crate) variables: Vec<(OsString, OsString)>,
+    /// Handed to the new process, which reads it with [`greeting`].
+    pub(crate) greeting: Vec<u8>,
+}
+
+/// Something to run, with the simulated disk as its working directory and no standard input.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Program<'a> {
+    /// A program and its arguments.
+    Exec(&'a [OsString]),
+    /// A request for the handler given to [`serve`], run in a child forked from that small process.
+    Call(&'a [u8]),
+}
+
+/// How a program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    /// The injector said to kill it.
+    Killed,
+}
+
+/// What a [`Program::Call`] tells the harness, on a descriptor of its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Message {
+    /// Takes its place in the trace, if there is one.
+    Mark(Mark),
+    /// From here on events happen at this many nanoseconds, whatever the real clock says.
+    Clock(u64),
+    /// The call's result.
+    Reply(Vec<u8>),
+}
+
+/// A program that has ended, with all that it started.
+#[derive(Debug)]
+pub(crate) struct Finished {
+    pub(crate) exit: Exit,
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr: Vec<u8>,
+    /// The marks of a [`Program::Call`], in order.
+    pub(crate) marks: Vec<Mark>,
+    pub(crate) reply: Option<Vec<u8>>,
+}
+
+/// How to record.
+#[derive(Debug, Default)]
+pub(crate) struct Recording {
+    /// Asked before each call on the simulated disk, and after each `STEP`.
+    pub(crate) injector: Injector,
+    /// Whether a [`Program::Exec`] gets a pseudo-terminal as standard output, and its lines are read as marks.
+    pub(crate) marks_on_stdout: bool,
+}
+
+/// A recorded run.
+#[derive(Debug)]
+pub(crate) struct Recorded {
+    pub(crate) finished: Finished,
+    /// Starts from the loaded tree, with its inode ids. Ends with `Op::Exit` unless killed or timed out.
+    pub(crate) trace: Trace,
+    pub(crate) injector: Injector,
+    /// What the program left in the real directory.
+    pub(crate) left: Tree,
+    /// Calls that changed the disk in a way that a trace cannot hold, one sentence each.
+    pub(crate) unmodelled: Vec<String>,
+    /// Paths outside the scratch directory that it tried to write, each once.
+    pub(crate) denied: Vec<PathBuf>,
+}
+
+/// One worker's place to run programs. Any thread may use it, one at a time.
+pub(crate) struct Sandbox {}
+
+impl Sandbox {
+    pub(crate) fn new(environment: Arc<Environment>) -> Result<Self> {
+        todo!("{environment:?}")
+    }
+
+    /// The simulated disk.
+    pub(crate) fn dir(&self) -> &Path {
+        todo!()
+    }
+
+    /// Brings the disk to `tree`.
+    pub(crate) fn load(&mut self, tree: &Tree) -> Result<()> {
+        todo!("{tree:?}")
+    }
+
+    /// What is on the disk now.
+    pub(crate) fn capture(&mut self) -> Result<Tree> {
+        todo!()
+    }
+
+    /// Runs a program on the disk as it stands, confined but not recorded, with an empty `TMPDIR`.
+    pub(crate) fn run(&mut self, program: Program<'_>) -> Result<Finished> {
+        todo!("{program:?}")
+    }
+
+    /// Runs and records a program on the tree last loaded or captured, with an empty `TMPDIR`.
+    pub(crate) fn record(&mut self, program: Program<'_>, recording: Recording) -> Result<Recorded> {
+        todo!("{program:?} {recording:?}")
+    }
+}
+
+/// The greeting of the harness that started this process to serve calls, or nothing in any other process.
+pub(crate) fn greeting() -> Option<&'static [u8]> {
+    todo!()
+}
+
+/// Serves calls until the harness goes away. Each runs `handler(request, disk)` in a forked child, which then exits
+/// with the code returned.
+pub(crate) fn serve(handler: &dyn Fn(&[u8], &Path) -> i32) -> ! {
+    todo!("{}", handler(&[], Path::new("")))
+}
+
+/// Sends a message from any thread of a child of [`serve`].
+pub(crate) fn send(message: &Message) {
+    todo!("{message:?}")
+}

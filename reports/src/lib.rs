@@ -1,1 +1,5 @@
-//! x
+//! The data of a lastwrite report and the ways to show it. This crate runs nothing.
+
+mod data;
+
+pub use data::*;

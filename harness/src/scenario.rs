@@ -1,0 +1,89 @@
+//! A named thing to test, however it came in.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Settings;
+
+/// A workload, its recovery and what to do to them.
+#[derive(Clone)]
+pub struct Scenario {
+    pub(crate) name: String,
+    /// One line on what it shows.
+    pub(crate) about: String,
+    pub(crate) settings: Settings,
+    pub(crate) body: Body,
+}
+
+#[derive(Clone)]
+pub(crate) enum Body {
+    Commands(Box<Commands>),
+    NotApplicable(String),
+}
+
+/// The commands of a scenario. Each but the workload goes to `sh -c`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Commands {
+    /// `LASTWRITE_ROOT`: the scenario file's folder, or where `check` was started. Absolute, as are the other paths.
+    pub(crate) root: PathBuf,
+    pub(crate) from: Option<PathBuf>,
+    pub(crate) setup: Option<String>,
+    pub(crate) workload: Vec<OsString>,
+    pub(crate) recover: Option<String>,
+    pub(crate) resume: Option<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) allow_write: Vec<PathBuf>,
+    pub(crate) home: bool,
+}
+
+impl Scenario {
+    /// A scenario that cannot be run here. It is reported with its reason, and never as passed.
+    pub fn not_applicable(name: impl Into<String>, reason: impl Into<String>) -> Self {
+        let body = Body::NotApplicable(reason.into());
+        Self { name: name.into(), about: String::new(), settings: Settings::default(), body }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// The scenarios built into a binary.
+#[derive(Clone, Default)]
+pub struct Suite {
+    pub(crate) scenarios: Vec<Scenario>,
+}
+
+impl Suite {
+    /// A suite with no scenario.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a scenario.
+    #[must_use]
+    pub fn with(mut self, scenario: impl Into<Scenario>) -> Self {
+        self.scenarios.push(scenario.into());
+        self
+    }
+
+    /// Adds scenarios, such as those of another suite.
+    #[must_use]
+    pub fn with_all(mut self, scenarios: impl IntoIterator<Item = Scenario>) -> Self {
+        self.scenarios.extend(scenarios);
+        self
+    }
+}
+
+impl IntoIterator for Suite {
+    type Item = Scenario;
+    type IntoIter = std::vec::IntoIter<Scenario>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.scenarios.into_iter()
+    }
+}

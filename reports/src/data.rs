@@ -1,0 +1,194 @@
+//! What `report.json` holds. Fields are only ever added, each with a default, so that older reports still open.
+
+use serde::{Deserialize, Serialize};
+
+/// The newest format of `report.json`.
+pub const FORMAT: u32 = 1;
+
+/// How something came out. Of two verdicts the greater stands for both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// It cannot be tested, for a stated reason.
+    NotApplicable,
+    /// Every state that was judged was right.
+    Pass,
+    /// A pass would have meant nothing.
+    #[default]
+    Inconclusive,
+    /// An invariant was broken.
+    Fail,
+}
+
+/// How much of what a fault can do was tried.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Coverage {
+    /// All of it.
+    Exhaustive,
+    /// A part, chosen by the seed.
+    #[default]
+    Sampled,
+}
+
+/// One run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this format.
+    pub format: u32,
+    /// The worst verdict of any scenario.
+    pub verdict: Verdict,
+    /// The seed in decimal, as text because JSON readers round large numbers.
+    pub seed: String,
+    /// Why the run as a whole is inconclusive.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<Reason>,
+    /// The scenarios, in the order given.
+    pub scenarios: Vec<ScenarioReport>,
+}
+
+/// One scenario.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScenarioReport {
+    /// Its name.
+    pub name: String,
+    /// The worst verdict of its faults and classes.
+    pub verdict: Verdict,
+    /// The judging mode: `files`, `dump` or `ledger`.
+    #[serde(default)]
+    pub judge: Option<String>,
+    /// Why it is inconclusive or not applicable.
+    #[serde(default)]
+    pub reasons: Vec<Reason>,
+    /// What its verdict does not cover, and warnings.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// Its RPO classes.
+    #[serde(default)]
+    pub classes: Vec<ClassReport>,
+    /// Its faults.
+    pub faults: Vec<FaultReport>,
+}
+
+/// Why there is no pass or fail.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reason {
+    /// A fixed word for scripts, such as `no-atoms`.
+    pub code: String,
+    /// What happened.
+    pub message: String,
+    /// What to do about it.
+    pub remedy: String,
+}
+
+impl Reason {
+    /// A reason from its parts.
+    pub fn new(code: impl Into<String>, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into(), remedy: remedy.into() }
+    }
+}
+
+/// What crashes cost one RPO class.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClassReport {
+    /// Its name.
+    pub name: String,
+    /// The age up to which a loss is allowed. An ephemeral class has none.
+    pub target_ms: Option<u64>,
+    /// The greatest age of an acknowledged operation that a crash state lost.
+    pub worst_ms: u64,
+    /// Whether an operation could still be lost after the workload had ended, and so at any age.
+    #[serde(default)]
+    pub unbounded: bool,
+    /// Whether the class met its target.
+    pub verdict: Verdict,
+}
+
+/// One fault on one scenario.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FaultReport {
+    /// Its name.
+    pub fault: String,
+    /// How it came out.
+    pub verdict: Verdict,
+    /// Whether all that it can do was tried.
+    pub coverage: Coverage,
+    /// The distinct trees judged.
+    pub states: u64,
+    /// The recoveries run.
+    pub recoveries: u64,
+    /// The times that the workload was run again.
+    #[serde(default)]
+    pub reruns: u64,
+    /// The named steps at which a real process was killed, each once, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<String>,
+    /// Why it is inconclusive, beyond its scenario's reasons.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<Reason>,
+    /// What it broke.
+    pub findings: Vec<Finding>,
+    /// What it broke of the invariants that `--allow` names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waived: Vec<Finding>,
+}
+
+/// One bug, as one fault shows it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The invariant that was broken.
+    pub invariant: String,
+    /// Why, as a fixed word such as `missing-dir-sync`, or `unknown`.
+    pub cause: String,
+    /// The case file, from the report's folder.
+    pub case: String,
+    /// Shared by the findings of a scenario that are one bug under several faults.
+    #[serde(default)]
+    pub id: String,
+    /// What went wrong, in one line.
+    #[serde(default)]
+    pub message: String,
+    /// How many of the states judged show it.
+    #[serde(default)]
+    pub count: u64,
+    /// The seed that finds it, in decimal.
+    #[serde(default)]
+    pub seed: String,
+    /// The calls and marks that led to it. Long stretches that do not matter are left out.
+    #[serde(default)]
+    pub story: Vec<StoryLine>,
+    /// The end of what recovery printed.
+    #[serde(default)]
+    pub output: String,
+    /// Hints for the reader.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// A shell command that shows it again.
+    #[serde(default)]
+    pub replay: String,
+}
+
+/// One line of a finding's story.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoryLine {
+    /// A call's number in its run, from 1. Marks and remarks have none.
+    pub number: Option<u64>,
+    /// A call's verb, such as `rename`; or the whole of a mark or a remark, such as `ACK 2` or `power cut`.
+    pub what: String,
+    /// What a call acted on, such as `slot.tmp -> slot.sav`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// What became of a call, such as `lost`, `partly lost` or `EIO`. Empty if all of it landed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub fate: String,
+    /// `file:line`, where known.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub site: String,
+}

@@ -3,6 +3,8 @@
 //! Write persistence against [`Fs`] and ship it on `RealFs`. With the `sim` feature the same code runs on `SimFs`,
 //! which records a `Trace` from which every state that a crash can leave is built.
 
+#[cfg(feature = "sim")]
+mod crash;
 mod fs;
 #[cfg(feature = "sim")]
 mod inject;
@@ -17,12 +19,13 @@ mod tree;
 
 pub use fs::{File, Fs, Kind, Metadata, OpenOptions};
 #[cfg(feature = "sim")]
-pub use {trace::Trace, tree::Tree};
+pub use {crash::Model, trace::Trace, tree::Tree};
 
 /// What the `lastwrite` harness is built on. It is released in step with the harness and is no public API.
 #[cfg(feature = "sim")]
 #[doc(hidden)]
 pub mod engine {
+    pub use crate::crash::{Crash, Crashes, Fate, Memo, Sample, Switches, makes_atoms};
     pub use crate::inject::{Action, Call, CallKind, Effect, Injection, Injector};
     pub use crate::look::Look;
     pub use crate::random::Random;

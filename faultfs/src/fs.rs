@@ -46,6 +46,7 @@ pub trait Fs: Send + Sync {
     /// The kind, size and mode of what a path leads to.
     fn metadata(&self, path: &Path) -> io::Result<Metadata>;
     /// The names in a directory, sorted.
+    #[track_caller]
     fn read_dir(&self, path: &Path) -> io::Result<Vec<OsString>>;
     /// The target of a symbolic link.
     fn read_link(&self, path: &Path) -> io::Result<PathBuf>;
@@ -54,6 +55,7 @@ pub trait Fs: Send + Sync {
 /// An open file. It outlives its names, and a write may be short.
 pub trait File: Read + Write + Seek + Send + Sync {
     /// Reads at an offset, leaving the position alone.
+    #[track_caller]
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     /// Writes at an offset, leaving the position alone. As on Linux, a file opened to append is appended to.
     #[track_caller]

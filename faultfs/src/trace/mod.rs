@@ -1,8 +1,11 @@
 //! What a run did to the disk: the starting tree, then its file operations and marks in one order, with times.
 
+mod codec;
 mod event;
+mod story;
 
 pub use event::{Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SyncTarget};
+pub use story::Described;
 
 use crate::tree::{Body, Content, Directory, Node, Tree};
 

@@ -1,0 +1,203 @@
+//! The state behind a `SimFs`. A call that has been validated goes to the injector, then to the tree and the trace.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::panic::Location;
+use std::path::PathBuf;
+
+use super::Instruments;
+use super::looks::Looks;
+use super::walk::Walk;
+use crate::checks::errno;
+use crate::fs::Metadata;
+use crate::inject::{Action, Call, CallKind, Injector};
+use crate::trace::{Entry, Event, Mark, MarkKind, Op, Site, SyncTarget, Trace};
+use crate::tree::{Inode, Node, Tree};
+
+/// The wall clock when every simulated run starts: the first instant of 2025.
+const EPOCH_NS: i64 = 1_735_689_600_000_000_000;
+
+pub(super) struct Disk {
+    pub tree: Tree,
+    pub looks: Looks,
+    pub injector: Option<Injector>,
+    /// The line that made the call in progress.
+    pub caller: &'static Location<'static>,
+    pub clock_ns: u64,
+    pub changes: u64,
+    pub killed: bool,
+    trace: Option<Trace>,
+    open: BTreeMap<Inode, Opened>,
+}
+
+#[derive(Default)]
+struct Opened {
+    handles: usize,
+    /// What to call the file to the injector once it has no name.
+    path: PathBuf,
+}
+
+/// What a call acts on.
+#[derive(Clone, Copy)]
+pub(super) enum Subject<'a> {
+    Name(&'a Entry),
+    Inode(Inode),
+}
+
+impl Disk {
+    pub fn new(tree: Tree, instruments: Instruments) -> Self {
+        Self {
+            looks: if instruments.looks { Looks::at(&tree) } else { Looks::default() },
+            injector: instruments.injector,
+            caller: Location::caller(),
+            clock_ns: 0,
+            changes: 0,
+            killed: false,
+            trace: instruments.record.then(|| blank_trace(&tree)),
+            open: BTreeMap::new(),
+            tree,
+        }
+    }
+
+    pub fn trace(&self) -> Trace {
+        self.trace.clone().unwrap_or_else(|| blank_trace(&self.tree))
+    }
+
+    pub fn take_trace(&mut self) -> Trace {
+        let blank = blank_trace(&self.tree);
+        match &mut self.trace {
+            Some(trace) => std::mem::replace(trace, blank),
+            None => blank,
+        }
+    }
+
+    pub fn walk(&mut self) -> Walk<'_> {
+        Walk::new(&self.tree, &mut self.looks)
+    }
+
+    pub fn node(&self, inode: Inode) -> &Node {
+        self.tree.node(inode).expect("an inode is kept while it has a name or a handle")
+    }
+
+    /// A file's size, or 0 for a directory.
+    pub fn size(&mut self, inode: Inode) -> u64 {
+        let Some(content) = self.tree.file(inode) else { return 0 };
+        self.looks.size(inode, content.len());
+        content.len()
+    }
+
+    pub fn metadata(&mut self, inode: Inode) -> Metadata {
+        let len = self.size(inode);
+        self.looks.mode(inode);
+        let node = self.node(inode);
+        Metadata::new(node.kind(), len, node.mode)
+    }
+
+    pub fn set_mode(&mut self, inode: Inode, mode: u32) -> io::Result<()> {
+        self.looks.mode(inode);
+        if self.node(inode).mode != mode {
+            self.ask(CallKind::Chmod, Subject::Inode(inode), 0)?;
+            self.change(Op::Chmod { inode, mode });
+        }
+        Ok(())
+    }
+
+    /// Notes a new handle.
+    pub fn hold(&mut self, inode: Inode) {
+        let opened = self.open.entry(inode).or_default();
+        opened.handles += 1;
+        if self.injector.is_some() {
+            opened.path = self.tree.path_of(inode).unwrap_or_default();
+        }
+    }
+
+    /// Notes that a handle was closed.
+    pub fn release(&mut self, inode: Inode) {
+        match self.open.get_mut(&inode) {
+            Some(opened) if opened.handles > 1 => opened.handles -= 1,
+            _ => drop(self.open.remove(&inode)),
+        }
+        self.collect(inode);
+    }
+
+    /// Frees an inode if it has neither a name nor a handle.
+    pub fn collect(&mut self, inode: Inode) {
+        if !self.open.contains_key(&inode) {
+            self.tree.forget(inode);
+        }
+    }
+
+    pub fn change(&mut self, op: Op) {
+        self.tree.apply(&op, EPOCH_NS.saturating_add_unsigned(self.clock_ns));
+        self.changes += 1;
+        self.record(op);
+    }
+
+    pub fn mark(&mut self, mark: Mark) -> io::Result<()> {
+        if let (MarkKind::Step, Some(injector)) = (mark.kind, &mut self.injector) {
+            self.killed = injector.decide(&Call::new(CallKind::Step, &mark.id, 0)) == Action::Kill;
+        }
+        self.record(Op::Mark(Box::new(mark)));
+        Ok(())
+    }
+
+    /// A sync called on `inode`.
+    pub fn sync(&mut self, inode: Inode, target: SyncTarget) -> io::Result<()> {
+        if let Some((_, Action::Fail(code))) = self.decide(CallKind::Sync, Subject::Inode(inode), 0)? {
+            self.record(Op::SyncFailed { target, began: self.recorded() });
+            return Err(errno(code));
+        }
+        self.synced(target);
+        Ok(())
+    }
+
+    /// Records a sync that succeeded.
+    pub fn synced(&mut self, target: SyncTarget) {
+        self.record(Op::Sync { target, began: self.recorded() });
+    }
+
+    /// Lets the injector refuse a call that is no sync. Returns how many of a write's `bytes` may be written.
+    pub fn ask(&mut self, kind: CallKind, subject: Subject<'_>, bytes: u64) -> io::Result<u64> {
+        match self.decide(kind, subject, bytes)? {
+            Some((call, Action::Fail(code))) => {
+                self.record(Op::Refused { call: Box::new(call), errno: Some(code) });
+                Err(errno(code))
+            }
+            Some((call, Action::Short(allowed))) if allowed < bytes => {
+                self.record(Op::Refused { call: Box::new(call), errno: None });
+                Ok(allowed)
+            }
+            _ => Ok(bytes),
+        }
+    }
+
+    /// The injector's answer, if there is one that cares. A kill is an error, so that the call goes no further.
+    fn decide(&mut self, kind: CallKind, subject: Subject<'_>, bytes: u64) -> io::Result<Option<(Call, Action)>> {
+        let Some(injector) = self.injector.as_mut().filter(|it| kind != CallKind::Read || it.wants_reads()) else {
+            return Ok(None);
+        };
+        let path = match subject {
+            Subject::Inode(Inode::ROOT) => Some(".".into()),
+            Subject::Inode(inode) => self.tree.path_of(inode).or_else(|| Some(self.open.get(&inode)?.path.clone())),
+            Subject::Name(entry) => self.tree.path_of(entry.dir).map(|dir| dir.join(entry.name.as_os_str())),
+        };
+        let call = Call::new(kind, path.unwrap_or_default(), bytes);
+        let action = injector.decide(&call);
+        self.killed = action == Action::Kill;
+        if self.killed { Err(errno(libc::EIO)) } else { Ok(Some((call, action))) }
+    }
+
+    fn record(&mut self, op: Op) {
+        if let Some(trace) = &mut self.trace {
+            trace.events.push(Event { at_ns: self.clock_ns, op, site: Site::Caller(self.caller) });
+        }
+    }
+
+    fn recorded(&self) -> usize {
+        self.trace.as_ref().map_or(0, |trace| trace.events.len())
+    }
+}
+
+fn blank_trace(start: &Tree) -> Trace {
+    Trace::new(start.clone(), Vec::new(), EPOCH_NS)
+}

@@ -1,0 +1,125 @@
+//! The log of what a program has learned about the starting tree.
+//!
+//! Two promises make it safe to prune by. A starting tree that answers every look alike gives the program the same
+//! results. And each look follows from the answers before it, which is why a logged range is never widened afterwards:
+//! how far a program reads on can depend on what it has just read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::look::Look;
+use crate::tree::{Inode, Name, Tree};
+
+/// Reads are rounded out to this, so small ones share a look. A sector lands whole, so it costs next to no states.
+const SECTOR_BYTES: u64 = 512;
+
+/// The default logs nothing.
+#[derive(Default)]
+pub(super) struct Looks {
+    /// Inodes with lower ids are watched. The rest were made by the program, which knows all about them.
+    watched_below: u32,
+    known: BTreeMap<Inode, Known>,
+    log: Vec<Look>,
+}
+
+/// What there is no more to learn about in one inode.
+#[derive(Default)]
+struct Known {
+    names: BTreeSet<Name>,
+    listing: bool,
+    mode: bool,
+    /// Set once the size no longer depends on anything unseen: no byte of the starting file is left from here on.
+    original_end: Option<u64>,
+    /// The ranges that have been looked at, from start to end. No two touch.
+    ranges: BTreeMap<u64, u64>,
+}
+
+impl Looks {
+    pub fn at(start: &Tree) -> Self {
+        Self { watched_below: start.unused_inode().0, ..Self::default() }
+    }
+
+    pub fn take(&mut self) -> Vec<Look> {
+        std::mem::take(&mut self.log)
+    }
+
+    pub fn everything(&mut self) {
+        if std::mem::take(&mut self.watched_below) > 0 {
+            self.log.push(Look::Everything);
+        }
+    }
+
+    /// A name is always looked at before it is changed, so one look covers it for good.
+    pub fn entry(&mut self, dir: Inode, name: &[u8]) {
+        if let Some((known, log)) = self.watch(dir)
+            && !known.names.contains(name)
+            && let Some(name) = Name::new(OsStr::from_bytes(name))
+        {
+            known.names.insert(name.clone());
+            log.push(Look::Entry(dir, name));
+        }
+    }
+
+    pub fn listing(&mut self, dir: Inode) {
+        if let Some((known, log)) = self.watch(dir)
+            && !std::mem::replace(&mut known.listing, true)
+        {
+            log.push(Look::Listing(dir));
+        }
+    }
+
+    pub fn mode(&mut self, inode: Inode) {
+        if let Some((known, log)) = self.watch(inode)
+            && !std::mem::replace(&mut known.mode, true)
+        {
+            log.push(Look::Mode(inode));
+        }
+    }
+
+    /// A look at a file whose size is now `size`.
+    pub fn size(&mut self, file: Inode, size: u64) {
+        if let Some((known, log)) = self.watch(file)
+            && known.original_end.is_none()
+        {
+            known.original_end = Some(size);
+            log.push(Look::Size(file));
+        }
+    }
+
+    /// Notes that a file was given a size. Unless that is 0, the old size must have been looked at.
+    pub fn truncated(&mut self, file: Inode, size: u64) {
+        if let Some((known, _)) = self.watch(file) {
+            known.original_end = Some(known.original_end.map_or(size, |end| end.min(size)));
+        }
+    }
+
+    /// A look at bytes of a file whose size has been looked at.
+    pub fn bytes(&mut self, file: Inode, range: Range<u64>) {
+        let Some((known, log)) = self.watch(file) else { return };
+        let original_end = known.original_end.unwrap_or(u64::MAX);
+        if range.start >= range.end.min(original_end) {
+            return;
+        }
+        let mut start = range.start - range.start % SECTOR_BYTES;
+        let end = range.end.next_multiple_of(SECTOR_BYTES).min(original_end);
+        let mut seen_to = start;
+        if let Some((&earlier, &reach)) = known.ranges.range(..=start).next_back()
+            && reach >= start
+        {
+            (start, seen_to) = (earlier, reach);
+        }
+        while seen_to < end {
+            let (&gap_end, &reach) = known.ranges.range(seen_to..=end).next().unwrap_or((&end, &end));
+            log.push(Look::Bytes(file, seen_to..gap_end));
+            known.ranges.remove(&gap_end);
+            seen_to = reach;
+        }
+        known.ranges.insert(start, seen_to);
+    }
+
+    fn watch(&mut self, inode: Inode) -> Option<(&mut Known, &mut Vec<Look>)> {
+        (inode.0 < self.watched_below).then(|| (self.known.entry(inode).or_default(), &mut self.log))
+    }
+}

@@ -1,0 +1,266 @@
+//! [`Fs`] in memory. Each call is atomic, answers as Linux would, and changes the tree only through an [`Op`].
+//!
+//! [`Op`]: crate::trace::Op
+
+mod disk;
+mod file;
+mod looks;
+mod names;
+mod walk;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::panic::{Location, resume_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, io, thread};
+
+use disk::Disk;
+use file::SimFile;
+
+use crate::checks::{errno, inside_root, path_bytes};
+use crate::fs::{File, Fs, Kind, Metadata, OpenOptions};
+use crate::inject::Injector;
+use crate::look::Look;
+use crate::trace::{Mark, SyncTarget, Trace};
+use crate::tree::{Body, Inode, Tree};
+
+/// A disk in memory that records what is done to it. A clone is another handle on the same disk.
+///
+/// It has inodes, so hard links share their bytes and an open file outlives its names. New files have mode `0o644`
+/// and directories `0o755`, and modes are never enforced. A name may have 255 bytes and a file just under 16 TiB.
+/// Nothing exists outside the root, so a path or a symbolic link that leads there is refused with
+/// [`io::ErrorKind::InvalidInput`].
+///
+/// Each recorded call carries the source line that made it. [`Write`](io::Write) hides its caller, so writes through it
+/// carry the line that opened the file.
+///
+/// ```
+/// use faultfs::{FsExt, SimFs};
+///
+/// let disk = SimFs::new();
+/// disk.write("slot.sav", "old")?;
+/// let before = disk.tree();
+/// disk.write("slot.sav", "new")?;
+///
+/// assert_eq!(SimFs::from(before).read_to_string("slot.sav")?, "old");
+/// assert_eq!(disk.trace().end(), disk.tree());
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct SimFs {
+    disk: Arc<Mutex<Disk>>,
+}
+
+/// What a [`SimFs`] does besides holding files.
+#[derive(Debug, Default)]
+pub struct Instruments {
+    /// Keep a trace.
+    pub record: bool,
+    /// Log what the program learns about the starting tree.
+    pub looks: bool,
+    /// Ask this before each call.
+    pub injector: Option<Injector>,
+}
+
+/// The payload with which a call unwinds when the injector ends the program.
+///
+/// A killed program does nothing more. Until the injector is taken, each later call unwinds too or, if its thread is
+/// unwinding already, fails with `EIO`: no destructor gets to flush or tidy up.
+#[derive(Debug)]
+pub struct Killed;
+
+impl SimFs {
+    /// An empty disk.
+    pub fn new() -> Self {
+        Self::from(Tree::new())
+    }
+
+    /// The files as they read now. It takes constant time, and later calls leave the copy alone.
+    pub fn tree(&self) -> Tree {
+        self.lock().tree.clone()
+    }
+
+    /// All that has been done to the disk so far.
+    pub fn trace(&self) -> Trace {
+        self.lock().trace()
+    }
+
+    /// A guard taken during an unwind can poison the lock, but no call leaves the disk half changed.
+    fn lock(&self) -> MutexGuard<'_, Disk> {
+        self.disk.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs one call of the program.
+    #[track_caller]
+    fn call<T>(&self, call: impl FnOnce(&mut Disk) -> io::Result<T>) -> io::Result<T> {
+        self.call_from(Location::caller(), call)
+    }
+
+    fn call_from<T>(
+        &self,
+        caller: &'static Location<'static>,
+        call: impl FnOnce(&mut Disk) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let mut disk = self.lock();
+        disk.caller = caller;
+        let result = if disk.killed { Err(errno(libc::EIO)) } else { call(&mut disk) };
+        if disk.killed && !thread::panicking() {
+            drop(disk);
+            resume_unwind(Box::new(Killed));
+        }
+        result
+    }
+}
+
+#[doc(hidden)]
+impl SimFs {
+    /// A disk that starts as `tree`.
+    pub fn instrumented(tree: Tree, instruments: Instruments) -> Self {
+        Self { disk: Arc::new(Mutex::new(Disk::new(tree, instruments))) }
+    }
+
+    /// Puts a mark in the trace. After a step, the injector may end the program.
+    #[track_caller]
+    pub fn mark(&self, mark: Mark) {
+        // The only error is that the program is dead, and then it says nothing.
+        let _ = self.call(|disk| disk.mark(mark));
+    }
+
+    /// Sets the time of the events to come. The clock never goes back.
+    pub fn set_clock(&self, ns: u64) {
+        let mut disk = self.lock();
+        disk.clock_ns = disk.clock_ns.max(ns);
+    }
+
+    /// The trace so far, without a copy. The next one starts from the tree as it is now.
+    pub fn take_trace(&self) -> Trace {
+        self.lock().take_trace()
+    }
+
+    /// Removes the injector. A disk whose program it killed takes calls again.
+    pub fn take_injector(&self) -> Option<Injector> {
+        let mut disk = self.lock();
+        disk.killed = false;
+        disk.injector.take()
+    }
+
+    /// The looks made since the last time that they were taken. [`SimFs::tree`] and [`SimFs::trace`] make none.
+    pub fn take_looks(&self) -> Vec<Look> {
+        self.lock().looks.take()
+    }
+
+    /// Logs that the outcome may depend on anything in the starting tree.
+    pub fn look_at_everything(&self) {
+        self.lock().looks.everything();
+    }
+
+    /// How many changing calls have succeeded. Emptying a file counts even if it was empty, so that the number follows
+    /// from the looks.
+    pub fn changes(&self) -> u64 {
+        self.lock().changes
+    }
+}
+
+impl Default for SimFs {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl From<Tree> for SimFs {
+    /// A disk that starts as `tree`, all of it durable.
+    fn from(tree: Tree) -> Self {
+        Self::instrumented(tree, Instruments { record: true, ..Instruments::default() })
+    }
+}
+
+impl fmt::Debug for SimFs {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A program can reach this, and what it prints may become its result.
+        self.look_at_everything();
+        out.debug_tuple("SimFs").field(&self.tree()).finish()
+    }
+}
+
+impl Fs for SimFs {
+    fn open(&self, path: &Path, options: OpenOptions) -> io::Result<Box<dyn File>> {
+        options.check()?;
+        let inode = self.call(|disk| disk.open(inside_root(path)?, options))?;
+        Ok(Box::new(SimFile::new(self.clone(), inode, options)))
+    }
+
+    fn create_dir(&self, path: &Path) -> io::Result<()> {
+        self.call(|disk| disk.create_dir(inside_root(path)?))
+    }
+
+    fn remove_file(&self, path: &Path) -> io::Result<()> {
+        self.call(|disk| disk.remove_file(inside_root(path)?))
+    }
+
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        self.call(|disk| disk.remove_dir(inside_root(path)?))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.call(|disk| disk.rename(inside_root(from)?, inside_root(to)?))
+    }
+
+    fn exchange(&self, first: &Path, second: &Path) -> io::Result<()> {
+        self.call(|disk| disk.exchange(inside_root(first)?, inside_root(second)?))
+    }
+
+    fn hard_link(&self, existing: &Path, new: &Path) -> io::Result<()> {
+        self.call(|disk| disk.hard_link(inside_root(existing)?, inside_root(new)?))
+    }
+
+    fn symlink(&self, target: &Path, link: &Path) -> io::Result<()> {
+        self.call(|disk| disk.symlink(path_bytes(target)?, inside_root(link)?))
+    }
+
+    fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
+        self.call(|disk| {
+            let inode = disk.walk().follow(inside_root(path)?)?;
+            disk.set_mode(inode, mode & 0o7777)
+        })
+    }
+
+    fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        self.call(|disk| {
+            let dir = disk.walk().dir(inside_root(path)?)?;
+            disk.sync(dir, SyncTarget::Full(dir))
+        })
+    }
+
+    fn sync_fs(&self) -> io::Result<()> {
+        self.call(|disk| disk.sync(Inode::ROOT, SyncTarget::Everything))
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<Kind> {
+        self.call(|disk| {
+            let inode = disk.walk().find(inside_root(path)?)?;
+            Ok(disk.node(inode).kind())
+        })
+    }
+
+    fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+        self.call(|disk| {
+            let inode = disk.walk().follow(inside_root(path)?)?;
+            Ok(disk.metadata(inode))
+        })
+    }
+
+    fn read_dir(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        self.call(|disk| disk.read_dir(inside_root(path)?))
+    }
+
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        self.call(|disk| {
+            let inode = disk.walk().find(inside_root(path)?)?;
+            match &disk.node(inode).body {
+                Body::Symlink(target) => Ok(OsStr::from_bytes(target).into()),
+                _ => Err(errno(libc::EINVAL)),
+            }
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! A trace in words: one line for each event, with paths as they were when it happened.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use super::{Entry, Mark, MarkKind, New, Op, Resize, SyncTarget, Trace};
+use crate::inject::CallKind;
+use crate::tree::{Inode, Tree};
+
+/// One event in three columns. Names and marks are as the program gave them, so whoever shows them escapes them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Described {
+    /// The call, such as `rename`, or a whole mark, such as `ACK 2`.
+    pub verb: String,
+    /// What it acted on, from the root, which is `.`. Empty if that is nothing in particular.
+    pub path: String,
+    /// The rest, such as `-> slot.sav`, if there is any.
+    pub detail: String,
+}
+
+impl Trace {
+    /// One entry for each event. A file that has lost its last name keeps that path.
+    #[doc(hidden)]
+    pub fn describe(&self) -> Vec<Described> {
+        let mut paths = Paths { tree: self.start.clone(), last: BTreeMap::new() };
+        let describe_next = |op| {
+            let (verb, path, detail) = describe(op, &paths);
+            paths.follow(op);
+            Described { verb, path, detail }
+        };
+        self.events.iter().map(|event| &event.op).map(describe_next).collect()
+    }
+}
+
+struct Paths {
+    /// Only its names are kept up to date.
+    tree: Tree,
+    /// The name that each inode lost last.
+    last: BTreeMap<Inode, PathBuf>,
+}
+
+impl Paths {
+    fn follow(&mut self, op: &Op) {
+        if let Op::Unlink { at, inode } | Op::Rename { to: at, replaced: Some(inode), .. } = op {
+            self.last.insert(*inode, self.join(at));
+        }
+        if !matches!(op, Op::Write { .. } | Op::Resize { .. }) {
+            self.tree.apply(op, 0);
+        }
+    }
+
+    fn locate(&self, inode: Inode) -> PathBuf {
+        self.tree.path_of(inode).or_else(|| self.last.get(&inode).cloned()).unwrap_or_else(|| UNNAMED.into())
+    }
+
+    fn join(&self, entry: &Entry) -> PathBuf {
+        self.locate(entry.dir).join(entry.name.as_os_str())
+    }
+
+    fn inode(&self, inode: Inode) -> String {
+        if inode == Inode::ROOT { ".".into() } else { self.locate(inode).display().to_string() }
+    }
+
+    fn entry(&self, entry: &Entry) -> String {
+        self.join(entry).display().to_string()
+    }
+}
+
+const UNNAMED: &str = "(unnamed)";
+
+fn describe(op: &Op, paths: &Paths) -> (String, String, String) {
+    let none = String::new;
+    let (verb, path, detail) = match op {
+        Op::Create { at, new, .. } => {
+            let path = at.as_ref().map_or_else(|| UNNAMED.into(), |at| paths.entry(at));
+            match new {
+                New::File => ("create", path, none()),
+                New::Dir => ("mkdir", path, none()),
+                New::Symlink(target) => ("symlink", path, format!("-> {}", String::from_utf8_lossy(target))),
+            }
+        }
+        Op::Link { at, inode } => ("link", paths.inode(*inode), format!("-> {}", paths.entry(at))),
+        Op::Unlink { at, inode } if paths.tree.dir(*inode).is_some() => ("rmdir", paths.entry(at), none()),
+        Op::Unlink { at, .. } => ("unlink", paths.entry(at), none()),
+        Op::Rename { from, to, .. } => ("rename", paths.entry(from), format!("-> {}", paths.entry(to))),
+        Op::Exchange { first, second, .. } => ("exchange", paths.entry(first), format!("<-> {}", paths.entry(second))),
+        Op::Write { inode, offset, data, mapped } => {
+            (if *mapped { "store" } else { "write" }, paths.inode(*inode), extent(*offset, data.len() as u64))
+        }
+        Op::Resize { inode, size, by } => {
+            let verb = if *by == Resize::Truncate { "truncate" } else { "fallocate" };
+            (verb, paths.inode(*inode), format!("to {}", bytes(*size)))
+        }
+        Op::Chmod { inode, mode } => ("chmod", paths.inode(*inode), format!("{mode:o}")),
+        Op::Touch { inode, .. } => ("touch", paths.inode(*inode), none()),
+        Op::Sync { target, .. } => describe_sync(*target, paths),
+        Op::SyncFailed { target, .. } => {
+            let (verb, path, _) = describe_sync(*target, paths);
+            (verb, path, failure(libc::EIO))
+        }
+        Op::Refused { call, errno } => {
+            let detail = errno.map_or_else(|| format!("{} cut short", bytes(call.bytes)), failure);
+            (verb_of(call.kind), call.path.clone(), detail)
+        }
+        Op::Mark(mark) => return describe_mark(mark),
+        Op::Exit { success } => ("exit", none(), if *success { none() } else { "with an error".into() }),
+    };
+    (verb.into(), path, detail)
+}
+
+fn describe_sync(target: SyncTarget, paths: &Paths) -> (&'static str, String, String) {
+    match target {
+        SyncTarget::Full(inode) => ("fsync", paths.inode(inode), String::new()),
+        SyncTarget::Data(inode) => ("fdatasync", paths.inode(inode), String::new()),
+        SyncTarget::Range { inode, start, end } => {
+            ("sync", paths.inode(inode), extent(start, end.saturating_sub(start)))
+        }
+        SyncTarget::Everything => ("syncfs", String::new(), String::new()),
+    }
+}
+
+fn describe_mark(mark: &Mark) -> (String, String, String) {
+    let word = match mark.kind {
+        MarkKind::Begin => "BEGIN",
+        MarkKind::Ack => "ACK",
+        MarkKind::Fail => "FAIL",
+        MarkKind::Reject => "REJECT",
+        MarkKind::Step => "STEP",
+    };
+    let attributes = [("class", &mark.class), ("key", &mark.key), ("value", &mark.value)];
+    let given = attributes.iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
+    (format!("{word} {}", mark.id), String::new(), given.collect::<Vec<_>>().join(" "))
+}
+
+fn verb_of(kind: CallKind) -> &'static str {
+    match kind {
+        CallKind::Create => "create",
+        CallKind::Link => "link",
+        CallKind::Rename => "rename",
+        CallKind::Remove => "remove",
+        CallKind::Write => "write",
+        CallKind::Truncate => "truncate",
+        CallKind::Allocate => "fallocate",
+        CallKind::Chmod => "chmod",
+        CallKind::Sync => "fsync",
+        CallKind::Read => "read",
+        CallKind::Step => "step",
+    }
+}
+
+fn failure(errno: i32) -> String {
+    match errno {
+        libc::EIO => "fails with EIO".into(),
+        libc::ENOSPC => "fails with ENOSPC".into(),
+        _ => format!("fails: {}", io::Error::from_raw_os_error(errno)),
+    }
+}
+
+fn extent(offset: u64, len: u64) -> String {
+    if offset == 0 { bytes(len) } else { format!("{} at {}", bytes(len), grouped(offset)) }
+}
+
+fn bytes(count: u64) -> String {
+    if count == 1 { "1 byte".into() } else { format!("{} bytes", grouped(count)) }
+}
+
+fn grouped(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+}

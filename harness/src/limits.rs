@@ -6,3 +6,5 @@ pub(crate) const RECORDED_BYTES: u64 = 2 << 30;
 pub(crate) const RECORDED_CALLS: usize = 5_000_000;
 /// Bytes that one command prints, on each of standard output and standard error.
 pub(crate) const OUTPUT_BYTES: usize = 64 << 20;
+/// Directories within one another on the simulated disk.
+pub(crate) const TREE_DEPTH: usize = 256;

@@ -1,7 +1,41 @@
 //! A filesystem trait for save code, and a disk that can lose power.
 //!
-//! Write persistence against [`Fs`] and ship it on `RealFs`. With the `sim` feature the same code runs on `SimFs`,
-//! which records a `Trace` from which every state that a crash can leave is built.
+//! Write persistence against [`Fs`], with the shortcuts of [`FsExt`], and ship it on [`RealFs`]. By default that is all
+//! there is, and the only dependency is `libc`.
+//!
+//! ```
+//! use std::io;
+//! use std::path::Path;
+//!
+//! use faultfs::{Fs, FsExt, RealFs};
+//!
+//! fn save(fs: &dyn Fs, data: &[u8]) -> io::Result<()> {
+//!     let mut file = fs.create("slot.tmp")?;
+//!     file.write_all(data)?;
+//!     file.sync_all()?;
+//!     fs.rename(Path::new("slot.tmp"), Path::new("slot.sav"))?;
+//!     fs.sync_dir(Path::new("."))
+//! }
+//!
+//! # let saves = tempfile::tempdir()?;
+//! let fs = RealFs::new(saves.path());
+//! save(&fs, b"level 2")?;
+//! assert_eq!(fs.read("slot.sav")?, b"level 2");
+//! # Ok::<(), io::Error>(())
+//! ```
+//!
+//! # The `sim` feature
+//!
+//! Turn it on in `[dev-dependencies]`, and the same code runs in memory and gets the errors that Linux would give.
+//!
+//! | Type | What it is |
+//! |---|---|
+//! | `SimFs` | the disk, which records each change and the source line that made it |
+//! | `Tree` | paths with their contents and modes, as a value that is cheap to copy and compare |
+//! | `Trace` | a starting tree and all that was done to it, from which each state that a crash can leave is built |
+//! | `Model` | the rules for which states those are |
+//!
+//! The `lastwrite` crate runs your recovery code on those states and judges what it finds.
 
 mod checks;
 #[cfg(feature = "sim")]

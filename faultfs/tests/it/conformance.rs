@@ -1,0 +1,179 @@
+//! `SimFs` answers as the kernel does.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use faultfs::{Fs, FsExt, Kind, Metadata, RealFs, SimFs};
+use proptest::prelude::*;
+use tempfile::TempDir;
+
+use crate::program::{Outcome, PairCall, Runner, Step, program, seeded};
+
+/// In memory where there is a place for it, since the programs sync a lot. The root lies some way down, so that a
+/// path that did get out of it would still be in the test's own directory.
+fn real_fs() -> (TempDir, RealFs) {
+    let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let root = dir.path().join("1/2/3/4");
+    std::fs::create_dir_all(&root).unwrap();
+    (dir, RealFs::new(root))
+}
+
+fn on_both(test: impl Fn(&dyn Fs)) {
+    test(&SimFs::new());
+    test(&real_fs().1);
+}
+
+/// What the umask makes of a new file and a new directory.
+struct RealModes([u32; 2]);
+
+impl RealModes {
+    fn measure(scratch: &Path) -> Self {
+        let fs = RealFs::new(scratch);
+        fs.write("probe", "").unwrap();
+        Self(["probe", "1"].map(|path| fs.metadata(path.as_ref()).unwrap().mode))
+    }
+
+    fn translate(&self, simulated: Outcome) -> Outcome {
+        let Outcome::Metadata(Metadata { kind, len, mode, .. }) = simulated else { return simulated };
+        let mode = match (kind, mode) {
+            (Kind::File, 0o644) => self.0[0],
+            (Kind::Dir, 0o755) => self.0[1],
+            _ => mode,
+        };
+        Outcome::Metadata(Metadata::new(kind, len, mode))
+    }
+}
+
+fn dump(fs: &dyn Fs, path: &Path) -> io::Result<Vec<(PathBuf, Outcome)>> {
+    let kind = fs.kind(path)?;
+    if kind == Kind::Symlink {
+        return Ok(vec![(path.into(), Outcome::Text(format!("{:?}", fs.read_link(path)?)))]);
+    }
+    let mut facts = vec![(path.into(), Outcome::Metadata(fs.metadata(path)?))];
+    if kind == Kind::File {
+        facts.push((path.into(), Outcome::Bytes(fs.read(path)?)));
+    } else {
+        for name in fs.read_dir(path)? {
+            facts.extend(dump(fs, &path.join(name))?);
+        }
+    }
+    Ok(facts)
+}
+
+/// A call on two paths can be wrong in two ways at once, and these are the cases where the order is not fixed: `RealFs`
+/// checks both paths before the kernel sees either, and kernels differ on when they mind a trailing slash.
+fn either_error_is_right(step: &Step, simulated: &Outcome, real: &Outcome) -> bool {
+    let (Step::Pair(_, first, second), Outcome::Error(_, simulated), Outcome::Error(_, real)) = (step, simulated, real)
+    else {
+        return false;
+    };
+    let slash = [first, second].iter().any(|path| path.as_os_str().as_encoded_bytes().ends_with(b"/"));
+    let climbs = second.iter().any(|part| part == "..");
+    climbs && real.is_none()
+        || slash && matches!((*simulated, *real), (Some(libc::EINVAL | libc::ENOTEMPTY), Some(libc::ENOTDIR)))
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn random_programs_get_the_same_results_and_leave_the_same_tree(program in program(80)) {
+        let (sim, (scratch, real)) = (SimFs::new(), real_fs());
+        let modes = RealModes::measure(scratch.path());
+        let (mut on_sim, mut on_real) = (Runner::new(&sim), Runner::new(&real));
+        let mut a_link_climbs = false;
+        for step in &program {
+            let changes = sim.changes();
+            let simulated = modes.translate(on_sim.run(step));
+            // `RealFs` would follow a link out of the root, where `SimFs` has nothing.
+            if a_link_climbs && simulated == Outcome::Error(ErrorKind::InvalidInput, None) {
+                prop_assume!(sim.changes() == changes);
+                continue;
+            }
+            if let (Step::Pair(PairCall::Symlink, target, _), Outcome::Done) = (step, &simulated) {
+                a_link_climbs |= target.iter().any(|part| part == "..");
+            }
+            let real = on_real.run(step);
+            if !either_error_is_right(step, &simulated, &real) {
+                prop_assert_eq!(simulated, real, "at {:?}", step);
+            }
+        }
+        let simulated = dump(&sim, ".".as_ref())?.into_iter().map(|(path, fact)| (path, modes.translate(fact)));
+        prop_assert_eq!(simulated.collect::<Vec<_>>(), dump(&real, ".".as_ref())?);
+        prop_assert_eq!(sim.trace().end(), sim.tree());
+    }
+}
+
+#[test]
+fn paths_that_leave_the_root_get_one_refusal() {
+    let (scratch, real) = real_fs();
+    let refusals = [&SimFs::new() as &dyn Fs, &real].map(|fs| {
+        fs.symlink(".".as_ref(), "here".as_ref()).unwrap();
+        let paths = [scratch.path().join("x"), "../x".into(), "missing/../../x".into(), "here/../x".into()];
+        paths.map(|path| fs.write(path, "data").unwrap_err().to_string())
+    });
+    assert!(refusals.as_flattened().iter().all(|refusal| refusal.contains("leaves the root")), "{refusals:?}");
+    assert!(!scratch.path().join("x").exists() && !real.root().join("../x").exists());
+}
+
+#[test]
+fn a_simulated_link_cannot_lead_out() {
+    for target in ["/a", "../a"] {
+        let fs = SimFs::new();
+        fs.write("a", "inside").unwrap();
+        fs.symlink(target.as_ref(), "link".as_ref()).unwrap();
+        assert_eq!(fs.read("link").unwrap_err().kind(), ErrorKind::InvalidInput);
+    }
+}
+
+#[test]
+fn forty_links_are_followed_and_no_more() {
+    on_both(|fs| {
+        fs.write("0", "end").unwrap();
+        for link in 1..=41 {
+            fs.symlink((link - 1).to_string().as_ref(), link.to_string().as_ref()).unwrap();
+        }
+        assert_eq!(fs.read_to_string("40").unwrap(), "end");
+        assert_eq!(fs.read("41").unwrap_err().raw_os_error(), Some(libc::ELOOP));
+    });
+}
+
+#[test]
+fn a_simulated_file_has_a_largest_size() {
+    let largest = (1 << 44) - 4096;
+    let file = SimFs::new().create("f").unwrap();
+    assert_eq!(file.write_at(b"ab", largest - 1).unwrap(), 1);
+    assert_eq!(file.metadata().unwrap().len, largest);
+    for refused in [file.write_at(b"a", largest).map(drop), file.set_len(largest + 1), file.allocate(largest, 1)] {
+        assert_eq!(refused.unwrap_err().raw_os_error(), Some(libc::EFBIG));
+    }
+}
+
+#[test]
+fn the_shortcuts_do_what_those_of_std_do() {
+    on_both(|fs| {
+        let fs = Arc::new(Box::new(fs));
+        for path in ["a/b/c", "a/b/c", ""] {
+            fs.create_dir_all(path).unwrap();
+        }
+        fs.write("a/b/f", "longer").unwrap();
+        fs.write("a/b/f", "one").unwrap();
+        fs.append("a/b/f").unwrap().write_all(b" two").unwrap();
+        assert_eq!(fs.read_to_string("a/b/f").unwrap(), "one two");
+        assert_eq!(fs.create_dir_all("a/b/f").unwrap_err().kind(), ErrorKind::AlreadyExists);
+
+        let (file, mut word) = (fs.open_read("a/b/f").unwrap(), [0; 3]);
+        file.read_exact_at(&mut word, 4).unwrap();
+        assert_eq!(&word, b"two");
+        assert_eq!(file.read_exact_at(&mut word, 5).unwrap_err().kind(), ErrorKind::UnexpectedEof);
+
+        fs.write("binary", [0xff]).unwrap();
+        assert_eq!(fs.read_to_string("binary").unwrap_err().kind(), ErrorKind::InvalidData);
+        fs.symlink("a".as_ref(), "link".as_ref()).unwrap();
+        fs.remove_dir_all("link/").unwrap();
+        assert!(fs.exists("a/b/f").unwrap() && !fs.exists("link").unwrap());
+        fs.remove_dir_all("a").unwrap();
+        assert_eq!(fs.read_dir(".".as_ref()).unwrap(), ["binary"]);
+    });
+}

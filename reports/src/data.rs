@@ -20,6 +20,13 @@ pub enum Verdict {
     Fail,
 }
 
+impl Verdict {
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        ["not-applicable", "pass", "inconclusive", "fail"][self as usize]
+    }
+}
+
 /// How much of what a fault can do was tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -29,6 +36,13 @@ pub enum Coverage {
     /// A part, chosen by the seed.
     #[default]
     Sampled,
+}
+
+impl Coverage {
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        ["exhaustive", "sampled"][self as usize]
+    }
 }
 
 /// One run.
@@ -46,6 +60,15 @@ pub struct Report {
     pub reasons: Vec<Reason>,
     /// The scenarios, in the order given.
     pub scenarios: Vec<ScenarioReport>,
+}
+
+impl Report {
+    /// A report with the worst verdict of its scenarios. With any reason, or no scenario, it is at best inconclusive.
+    pub fn new(seed: u64, scenarios: Vec<ScenarioReport>, reasons: Vec<Reason>) -> Self {
+        let doubt = reasons.iter().map(|_| Verdict::Inconclusive);
+        let verdict = scenarios.iter().map(|scenario| scenario.verdict).chain(doubt).max().unwrap_or_default();
+        Self { format: FORMAT, verdict, seed: seed.to_string(), reasons, scenarios }
+    }
 }
 
 /// One scenario.

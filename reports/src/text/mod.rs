@@ -1,0 +1,16 @@
+//! Reports as a terminal shows them.
+//!
+//! The text has ANSI styles: print it through `anstream`, which drops them where they are not wanted. No other
+//! control character gets through from a report, and colour never carries a meaning alone.
+
+mod finding;
+mod layout;
+mod scenario;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub use finding::finding;
+pub use layout::{count, visible};
+pub use scenario::scenario;
+pub use summary::summary;

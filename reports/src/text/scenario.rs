@@ -1,0 +1,92 @@
+//! One scenario: its findings, then what its verdict rests on.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::finding::{finding, waived};
+use super::layout::{BOLD, Cell, count, grouped, headline, labelled, style_of, table};
+use crate::data::{ClassReport, FaultReport, Finding, Reason, ScenarioReport, Verdict};
+
+/// All that there is to say of a scenario. A bug that several faults show is told once.
+pub fn scenario(report: &ScenarioReport) -> String {
+    let mut parts = vec![table(0, &[vec![Cell::styled(&report.name, BOLD), Cell::verdict(report.verdict)]])];
+    parts.extend(bugs(report, |fault| &fault.findings).iter().map(|(first, faults)| finding(first, faults)));
+    parts.extend(bugs(report, |fault| &fault.waived).iter().map(|(first, faults)| waived(first, faults)));
+    let doubt = if report.verdict == Verdict::NotApplicable { report.verdict } else { Verdict::Inconclusive };
+    parts.extend(report.reasons.iter().map(|why| reason(doubt, why, &[])));
+    parts.extend(fault_reasons(report).iter().map(|(verdict, why, faults)| reason(*verdict, why, faults)));
+
+    let mut facts: Vec<_> = report.notes.iter().flat_map(|note| labelled("note", note)).collect();
+    facts.extend(report.judge.iter().flat_map(|mode| labelled("judge", mode)));
+    parts.push(table(2, &facts));
+    parts.push(table(2, &report.faults.iter().flat_map(fault_rows).collect::<Vec<_>>()));
+    parts.push(table(2, &report.classes.iter().map(class_row).collect::<Vec<_>>()));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
+}
+
+pub(super) fn reason(verdict: Verdict, reason: &Reason, faults: &[&str]) -> String {
+    let word = Cell::styled(verdict.name().to_uppercase(), style_of(verdict));
+    let (first, rest) = reason.message.split_once('\n').unwrap_or((&reason.message, ""));
+    let more = [labelled("", rest), labelled("remedy", &reason.remedy)].concat();
+    headline(vec![word, Cell::new(first)], faults) + &table(2, &more)
+}
+
+/// The first finding with each id, and the faults that have one with that id.
+fn bugs(report: &ScenarioReport, findings: fn(&FaultReport) -> &Vec<Finding>) -> Vec<(&Finding, Vec<&str>)> {
+    let mut bugs: Vec<(&Finding, Vec<&str>)> = Vec::new();
+    let mut places = HashMap::new();
+    for fault in &report.faults {
+        for found in findings(fault) {
+            let place = if found.id.is_empty() { bugs.len() } else { *places.entry(&found.id).or_insert(bugs.len()) };
+            match bugs.get_mut(place) {
+                Some((_, faults)) if faults.contains(&fault.fault.as_str()) => {}
+                Some((_, faults)) => faults.push(&fault.fault),
+                None => bugs.push((found, vec![&fault.fault])),
+            }
+        }
+    }
+    bugs
+}
+
+fn fault_reasons(report: &ScenarioReport) -> Vec<(Verdict, &Reason, Vec<&str>)> {
+    let mut reasons: Vec<(Verdict, &Reason, Vec<&str>)> = Vec::new();
+    for fault in &report.faults {
+        let verdict = if fault.verdict == Verdict::NotApplicable { fault.verdict } else { Verdict::Inconclusive };
+        for why in fault.reasons.iter().filter(|why| !report.reasons.contains(why)) {
+            match reasons.iter_mut().find(|(_, told, _)| *told == why) {
+                Some((_, _, faults)) => faults.push(&fault.fault),
+                None => reasons.push((verdict, why, vec![&fault.fault])),
+            }
+        }
+    }
+    reasons
+}
+
+fn fault_rows(fault: &FaultReport) -> Vec<Vec<Cell>> {
+    let mut tried = format!("{}, {}", count(fault.states, "state"), fault.coverage.name());
+    if fault.reruns > 0 {
+        tried += &format!(", {}", count(fault.reruns, "rerun"));
+    }
+    if !fault.waived.is_empty() {
+        tried += &format!(", {} waived", grouped(fault.waived.len() as u64));
+    }
+    let mut rows = vec![vec![Cell::new(&fault.fault), Cell::verdict(fault.verdict), Cell::new(tried)]];
+    if !fault.steps.is_empty() {
+        rows.push(vec![Cell::default(), Cell::default(), Cell::new(format!("killed at {}", fault.steps.join(", ")))]);
+    }
+    rows
+}
+
+fn class_row(class: &ClassReport) -> Vec<Cell> {
+    let time = |ms| humantime::format_duration(Duration::from_millis(ms));
+    let mut row = vec![Cell::styled("class", BOLD), Cell::new(&class.name), Cell::verdict(class.verdict)];
+    match class.target_ms {
+        None => row.push(Cell::new("must not survive")),
+        Some(target_ms) => {
+            let worst = if class.unbounded { "unbounded".to_owned() } else { time(class.worst_ms).to_string() };
+            row.extend([format!("target {}", time(target_ms)), format!("worst loss {worst}")].map(Cell::new));
+        }
+    }
+    row
+}

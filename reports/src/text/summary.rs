@@ -1,0 +1,60 @@
+//! The end of a run: scenarios by faults, the verdict and the seed.
+
+use super::layout::{BOLD, Cell, DIM, count, grouped, style_of, table};
+use super::scenario::reason;
+use crate::data::{Coverage, FaultReport, Report, ScenarioReport, Verdict};
+
+/// The last lines of a run. With several scenarios they open with a matrix of the states judged.
+pub fn summary(report: &Report) -> String {
+    let mut parts = Vec::new();
+    if report.scenarios.len() > 1 {
+        parts.push(matrix(&report.scenarios));
+    }
+    parts.extend(report.reasons.iter().map(|why| reason(Verdict::Inconclusive, why, &[])));
+
+    let faults = || report.scenarios.iter().flat_map(|scenario| &scenario.faults);
+    let mut facts = Vec::new();
+    if report.scenarios.len() > 1 {
+        let tally = [Verdict::Fail, Verdict::Inconclusive, Verdict::Pass, Verdict::NotApplicable].map(|verdict| {
+            let number = report.scenarios.iter().filter(|scenario| scenario.verdict == verdict).count();
+            (number > 0).then(|| format!("{number} {}", verdict.name()))
+        });
+        let tally: Vec<_> = tally.into_iter().flatten().collect();
+        facts.push(format!("{} ({})", count(report.scenarios.len() as u64, "scenario"), tally.join(", ")));
+    }
+    facts.push(count(faults().fold(0, |sum, fault| fault.states.saturating_add(sum)), "state") + " judged");
+    facts.push(format!("seed {}", report.seed));
+    let word = Cell::styled(report.verdict.name().to_uppercase(), style_of(report.verdict));
+    parts.push(table(0, &[vec![word, Cell::new(facts.join(", "))]]));
+    parts.join("\n")
+}
+
+fn matrix(scenarios: &[ScenarioReport]) -> String {
+    let faults = || scenarios.iter().flat_map(|scenario| &scenario.faults);
+    let mut columns: Vec<&str> = Vec::new();
+    for fault in faults() {
+        if !columns.contains(&fault.fault.as_str()) {
+            columns.push(&fault.fault);
+        }
+    }
+    let titles = ["scenario", "verdict"].iter().chain(&columns);
+    let mut rows = vec![titles.map(|title| Cell::styled(title, BOLD)).collect()];
+    for scenario in scenarios {
+        let mut row = vec![Cell::new(&scenario.name), Cell::verdict(scenario.verdict)];
+        row.extend(columns.iter().map(|name| cell(scenario.faults.iter().find(|fault| fault.fault == *name))));
+        rows.push(row);
+    }
+    let legend = Cell::styled("Numbers are states judged. ~ marks a sample, ? inconclusive, - not tried.", DIM);
+    table(0, &rows) + &table(0, &[vec![legend]])
+}
+
+fn cell(fault: Option<&FaultReport>) -> Cell {
+    let Some(fault) = fault else { return Cell::styled("-", DIM) };
+    let states = format!("{}{}", if fault.coverage == Coverage::Sampled { "~" } else { "" }, grouped(fault.states));
+    match fault.verdict {
+        Verdict::Pass => Cell::new(states),
+        Verdict::Fail => Cell::styled(states + " FAIL", style_of(fault.verdict)),
+        Verdict::Inconclusive => Cell::styled(states + " ?", style_of(fault.verdict)),
+        Verdict::NotApplicable => Cell::styled("n/a", DIM),
+    }
+}

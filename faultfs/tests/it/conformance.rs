@@ -10,10 +10,11 @@ use tempfile::TempDir;
 
 use crate::program::{Outcome, PairCall, Runner, Step, program, seeded};
 
-/// In memory where there is a place for it, since the programs sync a lot. The root lies some way down, so that a
+/// In memory, since the programs sync a lot, unless `TMPDIR` picks a filesystem. The root lies some way down, so that a
 /// path that did get out of it would still be in the test's own directory.
 fn real_fs() -> (TempDir, RealFs) {
-    let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let place = std::env::var_os("TMPDIR").unwrap_or_else(|| "/dev/shm".into());
+    let dir = tempfile::tempdir_in(place).or_else(|_| tempfile::tempdir()).unwrap();
     let root = dir.path().join("1/2/3/4");
     std::fs::create_dir_all(&root).unwrap();
     (dir, RealFs::new(root))

@@ -195,3 +195,15 @@ fn nothing_is_logged_after_a_look_at_everything() {
     let print_then_read = |fs: &SimFs| fs.write("debug", format!("{fs:?}")).and_then(|()| fs.read("tmp")).map(drop);
     assert_eq!(looks_of(print_then_read), [Look::Everything]);
 }
+
+/// Whether a truncate changes anything shows in the count of changes, and in which call an injector fails.
+#[test]
+fn a_truncate_looks_at_the_size_when_its_outcome_can_depend_on_it() {
+    assert_eq!(looks_of(|fs| fs.append("tmp")?.set_len(5)), [Look::Size(FILE)]);
+
+    let start = SimFs::new();
+    start.write("tmp", "old").unwrap();
+    let disk = watched(&start.tree(), Some(Injector::listing(false)));
+    disk.create("tmp").unwrap();
+    assert_eq!(disk.take_looks().last(), Some(&Look::Size(FILE)));
+}

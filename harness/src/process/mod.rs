@@ -1,5 +1,18 @@
 //! Runs real programs on a scratch directory: confined always, and recorded on request. No process outlives its run.
 
+mod calls;
+mod command;
+mod confine;
+mod filter;
+mod kernel;
+mod record;
+mod request;
+mod resolve;
+mod run;
+mod server;
+mod streams;
+mod tracer;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +22,14 @@ use faultfs::engine::{Injector, Mark};
 use faultfs::{Trace, Tree};
 use serde::{Deserialize, Serialize};
 
+use self::command::Variables;
+pub(crate) use self::kernel::serve::{greeting, send, serve};
+use self::record::Recorder;
+use self::server::Server;
+use self::streams::Streams;
 use crate::error::Result;
+use crate::limits;
+use crate::scratch::Scratch;
 
 /// What every program of one scenario runs with.
 #[derive(Clone, Debug, Default)]
@@ -99,52 +119,68 @@ pub(crate) struct Recorded {
     pub(crate) denied: Vec<PathBuf>,
 }
 
+/// The most that one run may do.
+#[derive(Clone, Copy)]
+struct Limits {
+    recorded_bytes: u64,
+    recorded_calls: usize,
+    output_bytes: usize,
+}
+
 /// One worker's place to run programs. Any thread may use it, one at a time.
-pub(crate) struct Sandbox {}
+pub(crate) struct Sandbox {
+    environment: Arc<Environment>,
+    server: Option<Server>,
+    scratch: Scratch,
+    added_variables: Vec<(OsString, OsString)>,
+    variables: Variables,
+    limits: Limits,
+    use_landlock: bool,
+}
 
 impl Sandbox {
     pub(crate) fn new(environment: Arc<Environment>) -> Result<Self> {
-        todo!("{environment:?}")
+        let scratch = Scratch::new()?;
+        let added_variables = command::added_variables(&environment, scratch.disk(), scratch.tmp());
+        let variables = Variables::new(&added_variables)?;
+        let limits = Limits {
+            recorded_bytes: limits::RECORDED_BYTES,
+            recorded_calls: limits::RECORDED_CALLS,
+            output_bytes: limits::OUTPUT_BYTES,
+        };
+        Ok(Self { environment, server: None, scratch, added_variables, variables, limits, use_landlock: true })
     }
 
     /// The simulated disk.
     pub(crate) fn dir(&self) -> &Path {
-        todo!()
+        self.scratch.disk()
     }
 
     /// Brings the disk to `tree`.
     pub(crate) fn load(&mut self, tree: &Tree) -> Result<()> {
-        todo!("{tree:?}")
+        self.scratch.load(tree)
     }
 
     /// What is on the disk now.
     pub(crate) fn capture(&mut self) -> Result<Tree> {
-        todo!()
+        self.scratch.capture()
     }
 
     /// Runs a program on the disk as it stands, confined but not recorded, with an empty `TMPDIR`.
     pub(crate) fn run(&mut self, program: Program<'_>) -> Result<Finished> {
-        todo!("{program:?}")
+        let streams = Streams::new(false, matches!(program, Program::Call(_)), self.limits)?;
+        let (exit, _) = self.execute(program, &streams, None)?;
+        run::finish(exit, &streams)
     }
 
     /// Runs and records a program on the tree last loaded or captured, with an empty `TMPDIR`.
     pub(crate) fn record(&mut self, program: Program<'_>, recording: Recording) -> Result<Recorded> {
-        todo!("{program:?} {recording:?}")
+        let is_call = matches!(program, Program::Call(_));
+        let streams = Streams::new(recording.marks_on_stdout && !is_call, is_call, self.limits)?;
+        let mut recorder = Recorder::new(&self.scratch, &streams, recording, self.limits)?;
+        let (exit, denied) = self.execute(program, &streams, Some(&mut recorder))?;
+        let (trace, injector, unmodelled) = recorder.finish(exit)?;
+        let finished = run::finish(exit, &streams)?;
+        Ok(Recorded { finished, trace, injector, left: self.scratch.capture()?, unmodelled, denied })
     }
-}
-
-/// The greeting of the harness that started this process to serve calls, or nothing in any other process.
-pub(crate) fn greeting() -> Option<&'static [u8]> {
-    todo!()
-}
-
-/// Serves calls until the harness goes away. Each runs `handler(request, disk)` in a forked child, which then exits
-/// with the code returned.
-pub(crate) fn serve(handler: &dyn Fn(&[u8], &Path) -> i32) -> ! {
-    todo!("{}", handler(&[], Path::new("")))
-}
-
-/// Sends a message from any thread of a child of [`serve`].
-pub(crate) fn send(message: &Message) {
-    todo!("{message:?}")
 }

@@ -1,0 +1,77 @@
+//! Calls that force changes to the disk. They are recorded and never run: a scratch directory need not be durable.
+
+use faultfs::engine::{Action, Call, CallKind, Inode, Op, SyncTarget};
+use nix::unistd::{SysconfVar, sysconf};
+
+use super::mapped::Scan;
+use super::{Recorder, Step};
+use crate::error::Result;
+use crate::process::kernel::Tracee;
+
+impl Recorder<'_> {
+    pub(super) fn sync_file(&mut self, tracee: Tracee, fd: i32, data_only: bool) -> Result<Step> {
+        let Some(inode) = self.inode(tracee, fd).filter(|_| is_open(tracee, fd)) else { return Ok(Step::Run) };
+        self.sync(inode, &[if data_only { SyncTarget::Data(inode) } else { SyncTarget::Full(inode) }])
+    }
+
+    pub(super) fn sync_all(&mut self, tracee: Tracee, fd: Option<i32>) -> Result<Step> {
+        match fd {
+            Some(fd) if !is_open(tracee, fd) => Ok(Step::fail(libc::EBADF)),
+            Some(fd) if self.inode(tracee, fd).is_none() => Ok(Step::Return(0)),
+            Some(_) => self.sync(Inode::ROOT, &[SyncTarget::Everything]),
+            // `sync` has no way to report an error, so a failed one looks like any other to the program.
+            None => Ok(match self.sync(Inode::ROOT, &[SyncTarget::Everything])? {
+                Step::Return(_) => Step::Return(0),
+                step => step,
+            }),
+        }
+    }
+
+    pub(super) fn sync_mapping(&mut self, tracee: Tracee, address: u64, length: u64, flags: i32) -> Result<Step> {
+        let page_bytes = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u64;
+        let end = length.checked_next_multiple_of(page_bytes).and_then(|length| address.checked_add(length));
+        let valid = address.is_multiple_of(page_bytes) && flags & !libc::MS_INVALIDATE == libc::MS_SYNC;
+        let Some(end) = end.filter(|_| valid) else { return Ok(Step::Run) };
+        let (mut targets, mut reached, mut first) = (Vec::new(), address, None);
+        for region in tracee.regions().iter().filter(|region| region.start < end && address < region.end) {
+            if region.start > reached {
+                break;
+            }
+            if let Some(inode) = self.mappings.inode(&self.log, region) {
+                let start = region.offset + (reached - region.start);
+                let end = (region.offset + (end.min(region.end) - region.start)).min(self.log.size(inode));
+                if start < end {
+                    first.get_or_insert(inode);
+                    targets.push(SyncTarget::Range { inode, start, end });
+                }
+            }
+            reached = region.end;
+        }
+        // Over a gap in memory the call fails, and earns nothing.
+        first.filter(|_| reached >= end).map_or(Ok(Step::Run), |inode| self.sync(inode, &targets))
+    }
+
+    fn sync(&mut self, named: Inode, targets: &[SyncTarget]) -> Result<Step> {
+        self.mappings.scan(&mut self.log, Scan::All)?;
+        let began = self.log.events().len();
+        match self.injector.decide(&Call::new(CallKind::Sync, self.log.path(named), 0)) {
+            Action::Proceed | Action::Short(_) => {
+                targets.iter().try_for_each(|&target| self.log.push(Op::Sync { target, began }))?;
+                Ok(Step::Return(0))
+            }
+            Action::Fail(errno) => {
+                targets.iter().try_for_each(|&target| self.log.push(Op::SyncFailed { target, began }))?;
+                Ok(Step::fail(errno))
+            }
+            Action::Kill => {
+                self.wants_kill = true;
+                Ok(Step::Die)
+            }
+        }
+    }
+}
+
+/// Whether a descriptor is more than a path.
+fn is_open(tracee: Tracee, fd: i32) -> bool {
+    tracee.position_and_flags(fd).is_some_and(|(_, flags)| flags & libc::O_PATH == 0)
+}

@@ -1,0 +1,175 @@
+//! One run from start to end. A thread made for the run traces it, so that its tracees can outlive nothing and no
+//! other child of the harness is ever waited for. The calling thread meanwhile drains its output and keeps its time.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::SigSet;
+
+use super::calls::Watch;
+use super::command::{c_string, not_runnable};
+use super::confine::Confinement;
+use super::kernel::child::{self, Setup, Stage};
+use super::kernel::serve::Order;
+use super::kernel::{Killer, Tracee};
+use super::record::Recorder;
+use super::server::Server;
+use super::streams::{Streams, next_message};
+use super::tracer::Tracer;
+use super::{Exit, Finished, Message, Program, Sandbox, filter};
+use crate::error::{Error, Result};
+use crate::interrupt;
+
+/// How often a wait looks at the clock and for Ctrl-C.
+pub(super) const TICK: Duration = Duration::from_millis(20);
+
+/// How a run's first process comes to be.
+enum Start {
+    Exec { path: CString, arguments: Vec<CString> },
+    Forked(Tracee),
+}
+
+/// Wakes the calling thread when the tracing one ends, however it ends.
+struct Bell(PipeWriter);
+
+impl Drop for Bell {
+    fn drop(&mut self) {
+        let _ = self.0.write(&[0]);
+    }
+}
+
+impl Sandbox {
+    /// Runs a program until it and all that it started have ended. Also gives the paths that it was refused.
+    pub(super) fn execute(
+        &mut self,
+        program: Program<'_>,
+        streams: &Streams,
+        recorder: Option<&mut Recorder<'_>>,
+    ) -> Result<(Exit, Vec<std::path::PathBuf>)> {
+        interrupt::check()?;
+        self.scratch.clear_tmp()?;
+        let watch = recorder.as_ref().map_or(Watch::Escapes, |recorder| recorder.watch());
+        let disk = c_string(self.scratch.disk())?;
+        let mut confinement = Confinement::new(self.scratch.disk(), self.scratch.tmp(), &self.environment.allow_write);
+        let rules = if self.use_landlock { confinement.landlock() } else { None };
+        let landlock = rules.as_ref().map(OwnedFd::as_raw_fd);
+        let plumbing = || io::Result::Ok((File::open("/dev/null")?, UnixStream::pair()?, io::pipe()?));
+        let (stdin, (gate, their_gate), (rung, bell)) = plumbing().map_err(Error::cannot("start a program"))?;
+        let standard = [stdin.as_raw_fd(), streams.stdout.writer.as_raw_fd(), streams.stderr.writer.as_raw_fd()];
+
+        let start = match program {
+            Program::Exec([]) => return Err(Error::Usage("the command is empty. Name a program to run".into())),
+            Program::Exec(words) => Start::Exec {
+                path: self.variables.find(&words[0], self.scratch.disk())?,
+                arguments: words.iter().map(c_string).collect::<Result<_>>()?,
+            },
+            Program::Call(request) => {
+                let mut server = match (self.server.take(), &self.environment.relaunch) {
+                    (Some(server), _) => server,
+                    (None, Some(relaunch)) => Server::start(relaunch, self.environment.timeout)?,
+                    (None, None) => return Err(Error::Bug("a call has no way to start its fork server".into())),
+                };
+                let variables = self.added_variables.clone();
+                let order = Order { request: request.into(), disk: disk.clone(), variables, watch };
+                let messages = streams.messages.iter().map(|stream| stream.writer.as_raw_fd());
+                let others = [their_gate.as_raw_fd()].into_iter().chain(messages).chain(landlock);
+                let child = server.fork(&order, &standard.into_iter().chain(others).collect::<Vec<_>>())?;
+                self.server = Some(server);
+                Start::Forked(child)
+            }
+        };
+
+        let killer = OnceLock::new();
+        let follow = |first: Tracee| {
+            first.seize().map_err(|errno| forbidden("ptrace", errno))?;
+            let _ = killer.set(Killer::new(first).map_err(|errno| forbidden("pidfd_open", errno))?);
+            (&gate).write_all(&[0]).map_err(Error::cannot("start a program"))?;
+            Tracer::new(first, &mut confinement, recorder, landlock.is_some()).follow()
+        };
+        let trace = || {
+            let _bell = Bell(bell);
+            SigSet::all().thread_block().map_err(Error::cannot("block signals"))?;
+            match start {
+                Start::Forked(child) => follow(child),
+                Start::Exec { path, arguments } => {
+                    let filter = filter::program(watch);
+                    let setup = Setup { standard, gate: their_gate.as_raw_fd(), landlock, filter, dir: &disk };
+                    child::spawn(setup, gate.as_raw_fd(), (&path, &arguments, &self.variables.assignments), follow)
+                        .map_err(Error::cannot("start a process"))?
+                }
+            }
+        };
+        let (exit, cut_short) = std::thread::scope(|scope| {
+            let tracing = std::thread::Builder::new().spawn_scoped(scope, trace);
+            let tracing = tracing.map_err(Error::cannot("start a thread"))?;
+            let cut_short = attend(streams, &rung, &killer, self.environment.timeout);
+            let exit = tracing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok((exit?, cut_short?))
+        })?;
+
+        match (child::failure(&gate), program) {
+            (None, _) => {}
+            (Some((Stage::Exec, errno)), Program::Exec([name, ..])) => return Err(not_runnable(name, errno)),
+            (Some((Stage::Seccomp, errno)), _) => return Err(forbidden("seccomp", errno)),
+            (Some((Stage::Landlock, errno)), _) => return Err(Error::cannot("confine a program with Landlock")(errno)),
+            (Some((_, errno)), _) => return Err(Error::cannot("start a program in its scratch directory")(errno)),
+        }
+        let exit = if cut_short && exit == Exit::Signal(libc::SIGKILL) { Exit::TimedOut } else { exit };
+        Ok((exit, std::mem::take(&mut confinement.denied)))
+    }
+}
+
+/// Drains the streams until the run ends, and ends it early if need be. True if its time ran out.
+fn attend(streams: &Streams, rung: &PipeReader, killer: &OnceLock<Killer>, timeout: Duration) -> Result<bool> {
+    let started = Instant::now();
+    let mut outcome = Ok(false);
+    loop {
+        let running = matches!(outcome, Ok(false));
+        let readers = streams.all().filter(|_| running).map(|stream| stream.reader.as_fd());
+        let mut ready: Vec<_> =
+            [rung.as_fd()].into_iter().chain(readers).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let _ = poll(&mut ready, TICK.as_millis() as u16);
+        if ready[0].any() == Some(true) {
+            return outcome;
+        }
+        if running {
+            let mut waiting = streams.all().zip(&ready[1..]).filter(|(_, fd)| fd.any() == Some(true));
+            let drained = waiting.try_for_each(|(stream, _)| stream.drain().map(drop));
+            outcome = drained.and_then(|()| interrupt::check()).map(|()| started.elapsed() >= timeout);
+        }
+        if let Some(killer) = killer.get().filter(|_| !matches!(outcome, Ok(false))) {
+            killer.kill();
+        }
+    }
+}
+
+pub(super) fn finish(exit: Exit, streams: &Streams) -> Result<Finished> {
+    let (stdout, stderr) = (streams.stdout.take()?, streams.stderr.take()?);
+    let mut finished = Finished { exit, stdout, stderr, marks: Vec::new(), reply: None };
+    if let Some(messages) = &streams.messages {
+        let (bytes, mut read) = (messages.take()?, 0);
+        while let Some(message) = next_message(&bytes, &mut read)? {
+            match message {
+                Message::Mark(mark) => finished.marks.push(mark),
+                Message::Reply(reply) => finished.reply = Some(reply),
+                Message::Clock(_) => {}
+            }
+        }
+    }
+    Ok(finished)
+}
+
+pub(super) fn forbidden(what: &str, errno: nix::Error) -> Error {
+    Error::Usage(format!(
+        "this system forbids {what} ({}), which lastwrite needs to follow a program. It needs Linux 5.3 or later. In a \
+         container, add `--cap-add SYS_PTRACE` or `--security-opt seccomp=unconfined`; elsewhere, set \
+         kernel.yama.ptrace_scope to 0 or 1, and do not run lastwrite under a debugger or `strace -f`",
+        errno.desc()
+    ))
+}

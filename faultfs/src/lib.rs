@@ -60,7 +60,12 @@ pub use ext::FsExt;
 pub use fs::{File, Fs, Kind, Metadata, OpenOptions};
 pub use real::RealFs;
 #[cfg(feature = "sim")]
-pub use {crash::Model, sim::SimFs, trace::Trace, tree::Tree};
+pub use {
+    crash::{CrashStates, Model},
+    sim::SimFs,
+    trace::Trace,
+    tree::Tree,
+};
 
 /// What the `lastwrite` harness is built on. It is released in step with the harness and is no public API.
 #[cfg(feature = "sim")]

@@ -1,25 +1,57 @@
 //! The states that a crash can leave.
-#![allow(unused, missing_docs)]
+//!
+//! A kill leaves a prefix of the calls ([`kill`]). For a power cut, one pass over the trace ([`analyse`]) splits the
+//! calls into [`atoms`] and finds what each depends on and when it is forced. A [`cursor`] then sweeps the crash points
+//! with the tree of the forced atoms, on top of which [`search`] tries every legal set of the others and [`sample`] some.
 
-use std::ops::ControlFlow;
+mod analyse;
+mod atoms;
+mod cursor;
+mod disk;
+mod kill;
+mod landing;
+mod memo;
+mod sample;
+mod search;
+mod states;
+mod story;
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::look::Look;
-use crate::trace::Trace;
-use crate::tree::Tree;
+pub use memo::Memo;
+pub use sample::Sample;
+pub use states::CrashStates;
+pub use story::Fate;
 
+use crate::look::Look;
+use crate::trace::{Op, Trace};
+use crate::tree::Tree;
+use atoms::{AtomId, Atoms};
+use cursor::Cursor;
+use kill::Replay;
+use search::Search;
+
+/// What kind of crash it is. Every state of one model is also a state of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Model {
+    /// The process dies and the kernel lives: finished calls stay, and a write can stop at a page boundary.
     Kill,
+    /// A power cut on ext4 with its default options, which keeps changes of names in order.
     Ext4,
+    /// A power cut on any filesystem that careful software is written for, such as XFS or btrfs.
     Posix,
 }
 
+/// Variations on the power-loss models.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Switches {
+    /// With a seed, the lost bytes of a write that extended its file read as garbage instead of zeros.
     pub garbage: Option<u64>,
+    /// How much the disk writes wholly or not at all. It is clamped to between 1 byte and 1 MiB.
     pub sector_bytes: u32,
 }
 
@@ -29,80 +61,180 @@ impl Default for Switches {
     }
 }
 
+/// One state of one trace, model and set of switches. Unequal crashes can leave the same tree.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Crash {
+    /// The events before this one have happened, and this one has not returned.
     pub point: usize,
-    landed: Vec<u64>,
+    landed: Landed,
 }
 
-#[derive(Clone, Debug)]
-pub struct Sample {
-    pub tree: Tree,
-    pub crashes: Vec<Crash>,
+/// Case files store this, so neither its layout nor the numbering of atoms may change.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+enum Landed {
+    /// The calls before the point, and this much of the write at it.
+    Calls { torn_bytes: u64 },
+    /// The forced atoms, those in `whole` but for any that a failed sync gave up, and some steps of those in `partly`.
+    Atoms { whole: Arc<[Range<AtomId>]>, partly: Arc<[(AtomId, u64)]> },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
-    Lost,
-    Partial,
-}
-
-#[derive(Default)]
-pub struct Memo(());
-
-impl Memo {
-    pub fn get(&self, tree: &Tree) -> Option<usize> {
-        todo!()
-    }
-    pub fn insert(&mut self, tree: &Tree, looks: &[Look], id: usize) {
-        todo!()
-    }
-}
-
+/// Whether the run changed anything that a crash could lose.
 pub fn makes_atoms(trace: &Trace) -> bool {
-    todo!()
+    trace.events.iter().any(|event| match &event.op {
+        Op::Write { data, .. } => !data.is_empty(),
+        // Up to the first atom, every file has the size that it started with.
+        Op::Resize { inode, size, .. } => trace.start.file(*inode).is_some_and(|content| content.len() != *size),
+        op => kill::changes_tree(op),
+    })
 }
 
-pub struct Crashes<'t>(&'t Trace);
+/// A trace, analysed under one model in time linear in its length.
+pub struct Crashes<'t> {
+    trace: &'t Trace,
+    points: Vec<usize>,
+    /// Absent under [`Model::Kill`].
+    atoms: Option<Atoms<'t>>,
+}
 
 impl<'t> Crashes<'t> {
+    /// Analyses a trace. A call that makes no sense, as a damaged case file may hold, is passed over.
     pub fn new(trace: &'t Trace, model: Model, switches: Switches) -> Self {
-        todo!()
+        // Between these points the set of states only grows, and nothing that a state is judged by changes.
+        let is_point = |op: &Op| matches!(op, Op::Sync { .. } | Op::SyncFailed { .. } | Op::Mark(_) | Op::Exit { .. });
+        let points = (0..=trace.events.len())
+            .filter(|point| model == Model::Kill || trace.events.get(*point).is_none_or(|event| is_point(&event.op)))
+            .collect();
+        let atoms = (model != Model::Kill).then(|| analyse::analyse(trace, model == Model::Ext4, switches));
+        Self { trace, points, atoms }
     }
+
+    /// The crash points, in order.
     pub fn points(&self) -> &[usize] {
-        todo!()
+        &self.points
     }
-    pub fn each<B>(&self, from: usize, visit: impl FnMut(&Crash, &Tree) -> ControlFlow<B>) -> ControlFlow<B> {
-        todo!()
+
+    fn points_from(&self, from: usize) -> &[usize] {
+        &self.points[self.points.partition_point(|point| *point < from)..]
     }
+
+    /// Visits every state at each point from `from` on, point by point. A tree that different calls can leave may come
+    /// more than once at a point, so a limit should count visits as well as distinct trees.
+    pub fn each<B>(&self, from: usize, mut visit: impl FnMut(&Crash, &Tree) -> ControlFlow<B>) -> ControlFlow<B> {
+        let Some(atoms) = &self.atoms else { return kill::each(self.trace, from, visit) };
+        let mut cursor = Cursor::new(atoms);
+        for point in self.points_from(from) {
+            cursor.advance(*point);
+            Search::new(&mut cursor).run(Memo::START, |search, step| {
+                search.fix(&Look::Everything, step);
+                visit(&search.crash(), search.tree())
+            })?;
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// As [`Self::each`], but states that agree on all that recovery looks at are one class, visited once a point with
+    /// the id of its result. `recover` runs when the memo has no answer, and gives that id and its looks in order.
+    ///
+    /// Where a thousand states in a row only repeat classes, one is visited again, so that a limit can end the search.
     pub fn each_seen<B>(
         &self,
         from: usize,
         memo: &mut Memo,
-        recover: impl FnMut(&Tree) -> ControlFlow<B, (usize, Vec<Look>)>,
-        visit: impl FnMut(&Crash, usize) -> ControlFlow<B>,
+        mut recover: impl FnMut(&Tree) -> ControlFlow<B, (usize, Vec<Look>)>,
+        mut visit: impl FnMut(&Crash, usize) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        todo!()
+        let Some(atoms) = &self.atoms else {
+            let mut point = None;
+            return kill::each(self.trace, from, |crash, mut tree| {
+                if point.replace(crash.point) != Some(crash.point) {
+                    memo.begin_point();
+                }
+                let class = memo.classify(Memo::START, &mut tree, &mut recover)?;
+                class.map_or(ControlFlow::Continue(()), |id| visit(crash, id))
+            });
+        };
+        let mut cursor = Cursor::new(atoms);
+        for point in self.points_from(from) {
+            cursor.advance(*point);
+            memo.begin_point();
+            Search::new(&mut cursor).run(Memo::START, |search, step| {
+                let class = memo.classify(step, search, &mut recover)?;
+                class.map_or(ControlFlow::Continue(()), |id| visit(&search.crash(), id))
+            })?;
+        }
+        ControlFlow::Continue(())
     }
+
+    /// Up to `budget` distinct trees from the points from `from` on, which depend only on the arguments. The first is
+    /// the final tree, whatever the budget, and the next is what was forced by the end, if that differs.
     pub fn sample(&self, from: usize, seed: u64, budget: usize) -> Vec<Sample> {
-        todo!()
+        match (self.points_from(from), &self.atoms) {
+            ([], _) => Vec::new(),
+            (points, Some(atoms)) => sample::of_power_cuts(atoms, points, seed, budget),
+            (points, None) => sample::of_kills(self.trace, points, seed, budget),
+        }
     }
+
+    /// The tree that a crash leaves, or nothing if it is no legal state of this trace.
     pub fn tree(&self, crash: &Crash) -> Option<Tree> {
-        todo!()
+        self.legal_trees(std::slice::from_ref(crash))?.pop()
     }
-    pub fn fates(&self, crash: &Crash) -> Vec<(usize, Fate)> {
-        todo!()
-    }
-    pub fn everything(&self, point: usize) -> Crash {
-        todo!()
-    }
-    pub fn only_forced(&self, point: usize) -> Crash {
-        todo!()
-    }
+
+    /// The trees of many crashes, in one sweep if they are sorted by point.
+    ///
+    /// # Panics
+    /// If one is no legal state of this trace. Give a crash from a case file to [`Self::tree`].
     pub fn trees(&self, crashes: &[Crash]) -> Vec<Tree> {
-        todo!()
+        self.legal_trees(crashes).expect("the crashes come from this trace")
     }
+
+    fn legal_trees(&self, crashes: &[Crash]) -> Option<Vec<Tree>> {
+        let mut trees = Vec::with_capacity(crashes.len());
+        for sorted in crashes.chunk_by(|earlier, later| earlier.point <= later.point) {
+            if let Some(atoms) = &self.atoms {
+                let mut cursor = Cursor::new(atoms);
+                for crash in sorted {
+                    cursor.enter(crash)?;
+                    trees.push(cursor.tree());
+                }
+            } else {
+                let mut replay = Replay::new(self.trace);
+                for crash in sorted {
+                    trees.push(replay.tree_of(crash)?);
+                }
+            }
+        }
+        Some(trees)
+    }
+
+    /// The state at any point in which every atom lands, but for those that a failed sync left never written.
+    pub fn everything(&self, point: usize) -> Crash {
+        self.first_atoms(point, |atoms| atoms.issued_before(point))
+    }
+
+    /// The state at any point in which only the forced atoms land.
+    pub fn only_forced(&self, point: usize) -> Crash {
+        self.first_atoms(point, |_| 0)
+    }
+
+    fn first_atoms(&self, point: usize, count: impl FnOnce(&Atoms) -> AtomId) -> Crash {
+        let Some(atoms) = &self.atoms else { return kill::crash(point, 0) };
+        let whole = Some(0..count(atoms)).into_iter().filter(|range| !range.is_empty()).collect();
+        Crash { point, landed: Landed::Atoms { whole, partly: Arc::default() } }
+    }
+
+    /// The events, in order, whose calls did not wholly land.
+    pub fn fates(&self, crash: &Crash) -> Vec<(usize, Fate)> {
+        match (&self.atoms, &crash.landed) {
+            (Some(atoms), _) => story::fates(atoms, crash),
+            (None, Landed::Calls { torn_bytes: 1.. }) => vec![(crash.point, Fate::Partial)],
+            (None, _) => Vec::new(),
+        }
+    }
+
+    /// Lands as many of a crash's lost atoms as it can while the state still fails. A kill has none to land.
     pub fn minimise(&self, crash: &Crash, still_fails: impl FnMut(&Crash, &Tree) -> bool) -> Crash {
-        todo!()
+        let smaller = self.atoms.as_ref().and_then(|atoms| story::minimise(atoms, crash, still_fails));
+        smaller.unwrap_or_else(|| crash.clone())
     }
 }

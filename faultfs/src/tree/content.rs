@@ -1,6 +1,7 @@
 //! A file's bytes. Copies share every page that they have not changed, and the hash follows each change.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use imbl::OrdMap;
@@ -10,6 +11,8 @@ use twox_hash::XxHash3_128;
 /// The size of a page, which is also the unit of sharing.
 pub const PAGE_BYTES: u64 = 4096;
 const PAGE: usize = PAGE_BYTES as usize;
+/// The largest size that Linux lets a file have.
+pub(crate) const MAX_FILE_BYTES: u64 = i64::MAX as u64;
 
 /// A page less its trailing zeros, so that equal bytes have one form and a small file takes little room.
 #[derive(Clone)]
@@ -48,6 +51,26 @@ impl Content {
         self.page_sum.wrapping_add(XxHash3_128::oneshot(&self.len.to_le_bytes()))
     }
 
+    /// A hash of the bytes in a range, as far as the file reaches. Only the pages at its two ends are read.
+    pub(crate) fn hash_of(&self, range: Range<u64>) -> u128 {
+        let end = range.end.min(self.len);
+        if range.start >= end {
+            return 0;
+        }
+        if (range.start, end) == (0, self.len) {
+            return mix(self.page_sum, end);
+        }
+        let hashes = self.pages.range(locate(range.start).0..=locate(end - 1).0).map(|(index, page)| {
+            let within = |offset: u64| offset.saturating_sub(index * PAGE_BYTES).min(page.bytes.len() as u64) as usize;
+            match without_trailing_zeros(&page.bytes[within(range.start)..within(end)]) {
+                [] => 0,
+                part if part.len() == page.bytes.len() => page.hash,
+                part => mix(XxHash3_128::oneshot(part), *index),
+            }
+        });
+        mix(hashes.fold(0, u128::wrapping_add), end)
+    }
+
     /// Fills `buffer` from `offset` as far as the file reaches, and returns how far that was.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> usize {
         let count = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
@@ -71,8 +94,11 @@ impl Content {
         bytes
     }
 
-    /// Writes at `offset`, extending the file if need be.
+    /// Writes at `offset`, extending the file if need be. Does nothing if no file could be that large.
     pub fn write(&mut self, mut offset: u64, mut data: &[u8]) {
+        if offset.saturating_add(data.len() as u64) > MAX_FILE_BYTES {
+            return;
+        }
         while !data.is_empty() {
             let (index, within) = locate(offset);
             let (part, rest) = data.split_at(data.len().min(PAGE - within));

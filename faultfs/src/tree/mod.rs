@@ -12,6 +12,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 
 pub use content::{Content, PAGE_BYTES};
+pub(crate) use content::{MAX_FILE_BYTES, mix};
 use node::entry_hash;
 pub use node::{Body, Directory, Inode, Name, Node};
 

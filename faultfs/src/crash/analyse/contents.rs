@@ -1,0 +1,147 @@
+//! Atoms that change a file's bytes and size.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Analysis;
+use crate::crash::atoms::{AtomId, Change, Data, ObjectId, Size, Source};
+use crate::fs::Kind;
+use crate::tree::{Inode, MAX_FILE_BYTES};
+
+impl Analysis<'_> {
+    pub(super) fn write(&mut self, inode: Inode, offset: u64, len: u64) -> Option<()> {
+        let file = self.find_kind(inode, Kind::File)?;
+        let end = offset.checked_add(len).filter(|end| len > 0 && *end <= MAX_FILE_BYTES)?;
+        let from = self.live[file as usize].size;
+        let written = self.push_range(file, offset..end, Source::Write);
+        if end > from {
+            let (sector_bytes, journal) = (self.atoms.sector_bytes, self.journal.last().copied());
+            self.depend_on(journal);
+            self.depend_on(self.atoms.object(file).sizes.last().copied());
+            let size = Size { from, to: end, first_data: Some(written.start) };
+            let growth = self.push(file, end.div_ceil(sector_bytes) - from / sector_bytes, journal, Change::Size(size));
+            for id in written {
+                self.edit_data(id, |data| data.growth = (data.range().end > from).then_some(growth));
+            }
+            self.note_size(file, growth, end);
+        }
+        Some(())
+    }
+
+    pub(super) fn resize(&mut self, inode: Inode, to: u64) -> Option<()> {
+        let file = self.find_kind(inode, Kind::File)?;
+        let from = self.live[file as usize].size;
+        if to == from || to > MAX_FILE_BYTES {
+            return None;
+        }
+        let page_end = to.next_multiple_of(self.atoms.page_bytes);
+        if to < from.min(page_end) {
+            let zeros = self.push_range(file, to..from.min(page_end), Source::Zeros);
+            if self.ext4 {
+                self.depend_on(zeros);
+            }
+        }
+        self.depend_on(self.atoms.object(file).sizes.last().copied());
+        let id = self.push_journalled(file, Change::Size(Size { from, to, first_data: None }));
+        let live = &mut self.live[file as usize];
+        live.resizes.push(id);
+        if to < from {
+            live.shrinks.push(self.atoms.object(file).sizes.len());
+            push_drop(&mut live.drops, page_end, id);
+        }
+        self.note_size(file, id, to);
+        Some(())
+    }
+
+    fn note_size(&mut self, file: ObjectId, id: AtomId, size: u64) {
+        self.atoms.objects[file as usize].sizes.push(id);
+        self.live[file as usize].size = size;
+    }
+
+    /// Makes one atom for each sector of a range, and gives them. Before them come those for the other sectors that a
+    /// failed sync gave up in the same pages, since a page is written whole.
+    fn push_range(&mut self, file: ObjectId, range: Range<u64>, source: Source) -> Range<AtomId> {
+        let sector_bytes = self.atoms.sector_bytes;
+        let sectors = range.start / sector_bytes..range.end.div_ceil(sector_bytes);
+        let given_up = &self.live[file as usize].given_up;
+        if !given_up.is_empty() {
+            let in_pages = given_up.range(self.sectors_of_pages(&range)).map(|(sector, _)| *sector);
+            for sector in in_pages.filter(|sector| !sectors.contains(sector)).collect::<Vec<_>>() {
+                self.push_data(file, sector, 0..0, source);
+            }
+        }
+        let first = self.next_id();
+        for sector in sectors {
+            let start = sector * sector_bytes;
+            self.push_data(file, sector, range.start.max(start)..range.end.min(start + sector_bytes), source);
+        }
+        first..self.next_id()
+    }
+
+    /// The sectors of the pages that a range of bytes touches.
+    pub(super) fn sectors_of_pages(&self, range: &Range<u64>) -> Range<u64> {
+        let (page_bytes, per_page) = (self.atoms.page_bytes, self.atoms.page_bytes / self.atoms.sector_bytes);
+        range.start / page_bytes * per_page..range.end.div_ceil(page_bytes) * per_page
+    }
+
+    /// Makes an atom for a range within a sector, or for all of the sector if a failed sync gave it up.
+    fn push_data(&mut self, file: ObjectId, sector: u64, mut range: Range<u64>, mut source: Source) {
+        let id = self.next_id();
+        let live = &mut self.live[file as usize];
+        let mut previous = live.dirty.insert(sector, id);
+        if let Some(given_up) = live.given_up.remove(&sector) {
+            previous = Some(given_up);
+            range = sector * self.atoms.sector_bytes..(sector + 1) * self.atoms.sector_bytes;
+            let mut bytes = self.atoms.zeros.clone();
+            if let Some(content) = self.page_cache.as_ref().and_then(|tree| tree.file(self.atoms.object(file).inode)) {
+                content.read(range.start, &mut bytes);
+            }
+            source = Source::Carried(self.atoms.carried.len() as u32);
+            self.atoms.carried.push(bytes.into());
+        }
+        let truncate = drop_covering(&live.drops, range.start).filter(|_| source != Source::Zeros);
+        self.depend_on(truncate);
+        if let Some(previous) = previous {
+            self.depend_on([previous]);
+            self.edit_data(previous, |data| data.next = Some(id));
+        }
+        let len = (range.end - range.start) as u32;
+        let data = Data { offset: range.start, len, source, previous, next: None, dropped_by: None, growth: None };
+        self.push(file, 1, None, Change::Data(data));
+    }
+
+    fn edit_data(&mut self, id: AtomId, edit: impl FnOnce(&mut Data)) {
+        if let Change::Data(data) = &mut self.atoms.list[id as usize].change {
+            edit(data);
+        }
+    }
+
+    /// Fills in [`Data::dropped_by`], working backwards.
+    pub(super) fn find_dropped_data(&mut self) {
+        let mut later: FxHashMap<ObjectId, Vec<(u64, AtomId)>> = FxHashMap::default();
+        for (id, atom) in self.atoms.list.iter_mut().enumerate().rev() {
+            match &mut atom.change {
+                Change::Size(size) if size.to < size.from => {
+                    let page_end = size.to.next_multiple_of(self.atoms.page_bytes);
+                    push_drop(later.entry(atom.object).or_default(), page_end, id as AtomId);
+                }
+                Change::Data(data) => {
+                    data.dropped_by = later.get(&atom.object).and_then(|drops| drop_covering(drops, data.offset));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Notes a truncate that drops the pages from an offset on, which hides those noted before for the same pages.
+fn push_drop(drops: &mut Vec<(u64, AtomId)>, from: u64, id: AtomId) {
+    drops.truncate(drops.partition_point(|(offset, _)| *offset < from));
+    drops.push((from, id));
+}
+
+/// The truncate noted last among those that drop an offset.
+fn drop_covering(drops: &[(u64, AtomId)], offset: u64) -> Option<AtomId> {
+    drops[..drops.partition_point(|(from, _)| *from <= offset)].last().map(|(_, id)| *id)
+}

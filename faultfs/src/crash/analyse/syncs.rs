@@ -1,0 +1,186 @@
+//! What a sync forces, and what a failed one gives up.
+
+use std::ops::Range;
+
+use super::Analysis;
+use crate::crash::atoms::{AtomId, ObjectId, Ruling, Source};
+use crate::fs::Kind;
+use crate::trace::SyncTarget;
+use crate::tree::MAX_FILE_BYTES;
+
+impl Analysis<'_> {
+    pub(super) fn sync(&mut self, target: SyncTarget, began: usize) -> Option<()> {
+        let covered = self.covered(began);
+        let first_ruling = self.atoms.rulings.len();
+        match target {
+            SyncTarget::Everything => {
+                (self.all_decided..covered).for_each(|id| self.force(Some(id)));
+                self.all_decided = self.all_decided.max(covered);
+            }
+            SyncTarget::Full(inode) | SyncTarget::Data(inode) => {
+                let object = self.find(inode)?;
+                if self.live[object as usize].kind == Kind::Dir {
+                    self.sync_directory(object, covered);
+                } else {
+                    self.sync_file(object, covered, matches!(target, SyncTarget::Full(_)));
+                }
+            }
+            SyncTarget::Range { inode, start, end } => {
+                let file = self.find_kind(inode, Kind::File)?;
+                self.sync_range(file, start..end.min(MAX_FILE_BYTES), covered);
+            }
+        }
+        self.atoms.rulings[first_ruling..].sort_unstable_by_key(|ruling| (ruling.atom, ruling.steps));
+        Some(())
+    }
+
+    /// The kernel marks the pages that it failed to write as clean, so no later sync writes them.
+    pub(super) fn fail_sync(&mut self, target: SyncTarget, began: usize) -> Option<()> {
+        let covered = self.covered(began);
+        let (files, range) = match target {
+            SyncTarget::Everything => (0..self.live.len() as ObjectId, 0..MAX_FILE_BYTES),
+            SyncTarget::Full(inode) | SyncTarget::Data(inode) => {
+                (self.find(inode).map(|file| file..file + 1)?, 0..MAX_FILE_BYTES)
+            }
+            SyncTarget::Range { inode, start, end } => {
+                (self.find(inode).map(|file| file..file + 1)?, start..end.min(MAX_FILE_BYTES))
+            }
+        };
+        let first_ruling = self.atoms.rulings.len();
+        let per_page = self.atoms.page_bytes / self.atoms.sector_bytes;
+        for file in files {
+            for page in self.dirty_pages(file, &range).chunk_by(|left, right| left.0 / per_page == right.0 / per_page) {
+                // A page written again while the sync ran is still dirty.
+                if page.iter().all(|(_, last)| *last < covered) {
+                    page.iter().for_each(|(sector, last)| self.give_up(file, *sector, *last));
+                }
+            }
+        }
+        self.atoms.rulings[first_ruling..].sort_unstable_by_key(|ruling| ruling.atom);
+        Some(())
+    }
+
+    fn give_up(&mut self, file: ObjectId, sector: u64, last: AtomId) {
+        self.live[file as usize].dirty.remove(&sector);
+        if !self.is_decided(last) {
+            self.live[file as usize].given_up.insert(sector, last);
+        }
+        for atom in self.undecided_from(last).collect::<Vec<_>>() {
+            self.decided[atom as usize] = 1;
+            self.atoms.rulings.push(Ruling { event: self.event, atom, steps: 0 });
+        }
+    }
+
+    /// How many atoms the calls that had ended when a sync began made.
+    fn covered(&self, began: usize) -> AtomId {
+        if began >= self.event as usize { self.next_id() } else { self.atoms.issued_before(began) }
+    }
+
+    fn sync_directory(&mut self, dir: ObjectId, covered: AtomId) {
+        let mut inside = std::mem::take(&mut self.live[dir as usize].inside);
+        let count = inside.partition_point(|id| *id < covered);
+        inside.drain(..count).for_each(|id| self.force(Some(id)));
+        self.live[dir as usize].inside = inside;
+        self.force(last_before(&self.journal, covered));
+    }
+
+    fn sync_file(&mut self, file: ObjectId, covered: AtomId, with_metadata: bool) {
+        for (sector, last) in std::mem::take(&mut self.live[file as usize].dirty) {
+            let newest_covered = self.undecided_from(last).find(|id| *id < covered);
+            self.force(newest_covered);
+            if !self.is_decided(last) {
+                self.live[file as usize].dirty.insert(sector, last);
+            }
+        }
+        self.force(last_before(&self.atoms.object(file).sizes, covered));
+        self.force_creation(file, covered);
+        if with_metadata {
+            self.force(last_before(&self.atoms.object(file).modes, covered));
+        }
+        if with_metadata && self.ext4 {
+            self.force(last_before(&self.atoms.object(file).names, covered));
+            self.force(last_before(&self.live[file as usize].resizes, covered));
+        }
+    }
+
+    fn sync_range(&mut self, file: ObjectId, range: Range<u64>, covered: AtomId) {
+        self.force_creation(file, covered);
+        for (sector, last) in self.dirty_pages(file, &range) {
+            let wanted = |id: &AtomId| {
+                self.atoms[*id].data().is_some_and(|data| {
+                    let overlaps = data.offset < range.end && range.start < data.range().end;
+                    *id < covered && (overlaps || matches!(data.source, Source::Carried(_)))
+                })
+            };
+            let newest_wanted = self.undecided_from(last).find(wanted);
+            self.force(newest_wanted);
+            if self.is_decided(last) {
+                self.live[file as usize].dirty.remove(&sector);
+            }
+        }
+        if let Some((id, steps)) = self.size_reaching(file, range, covered) {
+            self.force_steps(id, steps);
+        }
+    }
+
+    /// The last size atom, and its step, that took the file from below a range's end to at least that end. A mapping
+    /// can reach past the end of its file, and only the part inside the file counts.
+    fn size_reaching(&self, file: ObjectId, range: Range<u64>, covered: AtomId) -> Option<(AtomId, u64)> {
+        let sizes = &self.atoms.object(file).sizes;
+        let mut sizes = &sizes[..sizes.partition_point(|id| *id < covered)];
+        let end = Some(range.end.min(self.atoms[*sizes.last()?].size()?.to)).filter(|end| range.start < *end)?;
+        let shrinks = &self.live[file as usize].shrinks;
+        while !self.is_decided(*sizes.last()?) {
+            // The size only rises after the last shrink.
+            let shrink = shrinks[..shrinks.partition_point(|place| *place < sizes.len())].last().copied();
+            let rising = &sizes[shrink.map_or(0, |place| place + 1)..];
+            let below = rising.partition_point(|id| self.atoms[*id].size().is_some_and(|size| size.from < end));
+            if let Some(id) = rising[..below].last() {
+                let atom = &self.atoms[*id];
+                return Some((*id, self.atoms.steps_to_reach(atom, atom.size()?, end)));
+            }
+            sizes = &sizes[..shrink?];
+        }
+        None
+    }
+
+    fn force_creation(&mut self, file: ObjectId, covered: AtomId) {
+        self.force(self.live[file as usize].creation.filter(|id| self.ext4 && *id < covered));
+    }
+
+    /// The dirty sectors of the pages that a range touches, each with its last atom.
+    fn dirty_pages(&self, file: ObjectId, range: &Range<u64>) -> Vec<(u64, AtomId)> {
+        if range.is_empty() {
+            return Vec::new();
+        }
+        let dirty = self.live[file as usize].dirty.range(self.sectors_of_pages(range));
+        dirty.map(|(sector, last)| (*sector, *last)).collect()
+    }
+
+    /// A sector's undecided atoms, latest first.
+    fn undecided_from(&self, last: AtomId) -> impl Iterator<Item = AtomId> {
+        std::iter::successors(Some(last), |id| self.atoms[*id].data()?.previous).take_while(|id| !self.is_decided(*id))
+    }
+
+    fn force(&mut self, id: Option<AtomId>) {
+        if let Some(id) = id {
+            self.force_steps(id, self.atoms[id].steps);
+        }
+    }
+
+    /// Forces an atom and all that it depends on.
+    fn force_steps(&mut self, id: AtomId, steps: u64) {
+        self.to_force.push((id, steps));
+        while let Some((atom, steps)) = self.to_force.pop() {
+            if self.decided[atom as usize] < steps {
+                self.decided[atom as usize] = steps;
+                self.atoms.rulings.push(Ruling { event: self.event, atom, steps });
+                self.to_force.extend(self.atoms.depends_on(atom).iter().map(|id| (*id, self.atoms[*id].steps)));
+            }
+        }
+    }
+}
+
+fn last_before(atoms: &[AtomId], limit: AtomId) -> Option<AtomId> {
+    atoms[..atoms.partition_point(|id| *id < limit)].last().copied()
+}

@@ -1,0 +1,203 @@
+//! The pieces of a trace that a power cut keeps or loses whole. They are numbered in program order, and an atom only
+//! depends on earlier ones.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::trace::{Op, Trace};
+use crate::tree::{Inode, Name};
+
+/// An index into [`Atoms::list`].
+pub type AtomId = u32;
+/// An index into [`Atoms::objects`].
+pub type ObjectId = u32;
+/// An index into [`Atoms::slots`].
+pub type SlotId = u32;
+
+/// One atom or, for the growth of one write, a run of them that land in order: its steps. A run takes the same room
+/// however large a hole it spans.
+pub struct Atom {
+    pub event: u32,
+    /// The inode that it changes, or names.
+    pub object: ObjectId,
+    /// The latest atom of ext4's journal that it needs, which is itself if it is in the journal.
+    pub journal: Option<AtomId>,
+    /// Its part of [`Atoms::dependencies`].
+    pub dependencies: Range<u32>,
+    pub steps: u64,
+    pub change: Change,
+}
+
+pub enum Change {
+    /// `other` is the inode that is replaced, or exchanged for this one.
+    Name {
+        half: Option<Half>,
+        slots: [Option<SlotId>; 2],
+        other: Option<ObjectId>,
+    },
+    Mode(u32),
+    Size(Size),
+    Data(Data),
+}
+
+/// One of the two atoms of a move to another directory.
+#[derive(Clone, Copy)]
+pub enum Half {
+    Link,
+    Unlink,
+}
+
+pub struct Size {
+    pub from: u64,
+    pub to: u64,
+    /// For growth, the write's data atom for its first sector. Those of its other sectors follow.
+    pub first_data: Option<AtomId>,
+}
+
+/// New bytes within one sector.
+pub struct Data {
+    pub offset: u64,
+    pub len: u32,
+    pub source: Source,
+    /// The neighbours in the sector, where the earlier of the two was still unforced when the later was made.
+    pub previous: Option<AtomId>,
+    pub next: Option<AtomId>,
+    /// The first later truncate that drops its page.
+    pub dropped_by: Option<AtomId>,
+    /// The growth that brings its bytes inside the file, if its own write extended the file.
+    pub growth: Option<AtomId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Write,
+    /// The tail of the page in which a truncate cuts.
+    Zeros,
+    /// A whole sector that a failed sync gave up, written after all because its page changed again.
+    Carried(u32),
+}
+
+/// An inode that the trace touches, with its atoms of each kind that land in order.
+pub struct Object {
+    pub inode: Inode,
+    pub names: Vec<AtomId>,
+    pub sizes: Vec<AtomId>,
+    pub modes: Vec<AtomId>,
+}
+
+/// One name in one directory, with the atoms that change what it stands for.
+pub struct Slot {
+    pub dir: ObjectId,
+    pub atoms: Vec<AtomId>,
+}
+
+/// What a sync decided about an atom, for every later point.
+#[derive(Clone, Copy)]
+pub struct Ruling {
+    pub event: u32,
+    pub atom: AtomId,
+    /// How many of its steps are forced from now on. With none, the sync failed and it is never written.
+    pub steps: u64,
+}
+
+/// A trace as atoms.
+pub struct Atoms<'t> {
+    pub trace: &'t Trace,
+    pub garbage: Option<u64>,
+    pub sector_bytes: u64,
+    /// A page, rounded up to whole sectors.
+    pub page_bytes: u64,
+    pub list: Vec<Atom>,
+    pub dependencies: Vec<AtomId>,
+    pub objects: Vec<Object>,
+    pub object_ids: FxHashMap<Inode, ObjectId>,
+    pub slots: Vec<Slot>,
+    pub slot_ids: FxHashMap<(Inode, &'t Name), SlotId>,
+    /// Sorted by event, then by atom. What a forced atom depends on is listed too.
+    pub rulings: Vec<Ruling>,
+    pub carried: Vec<Box<[u8]>>,
+    /// One sector of them.
+    pub zeros: Vec<u8>,
+}
+
+impl Data {
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset + u64::from(self.len)
+    }
+}
+
+impl Atom {
+    pub fn data(&self) -> Option<&Data> {
+        match &self.change {
+            Change::Data(data) => Some(data),
+            _ => None,
+        }
+    }
+
+    pub fn size(&self) -> Option<&Size> {
+        match &self.change {
+            Change::Size(size) => Some(size),
+            _ => None,
+        }
+    }
+}
+
+impl std::ops::Index<AtomId> for Atoms<'_> {
+    type Output = Atom;
+
+    fn index(&self, id: AtomId) -> &Atom {
+        &self.list[id as usize]
+    }
+}
+
+impl<'t> Atoms<'t> {
+    pub fn object(&self, id: ObjectId) -> &Object {
+        &self.objects[id as usize]
+    }
+
+    pub fn op(&self, id: AtomId) -> &'t Op {
+        &self.trace.events[self[id].event as usize].op
+    }
+
+    pub fn depends_on(&self, id: AtomId) -> &[AtomId] {
+        let range = &self[id].dependencies;
+        &self.dependencies[range.start as usize..range.end as usize]
+    }
+
+    /// How many atoms the events before a point made.
+    pub fn issued_before(&self, point: usize) -> AtomId {
+        self.list.partition_point(|atom| (atom.event as usize) < point) as AtomId
+    }
+
+    /// A data atom and the later ones of its sector.
+    pub fn sector_from(&self, id: AtomId) -> impl Iterator<Item = AtomId> {
+        std::iter::successors(Some(id), |id| self[*id].data()?.next)
+    }
+
+    /// The bytes of a data atom. For one of a write, `len` may reach over its next atoms.
+    pub fn bytes(&self, id: AtomId, data: &Data, len: usize) -> &[u8] {
+        match (data.source, self.op(id)) {
+            (Source::Carried(index), _) => &self.carried[index as usize],
+            (Source::Write, Op::Write { offset, data: bytes, .. }) => &bytes[(data.offset - offset) as usize..][..len],
+            _ => &self.zeros[..len],
+        }
+    }
+
+    /// The file's size once some steps of a size atom have landed.
+    pub fn size_after(&self, atom: &Atom, size: &Size, steps: u64) -> u64 {
+        match steps {
+            0 => size.from,
+            _ if steps >= atom.steps => size.to,
+            _ => (size.from / self.sector_bytes + steps) * self.sector_bytes,
+        }
+    }
+
+    /// How many steps of a size atom must land for the file to reach `len`.
+    pub fn steps_to_reach(&self, atom: &Atom, size: &Size, len: u64) -> u64 {
+        if len <= size.from {
+            return 0;
+        }
+        (len.div_ceil(self.sector_bytes) - size.from / self.sector_bytes).min(atom.steps)
+    }
+}

@@ -1,0 +1,190 @@
+//! What the disk holds once some atoms have landed. Atoms may be added in any order that keeps the set closed, and the
+//! result is that of applying the whole set in program order.
+
+use std::ops::Range;
+
+use imbl::OrdMap;
+
+use super::atoms::{AtomId, Atoms, Change, Data, Half, ObjectId, Size, Source};
+use super::landing::Landing;
+use crate::trace::Op;
+use crate::tree::{Content, PAGE_BYTES, Tree, mix};
+
+/// The latest event known to have set a file's modification time, and that time.
+pub type Stamp = Option<(u32, i64)>;
+
+#[derive(Clone)]
+pub struct Disk {
+    pub tree: Tree,
+    /// Bytes that landed past a file's size, which show if it grows.
+    hidden: OrdMap<ObjectId, Content>,
+}
+
+impl Disk {
+    pub fn new(tree: Tree) -> Self {
+        Self { tree, hidden: OrdMap::new() }
+    }
+
+    pub fn forget(&mut self, atoms: &Atoms, object: ObjectId) {
+        self.tree.forget(atoms.object(object).inode);
+        self.hidden.remove(&object);
+    }
+
+    /// Adds the atoms that `landing` has just gained, which are in order. `stamps` has each object's stamp from what is forced.
+    pub fn add(&mut self, atoms: &Atoms, landing: &Landing, stamps: &[Stamp], mut gained: Vec<AtomId>) {
+        // Files first, as changing one costs less while it has no name.
+        let file_of = |id: AtomId| match atoms[id].change {
+            Change::Size(_) | Change::Data(_) => atoms[id].object,
+            Change::Name { .. } | Change::Mode(_) => ObjectId::MAX,
+        };
+        gained.sort_by_key(|id| file_of(*id));
+        for group in gained.chunk_by(|left, right| file_of(*left) == file_of(*right)) {
+            match file_of(group[0]) {
+                ObjectId::MAX => group.iter().for_each(|id| self.add_metadata(atoms, *id)),
+                file => self.add_to_file(atoms, landing, file, stamps[file as usize], group),
+            }
+        }
+    }
+
+    fn add_metadata(&mut self, atoms: &Atoms, id: AtomId) {
+        match (&atoms[id].change, atoms.op(id)) {
+            (Change::Mode(mode), _) => self.tree.set_mode(atoms.object(atoms[id].object).inode, *mode),
+            (_, Op::Create { at: None, .. }) => {}
+            (_, Op::Create { at: Some(at), inode, .. })
+            | (Change::Name { half: Some(Half::Link), .. }, Op::Rename { to: at, inode, .. }) => {
+                self.tree.set_entry(at.dir, &at.name, Some(*inode));
+            }
+            (Change::Name { half: Some(Half::Unlink), .. }, Op::Rename { from, .. }) => {
+                self.tree.set_entry(from.dir, &from.name, None);
+            }
+            (_, op) => self.tree.apply(op, 0),
+        }
+    }
+
+    fn add_to_file(&mut self, atoms: &Atoms, landing: &Landing, file: ObjectId, stamp: Stamp, gained: &[AtomId]) {
+        let inode = atoms.object(file).inode;
+        let (Some(node), Some(latest)) = (self.tree.node(inode), gained.last()) else { return };
+        let event = atoms[*latest].event;
+        let wall_ns = atoms.trace.wall_ns(&atoms.trace.events[event as usize]);
+        let mtime_ns = match stamp {
+            Some((stamped_by, _)) if stamped_by > event => node.mtime_ns,
+            Some((_, forced_ns)) if forced_ns == node.mtime_ns => wall_ns,
+            None if atoms.trace.start.node(inode).is_some_and(|start| start.mtime_ns == node.mtime_ns) => wall_ns,
+            // An unforced atom has set it, and the clock never runs backwards.
+            _ => wall_ns.max(node.mtime_ns),
+        };
+        let mut hidden = self.hidden.remove(&file).unwrap_or_default();
+        self.tree.edit_file(inode, mtime_ns, |visible| {
+            File { atoms, landing, object: file, visible, hidden: &mut hidden }.add(gained);
+        });
+        if hidden.pages().next().is_some() {
+            self.hidden.insert(file, hidden);
+        }
+    }
+}
+
+struct File<'a> {
+    atoms: &'a Atoms<'a>,
+    landing: &'a Landing<'a>,
+    object: ObjectId,
+    visible: &'a mut Content,
+    hidden: &'a mut Content,
+}
+
+impl File<'_> {
+    /// Sizes go first, so that bytes seldom have to wait out of sight.
+    fn add(&mut self, gained: &[AtomId]) {
+        let (atoms, landing) = (self.atoms, self.landing);
+        for id in gained {
+            if let Some(size) = atoms[*id].size() {
+                self.resize(*id, size);
+            }
+        }
+        let kept = |data: &&Data| data.dropped_by.is_none_or(|truncate| !landing.is_whole(truncate));
+        let pieces = || gained.iter().filter_map(|id| Some((*id, atoms[*id].data().filter(kept)?)));
+        let mut rest = pieces().peekable();
+        while let Some((id, data)) = rest.next() {
+            let mut end = data.range().end;
+            while let Some((_, next)) = rest.next_if(|(next_id, next)| {
+                let same_write = atoms[*next_id].event == atoms[id].event;
+                same_write && next.offset == end && (data.source, next.source) == (Source::Write, Source::Write)
+            }) {
+                end = next.range().end;
+            }
+            self.put(data.offset, atoms.bytes(id, data, (end - data.offset) as usize));
+        }
+        if atoms.garbage.is_some() {
+            // The garbage of a later write in the same sector lies over these bytes.
+            let lost_next = pieces().filter_map(|(_, data)| data.next.filter(|next| !landing.is_whole(*next)));
+            for later in lost_next.flat_map(|next| atoms.sector_from(next).take_while(|id| *id < landing.issued)) {
+                if atoms[later].data().filter(kept).is_some() {
+                    self.garble(later, 0);
+                }
+            }
+        }
+    }
+
+    fn resize(&mut self, id: AtomId, size: &Size) {
+        let (atoms, old) = (self.atoms, self.visible.len());
+        let new = atoms.size_after(&atoms[id], size, self.landing.steps(id));
+        if new < old {
+            let page_end = new.next_multiple_of(atoms.page_bytes);
+            let mut cut = vec![0; (old.min(page_end) - new) as usize];
+            self.visible.read(new, &mut cut);
+            self.hidden.write(new, &cut);
+            self.hidden.set_len(page_end);
+            return self.visible.set_len(new);
+        }
+        self.visible.set_len(new);
+        let shown = self.hidden.pages().map(|(page, bytes)| (page * PAGE_BYTES, bytes));
+        let shown: Vec<_> =
+            shown.take_while(|(start, _)| *start < new).map(|(start, bytes)| (start, bytes.to_vec())).collect();
+        for (start, mut bytes) in shown {
+            let part = overlap(&(old..new), &(start..start + bytes.len() as u64));
+            if !part.is_empty() {
+                let bytes = &mut bytes[(part.start - start) as usize..(part.end - start) as usize];
+                self.visible.write(part.start, bytes);
+                bytes.fill(0);
+                self.hidden.write(part.start, bytes);
+            }
+        }
+        if let (Some(_), Some(first), Op::Write { offset, .. }) = (atoms.garbage, size.first_data, atoms.op(id)) {
+            let first_sector = offset / atoms.sector_bytes;
+            for sector in old.max(*offset) / atoms.sector_bytes..new.div_ceil(atoms.sector_bytes) {
+                let data = first + (sector - first_sector) as AtomId;
+                if data < id {
+                    self.garble(data, old);
+                }
+            }
+        }
+    }
+
+    /// Unless a data atom was written, puts garbage from `from` on wherever its write's growth has uncovered it.
+    fn garble(&mut self, id: AtomId, from: u64) -> Option<()> {
+        let atoms = self.atoms;
+        let (seed, data) = (atoms.garbage?, atoms[id].data()?);
+        let growth = data.growth.filter(|_| !self.landing.is_written(id))?;
+        let (size, Op::Write { offset, .. }) = (atoms[growth].size()?, atoms.op(id)) else { return None };
+        let uncovered =
+            size.from.max(*offset).max(from)..atoms.size_after(&atoms[growth], size, self.landing.steps(growth));
+        let range = overlap(&data.range(), &uncovered);
+        let key = u128::from(seed) << 64 | u128::from(atoms.object(self.object).inode.0);
+        let blocks = (range.start / 16..range.end.div_ceil(16)).flat_map(|block| mix(key, block).to_le_bytes());
+        let bytes: Vec<_> = blocks.skip((range.start % 16) as usize).take(range.clone().count()).collect();
+        self.put(range.start, &bytes);
+        Some(())
+    }
+
+    fn put(&mut self, offset: u64, bytes: &[u8]) {
+        let inside = self.visible.len().saturating_sub(offset).min(bytes.len() as u64);
+        let (visible, hidden) = bytes.split_at(inside as usize);
+        self.visible.write(offset, visible);
+        self.hidden.write(offset + inside, hidden);
+    }
+}
+
+/// The part that two ranges share, which may be empty.
+pub fn overlap(left: &Range<u64>, right: &Range<u64>) -> Range<u64> {
+    let start = left.start.max(right.start);
+    start..left.end.min(right.end).max(start)
+}

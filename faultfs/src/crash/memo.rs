@@ -1,0 +1,173 @@
+//! The results of recoveries, filed by what each looked at. A tree that gives the same answers to the same looks has
+//! the same result, whichever trace it comes from.
+
+use std::ops::ControlFlow;
+
+use rustc_hash::FxHashMap;
+use twox_hash::XxHash3_128;
+
+use crate::look::Look;
+use crate::tree::{Body, Inode, Tree, mix};
+
+/// How many states in a row may repeat classes of their point before the caller hears of one.
+const QUIET_REPEATS: u32 = 1000;
+
+/// A place in a [`Memo`].
+pub type Step = usize;
+
+enum Node {
+    Start,
+    Ask(Look),
+    /// `met_at` is the last point at which the class was handed out.
+    Class {
+        id: usize,
+        met_at: u64,
+    },
+}
+
+/// A state whose tree may be settled only as it is looked at.
+pub trait Subject {
+    /// Settles the answer to the look at a step.
+    fn prepare(&mut self, look: &Look, step: Step);
+    fn tree(&self) -> &Tree;
+}
+
+impl Subject for &Tree {
+    fn prepare(&mut self, _: &Look, _: Step) {}
+
+    fn tree(&self) -> &Tree {
+        self
+    }
+}
+
+/// A decision tree over looks, for one recovery procedure.
+pub struct Memo {
+    nodes: Vec<Node>,
+    /// Where each answer to a step's look leads.
+    edges: FxHashMap<(Step, u128), Step>,
+    points_begun: u64,
+    repeats: u32,
+}
+
+impl Default for Memo {
+    fn default() -> Self {
+        Self { nodes: vec![Node::Start], edges: FxHashMap::default(), points_begun: 0, repeats: 0 }
+    }
+}
+
+impl Memo {
+    pub(super) const START: Step = 0;
+
+    /// The result of a recovery that cannot tell its tree from this one.
+    pub fn get(&self, tree: &Tree) -> Option<usize> {
+        let mut step = Self::START;
+        loop {
+            match self.nodes[step] {
+                Node::Class { id, .. } => return Some(id),
+                _ => step = *self.edges.get(&self.edge(step, tree))?,
+            }
+        }
+    }
+
+    /// Files the result of a recovery of `tree` that made these looks, unless the tree already has one.
+    ///
+    /// A recovery that was given the same answers as an earlier one and yet looked elsewhere is not deterministic, so
+    /// its looks prove nothing, and its result is filed for this one tree.
+    pub fn insert(&mut self, tree: &Tree, looks: &[Look], id: usize) {
+        let mut unasked = Some(looks);
+        let mut edge = self.edge(Self::START, tree);
+        while let Some(step) = self.edges.get(&edge).copied() {
+            unasked = match (&self.nodes[step], unasked) {
+                (Node::Ask(Look::Everything), _) => Some(&[]),
+                (Node::Ask(asked), Some([look, rest @ ..])) if asked == look => Some(rest),
+                (Node::Ask(_), _) => None,
+                _ => return,
+            };
+            edge = self.edge(step, tree);
+        }
+        for look in unasked.unwrap_or(&[Look::Everything]) {
+            let step = self.add(edge, Node::Ask(look.clone()));
+            edge = self.edge(step, tree);
+            if *look == Look::Everything {
+                break;
+            }
+        }
+        self.add(edge, Node::Class { id, met_at: 0 });
+    }
+
+    /// Lets every class be handed out once more.
+    pub(super) fn begin_point(&mut self) {
+        self.points_begun += 1;
+    }
+
+    /// Follows a state's answers from a step on, recovering it if they lead nowhere yet. Gives its class, unless that
+    /// has been handed out at this point.
+    pub(super) fn classify<B>(
+        &mut self,
+        mut step: Step,
+        state: &mut impl Subject,
+        recover: &mut impl FnMut(&Tree) -> ControlFlow<B, (usize, Vec<Look>)>,
+    ) -> ControlFlow<B, Option<usize>> {
+        loop {
+            match &mut self.nodes[step] {
+                Node::Start => {}
+                Node::Ask(look) => state.prepare(look, step),
+                Node::Class { id, met_at } => {
+                    let is_repeat = std::mem::replace(met_at, self.points_begun) == self.points_begun;
+                    self.repeats = if is_repeat { (self.repeats + 1) % QUIET_REPEATS } else { 0 };
+                    return ControlFlow::Continue((self.repeats == 0).then_some(*id));
+                }
+            }
+            let edge = self.edge(step, state.tree());
+            step = match self.edges.get(&edge) {
+                Some(next) => *next,
+                None => {
+                    let (id, looks) = recover(state.tree())?;
+                    self.insert(state.tree(), &looks, id);
+                    // Only a trace that contradicts itself can change an answer that was settled.
+                    let Some(next) = self.edges.get(&edge) else { return ControlFlow::Continue(Some(id)) };
+                    *next
+                }
+            };
+        }
+    }
+
+    fn add(&mut self, edge: (Step, u128), node: Node) -> Step {
+        self.edges.insert(edge, self.nodes.len());
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    fn edge(&self, step: Step, tree: &Tree) -> (Step, u128) {
+        let answer = match &self.nodes[step] {
+            Node::Ask(look) => answer(tree, look),
+            _ => None,
+        };
+        (step, answer.unwrap_or(u128::MAX))
+    }
+}
+
+/// What a look finds, as a number or a hash, or nothing if what it asks about is not there.
+fn answer(tree: &Tree, look: &Look) -> Option<u128> {
+    Some(match look {
+        Look::Entry(dir, name) => identity(tree, tree.dir(*dir)?.get(name.as_os_str())?),
+        Look::Listing(dir) => tree.dir(*dir)?.iter().fold(0, |sum, (name, inode)| {
+            let name = XxHash3_128::oneshot(name.as_os_str().as_encoded_bytes());
+            sum.wrapping_add(mix(name ^ identity(tree, inode), 0))
+        }),
+        Look::Size(file) => tree.file(*file)?.len().into(),
+        Look::Mode(inode) => tree.node(*inode)?.mode.into(),
+        Look::Bytes(file, range) => tree.file(*file)?.hash_of(range.clone()),
+        Look::Everything => tree.hash(),
+    })
+}
+
+/// What never changes about an inode: its id, its kind and a link's target.
+fn identity(tree: &Tree, inode: Inode) -> u128 {
+    let id = u64::from(inode.0);
+    match tree.node(inode).map(|node| &node.body) {
+        Some(Body::Symlink(target)) => mix(XxHash3_128::oneshot(target), id),
+        Some(Body::Dir(_)) => u128::from(id) | 1 << 32,
+        _ => id.into(),
+    }
+}

@@ -1,0 +1,204 @@
+//! The kinds of state that a sample is drawn from.
+
+use std::ops::Range;
+
+use crate::crash::atoms::{Atom, AtomId, Atoms, Change};
+use crate::crash::cursor::Cursor;
+use crate::crash::landing::Landing;
+use crate::crash::story::by_call;
+use crate::random::Random;
+
+/// How many of the latest calls count as recent.
+const RECENT_CALLS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Everything,
+    OnlyForced,
+    /// A file's size without its data.
+    SizeWithoutData,
+    OneCallLost,
+    /// The first sectors of a write, and nothing after it.
+    SectorPrefix,
+    OneCallKept,
+    /// One sector or page of a write lost.
+    Gap,
+    /// What a kill leaves.
+    CallPrefix,
+    Random,
+}
+
+/// The shapes that take turns at each point.
+pub const SHAPES: [Shape; 8] = [
+    Shape::OnlyForced,
+    Shape::SizeWithoutData,
+    Shape::OneCallLost,
+    Shape::SectorPrefix,
+    Shape::OneCallKept,
+    Shape::Gap,
+    Shape::CallPrefix,
+    Shape::Random,
+];
+
+/// The atoms that are in doubt at one point.
+pub struct Pending<'a> {
+    atoms: &'a Atoms<'a>,
+    all: Vec<AtomId>,
+    /// The part of `all` for each call on an inode that some state can show.
+    calls: Vec<Range<usize>>,
+}
+
+impl<'a> Pending<'a> {
+    pub fn new(cursor: &mut Cursor<'a>) -> Self {
+        let (atoms, all) = (cursor.atoms, cursor.pending());
+        let (mut calls, mut start) = (Vec::new(), 0);
+        for call in by_call(atoms, &all) {
+            if !cursor.is_dead(atoms[call[0]].object) {
+                calls.push(start..start + call.len());
+            }
+            start += call.len();
+        }
+        Self { atoms, all, calls }
+    }
+
+    pub fn all(&self) -> &[AtomId] {
+        &self.all
+    }
+
+    /// Lands a state of a shape, or gives nothing if there is none here.
+    pub fn land(&self, shape: Shape, landing: &mut Landing, random: &mut Random) -> Option<()> {
+        let atoms = self.atoms;
+        let has_data = |call: &[AtomId]| call.iter().any(|id| atoms[*id].data().is_some());
+        match shape {
+            Shape::OnlyForced => {}
+            Shape::Everything => self.keep(landing, u32::MAX, |atom| atom.steps),
+            Shape::OneCallKept => {
+                for id in self.pick(random, |_| true)? {
+                    landing.land(*id, atoms[*id].steps);
+                }
+            }
+            Shape::OneCallLost => {
+                let lost = atoms[self.pick(random, |_| true)?[0]].event;
+                self.keep(landing, self.last_call(random, lost), |atom| unless(atom.event == lost, atom));
+            }
+            Shape::SizeWithoutData => {
+                let write = &atoms[self.pick(random, has_data)?[0]];
+                // All of the file's data, or its tail from this write on.
+                let from = if random.below(2) == 0 { 0 } else { write.event };
+                self.keep(landing, self.last_call(random, write.event), |atom| {
+                    unless(atom.object == write.object && atom.event >= from && atom.data().is_some(), atom)
+                });
+            }
+            Shape::Gap => {
+                let call = self.pick(random, has_data)?;
+                let (write, offset) = self.pick_sector(random, call)?;
+                let unit = if random.below(2) == 0 { atoms.sector_bytes } else { atoms.page_bytes };
+                self.keep(landing, self.last_call(random, write.event), |atom| {
+                    let is_in_gap = atom.data().is_some_and(|data| data.offset / unit == offset / unit);
+                    unless(atom.event == write.event && is_in_gap, atom)
+                });
+            }
+            Shape::SectorPrefix => {
+                let spans_sectors = |call: &[AtomId]| call.get(1).is_some_and(|id| atoms[*id].data().is_some());
+                let call = self.pick(random, spans_sectors)?;
+                let (write, offset) = self.pick_sector(random, &call[1..])?;
+                self.tear(landing, write, offset, random.below(2) == 0);
+            }
+            Shape::CallPrefix => {
+                let call = self.pick(random, |_| true)?;
+                let page_starts = call[1..].iter().filter_map(|id| Some(atoms[*id].data()?.offset));
+                let page_starts: Vec<_> =
+                    page_starts.filter(|offset| offset.is_multiple_of(atoms.page_bytes)).collect();
+                let cut = page_starts.get(random.below(2 * page_starts.len()));
+                self.tear(landing, &atoms[call[0]], cut.copied().unwrap_or(u64::MAX), true);
+            }
+            Shape::Random => self.scatter(landing, random)?,
+        }
+        Some(())
+    }
+
+    /// Lands the steps that `wanted` gives of each atom up to an event, but none of an atom that needs a lost one.
+    fn keep(&self, landing: &mut Landing, last_event: u32, mut wanted: impl FnMut(&Atom) -> u64) {
+        for id in self.all.iter().copied().take_while(|id| self.atoms[*id].event <= last_event) {
+            let steps = wanted(&self.atoms[id]);
+            if landing.is_ready(id) {
+                landing.land(id, steps);
+            }
+        }
+    }
+
+    /// Lands the calls before `write`, and its data before `cut`. The file ends there too, or grows all the way.
+    fn tear(&self, landing: &mut Landing, write: &Atom, cut: u64, ends_at_cut: bool) {
+        self.keep(landing, write.event, |atom| match &atom.change {
+            _ if atom.event < write.event || cut == u64::MAX => atom.steps,
+            Change::Data(data) => unless(data.offset >= cut, atom),
+            Change::Size(size) if ends_at_cut => self.atoms.steps_to_reach(atom, size, cut),
+            _ => atom.steps,
+        });
+    }
+
+    /// A random set. Losing atoms takes along all that depend on them and keeping atoms brings in all that they need, so
+    /// either alone would seldom leave a long chain half landed.
+    fn scatter(&self, landing: &mut Landing, random: &mut Random) -> Option<()> {
+        let earliest = self.atoms[self.pick(random, |_| true)?[0]].event;
+        let last_event = self.last_call(random, earliest);
+        let (one_in, whole_calls, by_losing) = (2 << random.below(4), random.below(2) == 0, random.below(2) == 0);
+        let mut chosen = (u32::MAX, false);
+        let mut wanted = |atom: &Atom| {
+            if !whole_calls || chosen.0 != atom.event {
+                chosen = (atom.event, random.below(one_in) == 0);
+            }
+            match (chosen.1, by_losing) {
+                (false, _) => unless(!by_losing, atom),
+                (true, _) if whole_calls => unless(by_losing, atom),
+                (true, _) => random.below(atom.steps as usize) as u64 + u64::from(!by_losing),
+            }
+        };
+        if by_losing {
+            self.keep(landing, last_event, wanted);
+        } else {
+            for id in self.all.iter().copied().take_while(|id| self.atoms[*id].event <= last_event) {
+                landing.land(id, wanted(&self.atoms[id]));
+            }
+        }
+        Some(())
+    }
+
+    /// A call that `suits`: any, a recent one, or one on any inode, lest one large file draw all the attention.
+    fn pick(&self, random: &mut Random, suits: impl Fn(&[AtomId]) -> bool) -> Option<&[AtomId]> {
+        let mut calls: Vec<_> =
+            self.calls.iter().map(|call| &self.all[call.clone()]).filter(|call| suits(call)).collect();
+        let object = |call: &[AtomId]| self.atoms[call[0]].object;
+        match random.below(3) {
+            0 => {}
+            1 => drop(calls.drain(..calls.len().saturating_sub(RECENT_CALLS))),
+            _ => {
+                let mut objects: Vec<_> = calls.iter().map(|call| object(call)).collect();
+                objects.sort_unstable();
+                objects.dedup();
+                let chosen = *objects.get(random.below(objects.len()))?;
+                calls.retain(|call| object(call) == chosen);
+            }
+        }
+        calls.get(random.below(calls.len())).copied()
+    }
+
+    /// One of a call's data atoms, with its offset.
+    fn pick_sector(&self, random: &mut Random, call: &[AtomId]) -> Option<(&Atom, u64)> {
+        let count = call.partition_point(|id| self.atoms[*id].data().is_some());
+        let atom = &self.atoms[*call.get(random.below(count))?];
+        Some((atom, atom.data()?.offset))
+    }
+
+    /// The last call to land anything. Half the time that is not the latest, since later calls can mend what was lost.
+    fn last_call(&self, random: &mut Random, earliest: u32) -> u32 {
+        let event = |call: &Range<usize>| self.atoms[self.all[call.start]].event;
+        let later = &self.calls[self.calls.partition_point(|call| event(call) < earliest)..];
+        later.get(random.below(2 * later.len())).map_or(u32::MAX, event)
+    }
+}
+
+/// All of an atom's steps, or none if it is lost.
+fn unless(is_lost: bool, atom: &Atom) -> u64 {
+    if is_lost { 0 } else { atom.steps }
+}

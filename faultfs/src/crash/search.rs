@@ -1,0 +1,245 @@
+//! Every state at one crash point, told apart only by what is looked at.
+//!
+//! To answer a look, the search holds back each open atom that could change the answer, and notes a fork at which it
+//! will come back and land that atom instead. So the tree in hand always has the fewest atoms that the choices allow,
+//! and whatever else lands, the answers given so far stay the same.
+
+use std::ops::{ControlFlow, Range};
+
+use rustc_hash::FxHashSet;
+use twox_hash::XxHash3_128;
+
+use super::Crash;
+use super::atoms::{AtomId, ObjectId, Source};
+use super::cursor::{Chain, Cursor, Part};
+use super::disk::{Disk, overlap};
+use super::memo::{Step, Subject};
+use crate::look::Look;
+use crate::tree::{Content, Inode, Tree};
+
+const FIRST_CHAIN: Chain = Chain::Name { dir: 0, slot: 0 };
+
+/// A choice not yet tried, and where to go on from once it is made.
+struct Fork {
+    land: AtomId,
+    then_hold: Option<AtomId>,
+    mark: usize,
+    disk: Disk,
+    step: Step,
+    resume: Option<Chain>,
+}
+
+pub struct Search<'c, 'a> {
+    cursor: &'c mut Cursor<'a>,
+    disk: Disk,
+    forks: Vec<Fork>,
+    /// The caller's place among its looks, which it is given back at a fork.
+    step: Step,
+    /// The chain that the look at `step` has got to, just after a fork.
+    resume: Option<Chain>,
+}
+
+impl<'c, 'a> Search<'c, 'a> {
+    pub fn new(cursor: &'c mut Cursor<'a>) -> Self {
+        Self { disk: cursor.forced.clone(), cursor, forks: Vec::new(), step: 0, resume: None }
+    }
+
+    pub fn crash(&self) -> Crash {
+        self.cursor.crash()
+    }
+
+    pub fn tree(&self) -> &Tree {
+        &self.disk.tree
+    }
+
+    /// Calls `follow` once for each state. It must make its looks from the step that it is given on.
+    pub fn run<B>(mut self, first: Step, mut follow: impl FnMut(&mut Self, Step) -> ControlFlow<B>) -> ControlFlow<B> {
+        follow(&mut self, first)?;
+        while let Some(fork) = self.forks.pop() {
+            let landing = &mut self.cursor.landing;
+            landing.undo(fork.mark);
+            if landing.land(fork.land, landing.steps(fork.land) + 1) {
+                fork.then_hold.into_iter().for_each(|id| landing.hold(id));
+                (self.disk, self.resume) = (fork.disk, fork.resume);
+                self.cursor.update(&mut self.disk, fork.mark);
+                follow(&mut self, fork.step)?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// Makes the choices that settle the answer to a look.
+    pub fn fix(&mut self, look: &Look, step: Step) {
+        self.step = step;
+        let (atoms, resume) = (self.cursor.atoms, self.resume.take());
+        let object = |inode| atoms.object_ids.get(inode).copied();
+        match look {
+            Look::Entry(dir, name) => {
+                if let Some(slot) = atoms.slot_ids.get(&(*dir, name)) {
+                    self.fix_chain(&atoms.slots[*slot as usize].atoms, None);
+                }
+            }
+            Look::Listing(dir) => object(dir).into_iter().for_each(|dir| self.fix_listing(dir, resume)),
+            Look::Size(file) => {
+                object(file).into_iter().for_each(|file| self.fix_chain(&atoms.object(file).sizes, None))
+            }
+            Look::Mode(inode) => object(inode).into_iter().for_each(|id| self.fix_chain(&atoms.object(id).modes, None)),
+            Look::Bytes(file, range) => object(file).into_iter().for_each(|file| self.fix_bytes(file, range, resume)),
+            Look::Everything => self.fix_everything(resume),
+        }
+    }
+
+    fn fix_listing(&mut self, listed: ObjectId, resume: Option<Chain>) {
+        self.cursor.update_chains();
+        let mut from = resume.unwrap_or(Chain::Name { dir: listed, slot: 0 });
+        while let Some(chain @ Chain::Name { dir, slot }) = self.next_chain(from)
+            && dir == listed
+        {
+            self.fix_chain(&self.cursor.atoms.slots[slot as usize].atoms, Some(chain));
+            from = Chain::Name { dir, slot: slot + 1 };
+        }
+    }
+
+    fn fix_bytes(&mut self, file: ObjectId, range: &Range<u64>, resume: Option<Chain>) {
+        let atoms = self.cursor.atoms;
+        self.fix_chain(&atoms.object(file).sizes, None);
+        if !self.cursor.has_pending_data(file) {
+            return;
+        }
+        self.cursor.update_chains();
+        let range = overlap(range, &(0..self.content(file).map_or(0, Content::len)));
+        let mut from = resume.unwrap_or(Chain::Of(file, Part::Sector(range.start / atoms.sector_bytes)));
+        while let Some(Chain::Of(object, Part::Sector(sector))) = self.next_chain(from)
+            && object == file
+            && sector * atoms.sector_bytes < range.end
+        {
+            self.fix_sector(file, sector, &range);
+            from = Chain::Of(file, Part::Sector(sector + 1));
+        }
+    }
+
+    /// Settles the names, and then each inode that the root reaches.
+    fn fix_everything(&mut self, resume: Option<Chain>) {
+        let atoms = self.cursor.atoms;
+        self.cursor.update_chains();
+        let mut from = resume.unwrap_or(FIRST_CHAIN);
+        let mut passed_over = false;
+        while let Some(chain) = self.next_chain(from) {
+            from = match chain {
+                Chain::Name { dir, .. } if !self.is_reachable(dir) => {
+                    passed_over = true;
+                    Chain::Name { dir: dir + 1, slot: 0 }
+                }
+                Chain::Name { dir, slot } => {
+                    // Landing this name may bring in a directory that was passed over.
+                    self.fix_chain(&atoms.slots[slot as usize].atoms, Some(chain).filter(|_| !passed_over));
+                    Chain::Name { dir, slot: slot + 1 }
+                }
+                Chain::Of(object, _) => {
+                    if self.is_reachable(object) {
+                        let start = Chain::Of(object, Part::Mode);
+                        self.fix_chain(&atoms.object(object).modes, Some(start));
+                        self.fix_chain(&atoms.object(object).sizes, Some(start));
+                        let sector = Some(from).filter(|from| *from > start);
+                        self.fix_bytes(object, &(0..u64::MAX), sector);
+                    }
+                    Chain::Of(object + 1, Part::Mode)
+                }
+            };
+        }
+    }
+
+    /// Settles how many land of some atoms that land in order, and of which each changes what is seen.
+    fn fix_chain(&mut self, chain: &[AtomId], resume: Option<Chain>) {
+        let landing = &self.cursor.landing;
+        let next = chain.get(chain.partition_point(|id| *id < landing.issued && landing.is_whole(*id)));
+        if let Some(next) = next.copied().filter(|id| *id < landing.issued && !landing.is_held(*id)) {
+            self.fork(next, None, resume);
+            self.cursor.landing.hold(next);
+        }
+    }
+
+    /// Settles the bytes of a sector that lie in `range`, once the file's size is settled.
+    fn fix_sector(&mut self, file: ObjectId, sector: u64, range: &Range<u64>) {
+        let changes = self.changes(file, sector, range);
+        for (place, (id, is_new)) in changes.iter().enumerate().rev() {
+            if *is_new {
+                let next_change = changes.get(place + 1).map(|(id, _)| *id);
+                self.fork(*id, next_change, Some(Chain::Of(file, Part::Sector(sector + 1))));
+            }
+        }
+        if let Some((first, _)) = changes.first() {
+            self.cursor.landing.hold(*first);
+        }
+    }
+
+    /// The open atoms of a sector that change the bytes in `range`, each with whether what it leaves has to be tried.
+    fn changes(&self, file: ObjectId, sector: u64, range: &Range<u64>) -> Vec<(AtomId, bool)> {
+        let (atoms, landing) = (self.cursor.atoms, &self.cursor.landing);
+        let Some(content) = self.content(file) else { return Vec::new() };
+        let visible = overlap(&(sector * atoms.sector_bytes..(sector + 1) * atoms.sector_bytes), &(0..content.len()));
+        let window = overlap(&visible, range);
+        let mut bytes = vec![0; (window.end - window.start) as usize];
+        content.read(window.start, &mut bytes);
+
+        let chain = Chain::Of(file, Part::Sector(sector));
+        let waits_for_truncate =
+            |id| atoms.depends_on(id).iter().any(|id| atoms[*id].size().is_some() && !landing.is_whole(*id));
+        let open = (self.cursor.chains_from(chain).take_while(|(other, _)| *other == chain).map(|(_, id)| id))
+            .skip_while(|id| landing.is_whole(*id))
+            .take_while(|id| !landing.is_held(*id) && !waits_for_truncate(*id));
+        let (mut changes, mut tried) = (Vec::new(), FxHashSet::default());
+        for (id, data) in open.filter_map(|id| Some((id, atoms[id].data()?))) {
+            let part = overlap(&data.range(), &window);
+            if part.is_empty() || data.dropped_by.is_some_and(|truncate| landing.is_whole(truncate)) {
+                continue;
+            }
+            let len = (part.end - part.start) as usize;
+            let new = &atoms.bytes(id, data, data.len as usize)[(part.start - data.offset) as usize..][..len];
+            let within = (part.start - window.start) as usize..(part.end - window.start) as usize;
+            // `bytes` does not follow garbage exactly, so an atom that may clear some always counts.
+            if atoms.garbage.is_some() && (data.growth.is_some() || matches!(data.source, Source::Carried(_))) {
+                tried.clear();
+            } else if bytes[within.clone()] == *new {
+                continue;
+            } else if changes.is_empty() {
+                tried.insert(XxHash3_128::oneshot(&bytes));
+            }
+            bytes[within].copy_from_slice(new);
+            // With the size settled, nothing else hangs on which version lands, so one that comes round again adds
+            // nothing: unless a later look could tell the two apart.
+            changes.push((id, window != visible || tried.insert(XxHash3_128::oneshot(&bytes))));
+        }
+        changes
+    }
+
+    fn fork(&mut self, land: AtomId, then_hold: Option<AtomId>, resume: Option<Chain>) {
+        let (mark, disk) = (self.cursor.landing.mark(), self.disk.clone());
+        self.forks.push(Fork { land, then_hold, mark, disk, step: self.step, resume });
+    }
+
+    fn next_chain(&self, from: Chain) -> Option<Chain> {
+        self.cursor.chains_from(from).next().map(|(chain, _)| chain)
+    }
+
+    fn content(&self, file: ObjectId) -> Option<&Content> {
+        self.disk.tree.file(self.cursor.atoms.object(file).inode)
+    }
+
+    fn is_reachable(&self, object: ObjectId) -> bool {
+        let names = |inode| self.disk.tree.node(inode).map_or(&[][..], |node| node.names());
+        let top = |dir| std::iter::successors(Some(dir), |dir| Some(names(*dir).first()?.0)).last();
+        let inode = self.cursor.atoms.object(object).inode;
+        inode == Inode::ROOT || names(inode).iter().any(|(dir, _)| top(*dir) == Some(Inode::ROOT))
+    }
+}
+
+impl Subject for Search<'_, '_> {
+    fn prepare(&mut self, look: &Look, step: Step) {
+        self.fix(look, step);
+    }
+
+    fn tree(&self) -> &Tree {
+        &self.disk.tree
+    }
+}

@@ -1,0 +1,91 @@
+//! A power cut told in terms of calls: which were lost, and the fewest that have to be.
+
+use super::Crash;
+use super::atoms::{AtomId, Atoms};
+use super::cursor::Cursor;
+use crate::tree::Tree;
+
+/// How many states are tried within calls. Each costs a recovery, and a large write has thousands of atoms.
+const MAX_TRIES_WITHIN_CALLS: usize = 256;
+
+/// What became of a call that did not wholly land.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// None of it landed.
+    Lost,
+    /// Some of it landed.
+    Partial,
+}
+
+pub fn fates(atoms: &Atoms, crash: &Crash) -> Vec<(usize, Fate)> {
+    let mut cursor = Cursor::new(atoms);
+    if cursor.enter(crash).is_none() {
+        return Vec::new();
+    }
+    let landing = &cursor.landing;
+    let issued: Vec<_> = (0..landing.issued).collect();
+    let fate = |call: &[AtomId]| {
+        let any_landed = call.iter().any(|id| landing.steps(*id) > 0 || landing.is_written(*id));
+        let fate = if any_landed { Fate::Partial } else { Fate::Lost };
+        (!call.iter().all(|id| landing.is_written(*id))).then_some((atoms[call[0]].event as usize, fate))
+    };
+    by_call(atoms, &issued).filter_map(fate).collect()
+}
+
+/// Splits atoms that are in order into those of each call.
+pub fn by_call<'l>(atoms: &Atoms, list: &'l [AtomId]) -> impl Iterator<Item = &'l [AtomId]> {
+    list.chunk_by(|left, right| atoms[*left].event == atoms[*right].event)
+}
+
+/// Gives nothing if the crash is no legal state.
+pub fn minimise(atoms: &Atoms, crash: &Crash, mut still_fails: impl FnMut(&Crash, &Tree) -> bool) -> Option<Crash> {
+    let mut cursor = Cursor::new(atoms);
+    cursor.enter(crash)?;
+    let lost =
+        |cursor: &Cursor| (0..cursor.landing.issued).filter(|id| !cursor.landing.is_done(*id)).collect::<Vec<_>>();
+    let calls = lost(&cursor);
+    land_while_failing(&mut cursor, by_call(atoms, &calls).collect(), usize::MAX, &mut still_fails);
+    let rest = lost(&cursor);
+    land_while_failing(&mut cursor, rest.chunks(1).collect(), MAX_TRIES_WITHIN_CALLS, &mut still_fails);
+    Some(cursor.crash())
+}
+
+/// Tries to land all the groups, then each half, and so on, until no single group can land with the state still failing.
+fn land_while_failing(
+    cursor: &mut Cursor,
+    mut groups: Vec<&[AtomId]>,
+    mut tries_left: usize,
+    still_fails: &mut impl FnMut(&Crash, &Tree) -> bool,
+) {
+    let mut disk = cursor.forced.clone();
+    cursor.update(&mut disk, 0);
+    let mut width = groups.len();
+    while !groups.is_empty() {
+        let before = cursor.landing.mark();
+        for chunk in groups.chunks(width) {
+            let mark = cursor.landing.mark();
+            for id in chunk.iter().copied().flatten() {
+                cursor.landing.land(*id, cursor.atoms[*id].steps);
+            }
+            if cursor.landing.mark() == mark {
+                continue;
+            }
+            let mut fuller = disk.clone();
+            cursor.update(&mut fuller, mark);
+            if still_fails(&cursor.crash(), &fuller.tree) {
+                disk = fuller;
+            } else {
+                cursor.landing.undo(mark);
+            }
+            tries_left -= 1;
+            if tries_left == 0 {
+                return;
+            }
+        }
+        if width == 1 && cursor.landing.mark() == before {
+            return;
+        }
+        groups.retain(|group| !group.iter().all(|id| cursor.landing.is_done(*id)));
+        width = width.min(groups.len()).div_ceil(2);
+    }
+}

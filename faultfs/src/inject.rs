@@ -137,6 +137,11 @@ impl Injector {
         Self { injection: Some(injection), reads: injection.kind == CallKind::Read, ..Self::default() }
     }
 
+    /// The fault that it injects.
+    pub fn injection(&self) -> Option<Injection> {
+        self.injection
+    }
+
     /// Whether to ask about reads at all. Watching them slows a traced program.
     pub fn wants_reads(&self) -> bool {
         self.reads

@@ -4,8 +4,7 @@ use faultfs::engine::{Mark, MarkKind};
 
 /// The mark on a line of standard output, if it is one.
 pub(crate) fn parse(line: &[u8]) -> Option<Mark> {
-    let line = anstream::adapter::strip_bytes(line).into_vec();
-    let line = String::from_utf8_lossy(&line);
+    let line = plain_text(line);
     let mut words = line.split_whitespace();
     let kind = match words.next()? {
         "BEGIN" => MarkKind::Begin,
@@ -27,4 +26,9 @@ pub(crate) fn parse(line: &[u8]) -> Option<Mark> {
         *attribute = Some(value.to_owned());
     }
     Some(mark)
+}
+
+/// A line less the colours that a program adds when it sees a terminal.
+pub(crate) fn plain_text(line: &[u8]) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string()
 }

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::rust::Closures;
 use crate::settings::Settings;
+use crate::subject::Phase;
 
 /// A workload, its recovery and what to do to them.
 #[derive(Clone)]
@@ -21,11 +24,13 @@ pub struct Scenario {
 #[derive(Clone)]
 pub(crate) enum Body {
     Commands(Box<Commands>),
+    Rust(Arc<Closures>),
     NotApplicable(String),
 }
 
 /// The commands of a scenario. Each but the workload goes to `sh -c`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Commands {
     /// `LASTWRITE_ROOT`: the scenario file's folder, or where `check` was started. Absolute, as are the other paths.
     pub(crate) root: PathBuf,
@@ -37,6 +42,21 @@ pub(crate) struct Commands {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) allow_write: Vec<PathBuf>,
     pub(crate) home: bool,
+    /// What `corrupt` does to the final tree, one tree each, in place of its own damage.
+    pub(crate) damage: Vec<String>,
+}
+
+impl Commands {
+    /// The shell command of a phase other than the workload.
+    pub(crate) fn script(&self, phase: Phase) -> Option<&String> {
+        match phase {
+            Phase::Setup => self.setup.as_ref(),
+            Phase::Reference | Phase::Recover => self.recover.as_ref(),
+            Phase::Resume => self.resume.as_ref(),
+            Phase::Damage(index) => self.damage.get(index),
+            Phase::Workload | Phase::BeforeRestart => None,
+        }
+    }
 }
 
 impl Scenario {

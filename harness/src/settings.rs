@@ -3,7 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use faultfs::Model;
+use faultfs::engine::Switches;
 use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
 
 /// Something that goes wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -35,6 +39,20 @@ impl Fault {
     /// Its name on the command line and in reports.
     pub fn name(self) -> &'static str {
         ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt"][self as usize]
+    }
+
+    pub(crate) fn model(self) -> Option<Model> {
+        match self {
+            Self::Kill => Some(Model::Kill),
+            Self::Ext4 => Some(Model::Ext4),
+            Self::Posix => Some(Model::Posix),
+            _ => None,
+        }
+    }
+
+    /// Whether it runs the program again for each thing that it tries.
+    pub(crate) fn reruns(self) -> bool {
+        matches!(self, Self::Sigkill | Self::Errno | Self::Fsync)
     }
 }
 
@@ -70,6 +88,7 @@ pub enum Rpo {
 
 /// Choices that may each be left open.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Settings {
     pub(crate) faults: Option<Vec<Fault>>,
     pub(crate) judge: Option<Judge>,
@@ -84,6 +103,14 @@ pub(crate) struct Settings {
     pub(crate) timeout: Option<Duration>,
     /// The workload only reads, so that making no atom is not inconclusive.
     pub(crate) read_only: Option<bool>,
+    /// Under `corrupt`, even a clean refusal to load is a finding.
+    pub(crate) repairs: Option<bool>,
+    /// Globs of the files that `corrupt` may damage. With none it may damage any.
+    pub(crate) corrupt_only: Vec<String>,
+    pub(crate) garbage: Option<bool>,
+    pub(crate) sector_bytes: Option<u32>,
+    /// How many inputs a workload draws.
+    pub(crate) inputs: Option<u32>,
 }
 
 impl Settings {
@@ -92,6 +119,9 @@ impl Settings {
         self.allow.extend(fallback.allow.iter().cloned());
         for (name, rpo) in &fallback.classes {
             self.classes.entry(name.clone()).or_insert(*rpo);
+        }
+        if self.corrupt_only.is_empty() {
+            self.corrupt_only.clone_from(&fallback.corrupt_only);
         }
         Self {
             faults: self.faults.or_else(|| fallback.faults.clone()),
@@ -102,8 +132,34 @@ impl Settings {
             budget: self.budget.or(fallback.budget),
             timeout: self.timeout.or(fallback.timeout),
             read_only: self.read_only.or(fallback.read_only),
+            repairs: self.repairs.or(fallback.repairs),
+            garbage: self.garbage.or(fallback.garbage),
+            sector_bytes: self.sector_bytes.or(fallback.sector_bytes),
+            inputs: self.inputs.or(fallback.inputs),
             ..self
         }
+    }
+
+    /// Refuses what the command line would, for settings that come from Rust or from a case file.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let is_sector = |bytes: u32| bytes.is_power_of_two() && bytes <= 4096;
+        let problem = if self.faults().is_empty() {
+            "no fault is named; name at least one"
+        } else if self.depth == Some(0) || self.max_states == Some(0) || self.inputs == Some(0) {
+            "the depth, the states and the inputs must each be at least 1"
+        } else if self.timeout().is_zero() {
+            "the timeout must be longer than 0"
+        } else if !self.sector_bytes.is_none_or(is_sector) {
+            "the sector size must be a power of two up to 4096"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Usage(problem.to_owned()))
+    }
+
+    pub(crate) fn switches(&self) -> Switches {
+        let garbage = (self.garbage == Some(true)).then(|| self.seed());
+        Switches { garbage, sector_bytes: self.sector_bytes.unwrap_or(Switches::default().sector_bytes) }
     }
 
     pub(crate) fn faults(&self) -> &[Fault] {

@@ -1,13 +1,39 @@
 //! Runs scenarios and turns what happened into report data. It prints nothing.
 
-use std::path::{Path, PathBuf};
+mod baseline;
+mod corrupt;
+mod crashes;
+mod deeper;
+mod examine;
+mod job;
+mod jobs;
+mod outcome;
+mod reruns;
+mod session;
+mod tally;
+mod witness;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use faultfs::Tree;
+use faultfs::engine::{Crashes, Injector};
 use lastwrite_reports::ScenarioReport;
 
-use crate::error::Result;
-use crate::scenario::{Scenario, Suite};
+pub(crate) use corrupt::Damage;
+pub(crate) use job::{Host, Job};
+pub(crate) use jobs::Jobs;
+pub(crate) use session::Session;
+pub(crate) use tally::Found;
+pub(crate) use witness::{Cut, Restart, Run, Witness};
+
+use crate::error::{Error, Result};
+use crate::rust::Input;
+use crate::rust::child::{self, Greeting};
+use crate::scenario::{Body, Scenario, Suite};
 use crate::settings::{Fault, Settings};
+use outcome::Outcome;
 
 /// What holds for a whole run.
 #[derive(Clone, Debug)]
@@ -27,9 +53,69 @@ pub(crate) trait Progress: Sync {
     fn finished(&self, _report: &ScenarioReport) {}
 }
 
+pub(crate) struct Silent;
+
+impl Progress for Silent {}
+
+/// What the scenarios of a run share.
+#[derive(Clone, Copy)]
+pub(crate) struct Services<'a> {
+    pub(crate) jobs: &'a Jobs,
+    pub(crate) progress: &'a dyn Progress,
+}
+
+impl Services<'_> {
+    /// One thread, and nobody listening.
+    pub(crate) const ALONE: Services<'static> = Services { jobs: &jobs::ONE, progress: &Silent };
+}
+
 /// Runs scenarios, and reports on them in the order given. After Ctrl-C the rest are inconclusive.
 pub(crate) fn run(scenarios: &[Scenario], plan: &Plan, progress: &dyn Progress) -> Result<Vec<ScenarioReport>> {
-    todo!()
+    run_in(&Host::Binary, scenarios, plan, progress)
+}
+
+pub(crate) fn run_in(
+    host: &Host,
+    scenarios: &[Scenario],
+    plan: &Plan,
+    progress: &dyn Progress,
+) -> Result<Vec<ScenarioReport>> {
+    let services = Services { jobs: &Jobs::new(plan.jobs), progress };
+    services.jobs.map(scenarios, |scenario| {
+        let report = run_one(host, scenario, plan, services).map_err(|error| match error {
+            Error::Usage(message) if scenarios.len() > 1 => Error::Usage(format!("{}: {message}", scenario.name)),
+            other => other,
+        })?;
+        progress.finished(&report);
+        Ok(report)
+    })
+}
+
+fn run_one(host: &Host, scenario: &Scenario, plan: &Plan, services: Services<'_>) -> Result<ScenarioReport> {
+    let settings = plan.overrides.clone().or(&scenario.settings);
+    if let Body::NotApplicable(reason) = &scenario.body {
+        return Ok(outcome::not_applicable(&scenario.name, reason, settings.faults()));
+    }
+    let mut outcome = Outcome::default();
+    for job in Job::all(scenario, &settings, host)? {
+        let job = Arc::new(job);
+        for real in [false, true] {
+            let faults: Vec<_> =
+                settings.faults().iter().copied().filter(|fault| job.is_real(*fault) == real).collect();
+            if faults.is_empty() {
+                continue;
+            }
+            let tried = faults.clone();
+            let part = job.with_subject(real, services, move |job, subject, services| {
+                Session::start(job, subject, services, &tried)?.try_all(&tried)
+            });
+            outcome.absorb(match part {
+                Err(Error::Interrupted) => Outcome::inconclusive(&faults, vec![outcome::interrupted()]),
+                part => part?,
+            });
+        }
+    }
+    outcome.into_report(scenario, &settings, &plan.output)
 }
 
 /// Records a scenario once and gives `visit` each distinct tree that a crash can leave, at any point or only at the
@@ -40,8 +126,37 @@ pub(crate) fn states(
     only_at_end: bool,
     visit: &mut dyn FnMut(&Tree) -> Result<()>,
 ) -> Result<bool> {
-    todo!()
+    let no_model =
+        || Error::Usage(format!("`states` needs kill, ext4 or posix, and {} reruns or damages", fault.name()));
+    let model = fault.model().ok_or_else(no_model)?;
+    let settings = scenario.settings.clone();
+    let job = Arc::new(Job { scenario: scenario.clone(), settings, input: Input::default(), host: Host::Binary });
+    let recording = job.with_subject(job.is_real(fault), Services::ALONE, |job, subject, _| {
+        baseline::record_workload(subject, &baseline::starting_tree(job, subject)?, Injector::default())
+    })?;
+    if let Some(doubt) = recording.doubts.first() {
+        return Err(Error::Usage(format!("the workload's states cannot be listed: {doubt}")));
+    }
+    let crashes = Crashes::new(&recording.trace, model, job.settings.switches());
+    let from = if only_at_end { recording.trace.events.len() } else { 0 };
+    let budget = job.settings.max_states.unwrap_or(job::STATES_IN_MEMORY);
+    let (found, complete) = match crashes::enumerate(&crashes, from, budget) {
+        ControlFlow::Continue(all) => (all, true),
+        ControlFlow::Break(()) => (crashes.sample(from, job.settings.seed(), budget), false),
+    };
+    crate::interrupt::check()?;
+    found.iter().try_for_each(|state| visit(&state.tree))?;
+    Ok(complete)
 }
 
 /// In a process that the harness started to run Rust scenarios, serves it and never returns.
-pub(crate) fn serve_if_asked(suite: &Suite) {}
+pub(crate) fn serve_if_asked(suite: &Suite) {
+    let Some(Greeting::Suite(name)) = Greeting::received() else { return };
+    match suite.scenarios.iter().find(|scenario| scenario.name == name).map(|scenario| &scenario.body) {
+        Some(Body::Rust(closures)) => child::serve(closures),
+        _ => {
+            eprintln!("the suite has no Rust scenario {name} when its binary is started again");
+            std::process::exit(2);
+        }
+    }
+}

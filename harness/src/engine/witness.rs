@@ -1,0 +1,110 @@
+//! How a tree came about: enough to judge it, tell its story and build it again.
+
+use std::sync::Arc;
+
+use faultfs::engine::{Call, Crash, Injection};
+use faultfs::{Model, Trace, Tree};
+use serde::{Deserialize, Serialize};
+
+use super::Damage;
+use crate::judge::{History, Moment, State};
+
+/// One recording of the workload.
+pub(crate) struct Run {
+    pub(crate) trace: Arc<Trace>,
+    pub(crate) history: Arc<History>,
+    /// The fault that it was given, and the call that met it.
+    pub(crate) injected: Option<(Injection, Call)>,
+}
+
+/// How a tree is taken from a trace.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Cut {
+    /// What a crash leaves.
+    Crash(Model, Crash),
+    /// The tree as it reads after this many events.
+    Reads(usize),
+    /// The same, less what a failed sync left never written: what reads once the cache is dropped.
+    Evicted(Crash),
+    /// The final tree, damaged at rest.
+    Damaged(Damage),
+}
+
+impl Cut {
+    pub(crate) fn point(&self, trace: &Trace) -> usize {
+        match self {
+            Self::Crash(_, crash) | Self::Evicted(crash) => crash.point,
+            Self::Reads(point) => *point,
+            Self::Damaged(_) => trace.events.len(),
+        }
+    }
+}
+
+/// A recovery that met a fault too.
+#[derive(Clone)]
+pub(crate) struct Restart {
+    pub(crate) trace: Arc<Trace>,
+    /// After a kill the first run's unsynced atoms are still at risk, so the trace opens with this many of its events.
+    pub(crate) carried: Option<usize>,
+    pub(crate) cut: Cut,
+    /// What it found, if it succeeded.
+    pub(crate) found: Option<Arc<State>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Witness {
+    pub(crate) run: Arc<Run>,
+    pub(crate) cut: Cut,
+    pub(crate) restarts: Vec<Restart>,
+}
+
+impl Witness {
+    pub(crate) fn new(run: &Arc<Run>, cut: Cut) -> Self {
+        Self { run: Arc::clone(run), cut, restarts: Vec::new() }
+    }
+
+    pub(crate) fn then(&self, restart: Restart) -> Self {
+        let mut longer = self.clone();
+        longer.restarts.push(restart);
+        longer
+    }
+
+    pub(crate) fn point(&self) -> usize {
+        self.cut.point(&self.run.trace)
+    }
+
+    pub(crate) fn is_corrupt(&self) -> bool {
+        matches!(self.cut, Cut::Damaged(_))
+    }
+
+    pub(super) fn moment(&self, damaged_before_restart: bool) -> Moment<'_> {
+        let ended = |restart: &&Restart| restart.cut.point(&restart.trace) == restart.trace.events.len();
+        Moment {
+            history: &self.run.history,
+            point: self.point(),
+            damaged: damaged_before_restart || self.is_corrupt(),
+            shown: self.restarts.iter().rev().filter(ended).find_map(|restart| restart.found.as_deref()),
+        }
+    }
+}
+
+/// The tree of a trace as it reads, at points that only move forwards.
+pub(super) struct Reader<'t> {
+    trace: &'t Trace,
+    tree: Tree,
+    point: usize,
+}
+
+impl<'t> Reader<'t> {
+    pub(super) fn new(trace: &'t Trace) -> Self {
+        Self { trace, tree: trace.start.clone(), point: 0 }
+    }
+
+    pub(super) fn tree_at(&mut self, point: usize) -> &Tree {
+        for event in &self.trace.events[self.point..point] {
+            self.tree.apply(&event.op, self.trace.wall_ns(event));
+        }
+        self.point = point;
+        &self.tree
+    }
+}

@@ -1,0 +1,163 @@
+//! What a recovery says that it found.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_128;
+
+/// A recovered state. A Rust recovery returns one to be judged operation by operation; a command prints the same
+/// things as `HAVE`, `VALUE`, `HASH`, `TOTAL` and `ROLLED-BACK` lines.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observation {
+    /// Sorted once the recovery has returned.
+    pub(crate) have: Vec<Box<str>>,
+    pub(crate) values: BTreeMap<String, String>,
+    pub(crate) hash: Option<String>,
+    pub(crate) totals: BTreeMap<String, String>,
+    pub(crate) rolled_back: Option<String>,
+    pub(crate) facts: BTreeMap<String, String>,
+    /// Whether it lists operations or values, even none.
+    pub(crate) is_ledger: bool,
+    /// All that was said of the state, when it was said as text.
+    pub(crate) text: Vec<u8>,
+}
+
+impl Observation {
+    /// Nothing found.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// These operations' effects are present, later overwritten ones included. An id twice was applied twice.
+    #[must_use]
+    pub fn have<I: IntoIterator<Item: Display>>(mut self, ids: I) -> Self {
+        self.is_ledger = true;
+        self.have.extend(ids.into_iter().map(|id| id.to_string().into()));
+        self
+    }
+
+    /// A key's value, which stands for the operation that wrote it and the earlier ones on that key.
+    #[must_use]
+    pub fn value(mut self, key: impl Display, value: impl Display) -> Self {
+        self.is_ledger = true;
+        self.values.insert(key.to_string(), value.to_string());
+        self
+    }
+
+    /// The hash of the whole state.
+    #[must_use]
+    pub fn hash(mut self, hash: impl Display) -> Self {
+        self.hash = Some(hash.to_string());
+        self
+    }
+
+    /// A quantity that no crash may change.
+    #[must_use]
+    pub fn total(mut self, name: impl Display, amount: impl Display) -> Self {
+        self.totals.insert(name.to_string(), amount.to_string());
+        self
+    }
+
+    /// The user was told that recovery went back to just after this operation.
+    #[must_use]
+    pub fn rolled_back(mut self, id: impl Display) -> Self {
+        self.rolled_back = Some(id.to_string());
+        self
+    }
+
+    /// Anything else, for the scenario's own invariants and expectations. It is no part of the state.
+    #[must_use]
+    pub fn fact(mut self, name: impl Display, value: impl Display) -> Self {
+        self.facts.insert(name.to_string(), value.to_string());
+        self
+    }
+
+    /// Whether recovery listed this operation.
+    pub fn has(&self, id: &str) -> bool {
+        self.have.binary_search_by(|other| (**other).cmp(id)).is_ok()
+    }
+
+    /// The value given for a key.
+    pub fn get_value(&self, key: &str) -> Option<&str> {
+        self.values.get(key).map(String::as_str)
+    }
+
+    /// The fact of this name.
+    pub fn get_fact(&self, name: &str) -> Option<&str> {
+        self.facts.get(name).map(String::as_str)
+    }
+
+    /// The operation that recovery said it went back to.
+    pub fn get_rolled_back(&self) -> Option<&str> {
+        self.rolled_back.as_deref()
+    }
+
+    /// What a recovery returned in place of an observation: a string or bytes as they are, else its `Debug` form.
+    pub fn dump(&self) -> &[u8] {
+        &self.text
+    }
+
+    pub(crate) fn of_text(text: Vec<u8>) -> Self {
+        Self { text, ..Self::default() }
+    }
+
+    /// Reads a recovery command's standard output.
+    pub(crate) fn parse(output: &[u8]) -> Self {
+        let mut seen = Self::default();
+        let mut text = Vec::with_capacity(output.len());
+        for line in output.split_inclusive(|byte| *byte == b'\n') {
+            let plain = crate::marks::plain_text(line);
+            let (word, rest) = first_word(&plain);
+            let (name, value) = first_word(rest);
+            seen = match word {
+                "HAVE" => seen.have(rest.split_whitespace()),
+                "VALUE" if !name.is_empty() => seen.value(name, value),
+                "HASH" if !name.is_empty() => seen.hash(name),
+                "TOTAL" if !name.is_empty() => seen.total(name, value),
+                "ROLLED-BACK" if !name.is_empty() => {
+                    seen = seen.rolled_back(name);
+                    continue;
+                }
+                _ => seen,
+            };
+            text.extend_from_slice(line);
+        }
+        Self { text, ..seen }.sorted()
+    }
+
+    pub(crate) fn sorted(mut self) -> Self {
+        self.have.sort_unstable();
+        self
+    }
+
+    /// A hash of what the marks say of the state, which leaves out what recovery only declares.
+    pub(crate) fn marks_digest(&self) -> u128 {
+        let state = (&self.have, &self.values, &self.hash, &self.totals);
+        XxHash3_128::oneshot(&postcard::to_stdvec(&state).expect("strings and maps always encode"))
+    }
+
+    /// The same for the marks and the text together.
+    pub(crate) fn dump_digest(&self) -> u128 {
+        self.marks_digest().wrapping_add(XxHash3_128::oneshot(&self.text))
+    }
+
+    /// The observation as a command would have printed it.
+    pub(crate) fn printed(&self) -> Vec<u8> {
+        let mut lines = Vec::new();
+        if self.is_ledger && (self.values.is_empty() || !self.have.is_empty()) {
+            lines.push(format!("HAVE {}", self.have.join(" ")));
+        }
+        lines.extend(self.values.iter().map(|(key, value)| format!("VALUE {key} {value}")));
+        lines.extend(self.hash.iter().map(|hash| format!("HASH {hash}")));
+        lines.extend(self.totals.iter().map(|(name, amount)| format!("TOTAL {name} {amount}")));
+        lines.extend(self.rolled_back.iter().map(|id| format!("ROLLED-BACK {id}")));
+        lines.extend(self.facts.iter().map(|(name, value)| format!("{name}: {value}")));
+        [lines.join("\n").as_bytes(), &self.text].concat()
+    }
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}

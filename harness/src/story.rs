@@ -1,0 +1,108 @@
+//! The calls and marks that led to a tree, with what became of each.
+
+use std::collections::BTreeMap;
+
+use faultfs::engine::{Crashes, Fate, Op, Switches};
+use faultfs::{Model, Trace};
+use lastwrite_reports::StoryLine;
+
+use crate::engine::{Cut, Witness};
+
+/// A run of no more lines than this is told whole.
+const SHORT_RUN: usize = 24;
+/// How many of the first and last lines with a fate are told, and how many lines before the end.
+const FATES_AT_EACH_END: usize = 5;
+const LAST_LINES: usize = 8;
+
+pub(crate) fn tell(witness: &Witness, switches: Switches) -> Vec<StoryLine> {
+    let mut story = Vec::new();
+    if witness.restarts.first().is_none_or(|restart| restart.carried.is_none()) {
+        story = tell_run(&witness.run.trace, &witness.cut, None, switches);
+    }
+    for restart in &witness.restarts {
+        if restart.carried.is_none() {
+            story.push(remark("restart"));
+        }
+        story.extend(tell_run(&restart.trace, &restart.cut, restart.carried, switches));
+    }
+    story
+}
+
+fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Switches) -> Vec<StoryLine> {
+    let fates: BTreeMap<_, _> = match cut {
+        Cut::Crash(model, crash) => Crashes::new(trace, *model, switches).fates(crash).into_iter().collect(),
+        Cut::Evicted(crash) => Crashes::new(trace, Model::Ext4, switches).fates(crash).into_iter().collect(),
+        Cut::Reads(_) | Cut::Damaged(_) => BTreeMap::new(),
+    };
+    let point = cut.point(trace);
+    // A write that a kill cut short is the one event past the crash point that left something.
+    let told = point + usize::from(fates.contains_key(&point));
+    let mut lines = Vec::new();
+    let mut calls = 0;
+    for (place, (event, described)) in trace.events.iter().zip(trace.describe()).take(told).enumerate() {
+        if restarted_at == Some(place) {
+            lines.push(remark("killed; restart"));
+        }
+        let mut line = remark(described.verb);
+        line.detail = [described.path, described.detail].join("  ").trim().replace("  ->", " ->");
+        line.site = event.site.to_string();
+        if !matches!(event.op, Op::Mark(_) | Op::Exit { .. }) {
+            calls += 1;
+            line.number = Some(calls);
+        }
+        line.fate = match (fates.get(&place), &event.op) {
+            (Some(Fate::Lost), _) => "lost",
+            (Some(Fate::Partial), _) => "partly lost",
+            (None, Op::Refused { .. } | Op::SyncFailed { .. }) => "injected",
+            (None, _) => "",
+        }
+        .to_owned();
+        lines.push(line);
+    }
+    if restarted_at == Some(told) {
+        lines.push(remark("killed; restart"));
+    }
+    let mut lines = abridge(lines);
+    let has_ended =
+        told == trace.events.len() && matches!(trace.events.last().map(|event| &event.op), Some(Op::Exit { .. }));
+    lines.extend(match cut {
+        Cut::Crash(Model::Kill, _) | Cut::Reads(_) if has_ended => None,
+        Cut::Crash(Model::Kill, _) | Cut::Reads(_) => Some(remark("killed")),
+        Cut::Crash(..) => Some(remark("power cut")),
+        Cut::Evicted(_) => Some(remark("the cache drops what the failed sync never wrote")),
+        Cut::Damaged(damage) => Some(remark(damage.describe(&trace.end()))),
+    });
+    lines
+}
+
+/// Keeps the end, and what surrounds the first and last calls that have a fate.
+fn abridge(lines: Vec<StoryLine>) -> Vec<StoryLine> {
+    if lines.len() <= SHORT_RUN {
+        return lines;
+    }
+    let mut fated: Vec<_> = (0..lines.len()).filter(|index| !lines[*index].fate.is_empty()).collect();
+    if fated.len() > 2 * FATES_AT_EACH_END {
+        fated.drain(FATES_AT_EACH_END..fated.len() - FATES_AT_EACH_END);
+    }
+    let last_lines = lines.len() - LAST_LINES;
+    let is_told = |index: usize| index >= last_lines || fated.iter().any(|fated| fated.abs_diff(index) <= 2);
+    let mut told = Vec::new();
+    let mut skipped = 0;
+    for (index, line) in lines.into_iter().enumerate() {
+        if !is_told(index) {
+            skipped += 1;
+            continue;
+        }
+        if skipped > 0 {
+            told.push(remark(format!("... {} more", std::mem::take(&mut skipped))));
+        }
+        told.push(line);
+    }
+    told
+}
+
+fn remark(text: impl Into<String>) -> StoryLine {
+    let mut line = StoryLine::default();
+    line.what = text.into();
+    line
+}

@@ -1,0 +1,157 @@
+//! Lets a user's closure run in this process and still panic, abort or hang without ending the run.
+//!
+//! The work runs on a thread that a supervisor watches. A thread that aborts or hangs in a closure is abandoned, and
+//! the work starts again on a new one, where that same call is answered from memory and not made.
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use faultfs::engine::Killed;
+
+use super::{Ending, panic_text};
+use crate::error::{Error, Result};
+
+const POLL: Duration = Duration::from_millis(20);
+/// As much as a program's main thread has.
+const STACK_BYTES: usize = 8 << 20;
+
+thread_local! {
+    /// Set while this thread is in a user's closure. Signal handlers read it, so it has no destructor.
+    static ABORTED: Cell<*const AtomicBool> = const { Cell::new(std::ptr::null()) };
+    static PANIC_PLACE: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// The link between one working thread and its supervisor.
+#[derive(Default)]
+pub(crate) struct Guard {
+    fatal: HashMap<u128, Ending>,
+    /// How many calls have begun, and the key of the one under way.
+    call: Mutex<(u64, Option<u128>)>,
+    aborted: AtomicBool,
+    abandoned: AtomicBool,
+}
+
+impl Guard {
+    /// Calls a user's closure. `key` is the same whenever the call would do the same.
+    pub(crate) fn call<T>(&self, key: u128, closure: impl FnOnce() -> T) -> std::result::Result<T, Ending> {
+        if let Some(ending) = self.fatal.get(&key) {
+            return Err(ending.clone());
+        }
+        self.update(|call| *call = (call.0 + 1, Some(key)));
+        ABORTED.set(&raw const self.aborted);
+        let result = panic::catch_unwind(AssertUnwindSafe(closure));
+        ABORTED.set(std::ptr::null());
+        self.update(|call| call.1 = None);
+        if self.abandoned.load(Ordering::Relaxed) {
+            panic::resume_unwind(Box::new(Killed));
+        }
+        result.map_err(|payload| match payload.is::<Killed>() {
+            true => Ending::Killed,
+            false => Ending::Crashed(format!("panicked{}: {}", PANIC_PLACE.take(), panic_text(&*payload))),
+        })
+    }
+
+    /// Whether this call was not made, so that nothing is known of what it looks at.
+    pub(crate) fn is_fatal(&self, key: u128) -> bool {
+        self.fatal.contains_key(&key)
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut (u64, Option<u128>)) -> T) -> T {
+        change(&mut self.call.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// Runs `work` to its end, starting it again whenever a closure that it calls aborts or takes longer than `timeout`.
+pub(crate) fn supervise<T: Send + 'static>(
+    timeout: Duration,
+    work: impl Fn(&Guard) -> Result<T> + Send + Sync + 'static,
+) -> Result<T> {
+    static HOOKS: Once = Once::new();
+    HOOKS.call_once(install_hooks);
+    let work = Arc::new(work);
+    let mut fatal = HashMap::new();
+    loop {
+        let guard = Arc::new(Guard { fatal: fatal.clone(), ..Guard::default() });
+        let (done, result) = mpsc::channel();
+        let (work, watched) = (Arc::clone(&work), Arc::clone(&guard));
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || _ = done.send(work(&watched)));
+        let worker = worker.map_err(Error::cannot("start a thread"))?;
+        let mut last = ((0, None), Instant::now());
+        let (key, ending) = loop {
+            match result.recv_timeout(POLL) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Disconnected) => {
+                    let payload = worker.join().err().unwrap_or_else(|| Box::new("no result"));
+                    return Err(Error::Bug(panic_text(&*payload).to_owned()));
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            let call = guard.update(|call| *call);
+            if call != last.0 {
+                last = (call, Instant::now());
+            } else if let Some(key) = call.1 {
+                if guard.aborted.load(Ordering::Relaxed) {
+                    break (key, Ending::Crashed("aborted".to_owned()));
+                } else if last.1.elapsed() >= timeout {
+                    break (key, Ending::Hung);
+                } else if let Err(interrupted) = crate::interrupt::check() {
+                    guard.abandoned.store(true, Ordering::Relaxed);
+                    return Err(interrupted);
+                }
+            }
+        };
+        guard.abandoned.store(true, Ordering::Relaxed);
+        fatal.insert(key, ending);
+    }
+}
+
+fn install_hooks() {
+    // A panic in a closure is a finding, and thousands of states may cause it, so it is not printed.
+    let earlier = panic::take_hook();
+    panic::set_hook(Box::new(move |info| match (ABORTED.get().is_null(), info.location()) {
+        (true, _) => earlier(info),
+        (false, Some(place)) => PANIC_PLACE.set(format!(" at {}:{}", place.file(), place.line())),
+        (false, None) => {}
+    }));
+    // SAFETY: both handlers only read a thread-local with no destructor and make async-signal-safe calls.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = on_abort as extern "C" fn(i32) as usize;
+        // A stack overflow aborts from the alternate stack.
+        action.sa_flags = libc::SA_ONSTACK;
+        libc::sigaction(libc::SIGABRT, &action, std::ptr::null_mut());
+        libc::atexit(on_exit);
+    }
+}
+
+/// Stops an aborting closure's thread for good. On any other thread the abort goes ahead.
+extern "C" fn on_abort(signal: i32) {
+    // SAFETY: the pointer is set only for the length of `Guard::call`, which this thread is in and never leaves.
+    unsafe {
+        let Some(aborted) = ABORTED.get().as_ref() else {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+            return;
+        };
+        aborted.store(true, Ordering::Relaxed);
+        loop {
+            libc::pause();
+        }
+    }
+}
+
+/// An `exit(0)` in a closure would otherwise end the whole run as a success.
+extern "C" fn on_exit() {
+    if !ABORTED.get().is_null() {
+        eprintln!("lastwrite: a scenario over `Fs` called exit; return an error, or use a scenario over a path");
+        // SAFETY: ends the process, which is already exiting.
+        unsafe { libc::_exit(2) }
+    }
+}

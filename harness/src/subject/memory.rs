@@ -1,0 +1,95 @@
+//! Rust over `Fs`, run in this process on a simulated disk.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use faultfs::engine::{Event, Injector, Instruments, Look, Op, Site};
+use faultfs::{Fs, SimFs, Tree};
+
+use super::guard::Guard;
+use super::{Disk, Ending, Phase, Ran, Recording, Subject, tail};
+use crate::error::Result;
+use crate::rust::{Closures, Input, Ops, Place};
+
+pub(crate) struct InMemory<'a> {
+    pub(crate) closures: &'a Closures,
+    pub(crate) input: &'a Input,
+    pub(crate) guard: &'a Guard,
+}
+
+impl Subject for InMemory<'_> {
+    fn mount(&self, tree: &Tree) -> Result<Box<dyn Disk + '_>> {
+        let sim = SimFs::instrumented(tree.clone(), Instruments { looks: true, ..Instruments::default() });
+        Ok(Box::new(Mounted { subject: self, sim, past: tree.hash(), changed: false }))
+    }
+
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+}
+
+struct Mounted<'a> {
+    subject: &'a InMemory<'a>,
+    sim: SimFs,
+    /// Stands for the mounted tree and all that has run on it.
+    past: u128,
+    changed: bool,
+}
+
+impl Mounted<'_> {
+    fn call(&mut self, phase: Phase, variant: impl Hash, ops: &Ops) -> Ran {
+        let InMemory { closures, input, guard } = self.subject;
+        let mut hasher = DefaultHasher::new();
+        (self.past as u64, phase, variant, input).hash(&mut hasher);
+        self.past ^= u128::from(hasher.finish());
+        if guard.is_fatal(self.past) {
+            self.sim.look_at_everything();
+        }
+        let fs: Arc<dyn Fs> = Arc::new(self.sim.clone());
+        match guard.call(self.past, || closures.call(phase, Place::Fs(&fs), ops, input)) {
+            Ok(Ok(seen)) => Ran { ending: Ending::Success, output: tail(&seen.printed()), seen, marks: Vec::new() },
+            Ok(Err(error)) => Ran::ended(Ending::Refused(format!("failed: {error}"))),
+            Err(ending) => Ran::ended(ending),
+        }
+    }
+}
+
+impl Disk for Mounted<'_> {
+    fn run(&mut self, phase: Phase) -> Result<Ran> {
+        let (ops, changes) = (Ops::collecting(), self.sim.changes());
+        let ran = self.call(phase, (), &ops);
+        self.changed = self.sim.changes() != changes;
+        Ok(Ran { marks: ops.take_marks(), ..ran })
+    }
+
+    fn record(mut self: Box<Self>, phase: Phase, injector: Injector) -> Result<Recording> {
+        let injection = injector.injection();
+        let instruments = Instruments { record: true, looks: false, injector: Some(injector) };
+        self.sim = SimFs::instrumented(self.sim.tree(), instruments);
+        let ops = Ops::on(self.sim.clone());
+        let ran = self.call(phase, Some(injection), &ops);
+        let mut trace = self.sim.take_trace();
+        if !matches!(ran.ending, Ending::Hung | Ending::Killed) {
+            let op = Op::Exit { success: ran.ending == Ending::Success };
+            trace.events.push(Event { at_ns: ops.now_ns(), op, site: Site::Unknown });
+        }
+        let injector = self.sim.take_injector().unwrap_or_default();
+        Ok(Recording { ran, trace, injector, doubts: Vec::new(), warnings: Vec::new() })
+    }
+
+    fn tree(&mut self) -> Result<Tree> {
+        Ok(self.sim.tree())
+    }
+
+    fn was_changed(&mut self) -> Result<bool> {
+        Ok(self.changed)
+    }
+
+    fn look_at_everything(&mut self) {
+        self.sim.look_at_everything();
+    }
+
+    fn take_looks(&mut self) -> Option<Vec<Look>> {
+        Some(self.sim.take_looks())
+    }
+}

@@ -1,0 +1,207 @@
+//! Commands, and Rust closures in child processes, run on real scratch directories.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use faultfs::engine::{Body, Injector, New, Op};
+use faultfs::{Trace, Tree};
+use memchr::memmem;
+
+use super::{Disk, Ending, Phase, Ran, Recording, Subject, tail};
+use crate::error::{Error, Result};
+use crate::observation::Observation;
+use crate::process::{self, Environment, Exit, Finished, Program, Sandbox};
+use crate::rust::{Input, child};
+use crate::scenario::Commands;
+use crate::{judge, marks};
+
+/// What stands for the scratch directory in a recovery's output.
+const DIR_CONSTANT: &[u8] = b"$LASTWRITE_DIR";
+/// How Rust reports a panic.
+const PANIC_STATUS: i32 = 101;
+
+/// What the processes run.
+#[derive(Clone, Copy)]
+pub(crate) enum Code<'a> {
+    Commands(&'a Commands),
+    Closures(&'a Input),
+}
+
+pub(crate) struct Processes<'a> {
+    code: Code<'a>,
+    environment: Arc<Environment>,
+    idle: Mutex<Vec<Sandbox>>,
+}
+
+impl<'a> Processes<'a> {
+    pub(crate) fn new(code: Code<'a>, environment: Environment) -> Self {
+        Self { code, environment: Arc::new(environment), idle: Mutex::default() }
+    }
+
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Sandbox>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Subject for Processes<'_> {
+    fn mount(&self, tree: &Tree) -> Result<Box<dyn Disk + '_>> {
+        let idle = self.idle().pop();
+        let mut sandbox = idle.map_or_else(|| Sandbox::new(Arc::clone(&self.environment)), Ok)?;
+        sandbox.load(tree)?;
+        Ok(Box::new(Mounted { subject: self, sandbox: Some(sandbox), now: Some(tree.clone()), before: None }))
+    }
+
+    fn is_in_memory(&self) -> bool {
+        false
+    }
+
+    fn needs_one_directory(&self, trace: &Trace) -> bool {
+        self.idle().iter().any(|sandbox| mentions(trace, sandbox.dir()))
+    }
+}
+
+struct Mounted<'a> {
+    subject: &'a Processes<'a>,
+    /// Taken only to be handed back.
+    sandbox: Option<Sandbox>,
+    /// The tree as it stands, and as it stood before the last phase, where known without another scan.
+    now: Option<Tree>,
+    before: Option<Tree>,
+}
+
+impl Mounted<'_> {
+    fn sandbox(&mut self) -> &mut Sandbox {
+        self.sandbox.as_mut().expect("only a drop takes the sandbox")
+    }
+
+    fn with_program<T>(&mut self, phase: Phase, run: impl FnOnce(&mut Sandbox, Program<'_>) -> Result<T>) -> Result<T> {
+        match self.subject.code {
+            Code::Commands(commands) => run(self.sandbox(), Program::Exec(&arguments(commands, phase)?)),
+            Code::Closures(input) => run(self.sandbox(), Program::Call(&child::request(phase, input))),
+        }
+    }
+
+    fn interpret(&mut self, phase: Phase, finished: Finished) -> Ran {
+        let Finished { exit, stdout, stderr, mut marks, reply } = finished;
+        let mut ending = ending(exit);
+        let dir = self.sandbox().dir().as_os_str().as_bytes().to_vec();
+        let mut said = replace(&stdout, &dir, DIR_CONSTANT);
+        let mut seen = Observation::new();
+        match (self.subject.code, phase) {
+            (Code::Commands(_), Phase::Recover | Phase::Reference) => seen = Observation::parse(&said),
+            (Code::Commands(_), Phase::Resume) => {
+                marks = stdout.split(|byte| *byte == b'\n').filter_map(marks::parse).collect();
+            }
+            (Code::Commands(_), _) => {}
+            (Code::Closures(_), _) => match reply.and_then(|reply| child::reply(&reply)) {
+                Some(Ok(returned)) => {
+                    seen = Observation { text: replace(&returned.text, &dir, DIR_CONSTANT), ..returned };
+                    said.extend(seen.printed());
+                }
+                Some(Err(how)) if matches!(exit, Exit::Code(_)) => ending = how,
+                None if ending == Ending::Success => ending = Ending::Crashed("exited without returning".to_owned()),
+                _ => {}
+            },
+        }
+        let output = [tail(&said), tail(&replace(&stderr, &dir, DIR_CONSTANT))].join("\n").trim().to_owned();
+        Ran { ending, seen, marks, output }
+    }
+}
+
+impl Disk for Mounted<'_> {
+    fn run(&mut self, phase: Phase) -> Result<Ran> {
+        self.before = self.now.take();
+        let finished = self.with_program(phase, |sandbox, program| sandbox.run(program))?;
+        Ok(self.interpret(phase, finished))
+    }
+
+    fn record(mut self: Box<Self>, phase: Phase, injector: Injector) -> Result<Recording> {
+        self.tree()?;
+        let recording = process::Recording { injector, marks_on_stdout: phase == Phase::Workload };
+        let recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, recording))?;
+        let mut doubts = recorded.unmodelled;
+        let replayed = recorded.trace.end();
+        if replayed != recorded.left {
+            let path = judge::differences(&replayed, &recorded.left).into_iter().next();
+            let place = path.map_or("in a mode".to_owned(), |path| format!("at {}", path.display()));
+            doubts.push(format!("the trace, replayed, differs from the real directory {place}"));
+        }
+        let denied = |path: &std::path::PathBuf| {
+            format!("a write to {} was denied: it is outside the scratch directory; see --allow-write", path.display())
+        };
+        Ok(Recording {
+            ran: self.interpret(phase, recorded.finished),
+            trace: recorded.trace,
+            injector: recorded.injector,
+            doubts,
+            warnings: recorded.denied.iter().map(denied).collect(),
+        })
+    }
+
+    fn tree(&mut self) -> Result<Tree> {
+        let tree = self.now.take().map_or_else(|| self.sandbox().capture(), Ok)?;
+        Ok(self.now.insert(tree).clone())
+    }
+
+    fn was_changed(&mut self) -> Result<bool> {
+        Ok(Some(self.tree()?) != self.before)
+    }
+}
+
+impl Drop for Mounted<'_> {
+    fn drop(&mut self) {
+        self.subject.idle().extend(self.sandbox.take());
+    }
+}
+
+fn arguments(commands: &Commands, phase: Phase) -> Result<Vec<OsString>> {
+    if phase == Phase::Workload {
+        return Ok(commands.workload.clone());
+    }
+    let script =
+        commands.script(phase).ok_or_else(|| Error::Bug(format!("the scenario has no command for {phase:?}")))?;
+    Ok(vec!["sh".into(), "-c".into(), script.into()])
+}
+
+fn ending(exit: Exit) -> Ending {
+    match exit {
+        Exit::Code(0) => Ending::Success,
+        Exit::Code(code @ 1..=125) if code != PANIC_STATUS => Ending::Refused(format!("exited with status {code}")),
+        Exit::Code(code) => Ending::Crashed(format!("exited with status {code}")),
+        Exit::Signal(number) => {
+            let name = nix::sys::signal::Signal::try_from(number).map_or("a signal", |signal| signal.as_str());
+            Ending::Crashed(format!("was ended by {name}"))
+        }
+        Exit::TimedOut => Ending::Hung,
+        Exit::Killed => Ending::Killed,
+    }
+}
+
+fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let mut replaced = Vec::with_capacity(text.len());
+    let mut done = 0;
+    for start in memmem::find_iter(text, old) {
+        replaced.extend_from_slice(&text[done..start]);
+        replaced.extend_from_slice(new);
+        done = start + old.len();
+    }
+    replaced.extend_from_slice(&text[done..]);
+    replaced
+}
+
+fn mentions(trace: &Trace, dir: &Path) -> bool {
+    let finder = memmem::Finder::new(dir.as_os_str().as_bytes());
+    let found = |bytes: &[u8]| finder.find(bytes).is_some();
+    let stored = |(_, inode)| match trace.start.node(inode).map(|node| &node.body) {
+        Some(Body::File(content)) => content.pages().any(|(_, page)| found(page)),
+        Some(Body::Symlink(target)) => found(target),
+        _ => false,
+    };
+    trace.start.walk().into_iter().any(stored)
+        || trace.events.iter().any(|event| match &event.op {
+            Op::Write { data: bytes, .. } | Op::Create { new: New::Symlink(bytes), .. } => found(bytes),
+            _ => false,
+        })
+}

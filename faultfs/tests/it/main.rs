@@ -3,7 +3,11 @@
 mod codec;
 mod conformance;
 mod injection;
+mod litmus;
 mod looks;
+mod models;
+mod notation;
 mod program;
 mod recording;
+mod rules;
 mod story;

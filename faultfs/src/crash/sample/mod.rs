@@ -112,7 +112,7 @@ pub fn of_kills(trace: &Trace, points: &[usize], seed: u64, budget: usize) -> Ve
 
 /// The place to take on a turn, such that `count` turns take each place once and early turns lie far apart.
 fn scatter(first: usize, turn: usize, count: usize) -> usize {
-    // A prime above any count of pages in a write shares no factor with it.
+    // A prime above any count of pages in a write, and so coprime to it.
     const STRIDE: u128 = 2_654_435_761;
     ((first as u128 + turn as u128 * STRIDE) % count as u128) as usize
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::random::Random;
 use crate::trace::{MarkKind, Op, SyncTarget, Trace};
+use crate::tree::PAGE_BYTES;
 
 /// A place at which to draw states.
 #[derive(Clone, Copy)]
@@ -38,6 +39,7 @@ fn kind_bit(op: &Op) -> u64 {
         Op::Link { .. } => 1 << 3,
         Op::Unlink { .. } => 1 << 4,
         Op::Rename { .. } | Op::Exchange { .. } => 1 << 5,
+        Op::Write { data, .. } if data.len() as u64 > PAGE_BYTES => 1 << 13,
         Op::Write { .. } => 1 << 6,
         Op::Resize { .. } => 1 << 7,
         Op::Chmod { .. } | Op::Touch { .. } => 1 << 8,

@@ -1,0 +1,299 @@
+//! The crash models on random programs: against their rules, against each other, and each search against the full one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow::{Break, Continue};
+use std::path::Path;
+
+use faultfs::engine::{Body, Content, Directory, Name};
+use faultfs::engine::{Crashes, Event, Inode, Instruments, Look, Memo, Node, Op, Random, Site, Switches, SyncTarget};
+use faultfs::{Fs, FsExt, Kind, Model, OpenOptions, SimFs, Trace, Tree};
+use proptest::prelude::*;
+
+use crate::notation::{call, disk};
+use crate::program::{disk_after, program, seeded};
+use crate::rules::{FILE_BYTES, Rules};
+
+/// Two sectors a page keep the atoms few enough to try every subset.
+const SECTOR: u32 = 2048;
+const MAX_ATOMS: usize = 16;
+const MODELS: [Model; 3] = [Model::Kill, Model::Ext4, Model::Posix];
+const PATHS: [&str; 10] = ["f", "g", "d", "e", "d/f", "d/g", "d/e", "e/f", "e/d", "d/e/f"];
+const OFFSETS: [u64; 7] = [0, 0, 1000, 2048, 3000, 4096, 5000];
+
+/// Makes one of a trace's successful syncs fail.
+pub fn fail_sync(trace: &mut Trace, nth: usize) {
+    let event = trace.events.iter_mut().filter(|event| matches!(event.op, Op::Sync { .. })).nth(nth);
+    if let Some(Event { op, .. }) = event
+        && let Op::Sync { target: target @ (SyncTarget::Full(_) | SyncTarget::Data(_)), began } = *op
+    {
+        *op = Op::SyncFailed { target, began };
+    }
+}
+
+pub fn recover_with<T>(tree: &Tree, recover: impl FnOnce(&SimFs) -> T) -> (T, Vec<Look>) {
+    let fs = SimFs::instrumented(tree.clone(), Instruments { looks: true, ..Instruments::default() });
+    (recover(&fs), fs.take_looks())
+}
+
+#[derive(Clone, Debug)]
+struct Case {
+    calls: Vec<String>,
+    trace: Trace,
+    switches: Switches,
+}
+
+fn random_call(random: &mut Random, tree: &Tree, verbs: &[&str]) -> String {
+    let mut pick = |items: &[&str]| items.get(random.below(items.len())).unwrap_or(&"f").to_string();
+    let present = |kind: Option<Kind>| {
+        PATHS
+            .into_iter()
+            .filter(|path| tree.kind(path).is_some_and(|is| kind.is_none_or(|kind| kind == is)))
+            .collect::<Vec<_>>()
+    };
+    let (verb, any, old, file) = (pick(verbs), pick(&PATHS), pick(&present(None)), pick(&present(Some(Kind::File))));
+    let (dir, content) = (
+        pick(&[present(Some(Kind::Dir)), vec!["."]].concat()),
+        pick(&["a", "b", "c", "_"]) + &pick(&["10", "1048", "2048"]),
+    );
+    let offset = OFFSETS[random.below(OFFSETS.len())];
+    match &*verb {
+        "write" | "dsync" => format!("{verb} {file} {offset} {content}"),
+        "append" => format!("append {file} {content}"),
+        "truncate" => format!("truncate {file} {offset}"),
+        "fallocate" => format!("fallocate {file} {offset} 1500"),
+        "fsync" | "fdatasync" => format!("{verb} {file}"),
+        "syncdir" => format!("fsync {dir}"),
+        "chmod" => format!("chmod {old} 7{}0", random.below(2)),
+        "create" | "mkdir" => format!("{verb} {any}"),
+        "symlink" => format!("symlink f {any}"),
+        _ => format!("{verb} {old} {any}"),
+    }
+}
+
+/// A program that works on names, on one file's bytes, or on both. Some syncs fail, and some begin early.
+fn case(seed: u64) -> Case {
+    let names = "create mkdir mkdir rmdir unlink rename rename rename exchange link symlink chmod syncdir fsync";
+    let bytes = "write write append append dsync truncate truncate fallocate fsync fdatasync";
+    let mut random = Random::new(seed, "program");
+    let (start, verbs) = match random.below(3) {
+        0 => ("d/ d/f=a10 f=b10", names.to_string()),
+        1 => ("f=a4500", bytes.to_string()),
+        _ => ("d/ f=a3000", format!("{names} {bytes} syncfs")),
+    };
+    let (fs, verbs, mut calls) = (disk(start), verbs.split(' ').collect::<Vec<_>>(), Vec::new());
+    let rules = Rules { ext4: false, sector: SECTOR as usize, garbage: None };
+    while calls.len() < 9 && rules.count_atoms(&fs.trace()) < MAX_ATOMS - 3 {
+        let line = random_call(&mut random, &fs.tree(), &verbs);
+        calls.extend(call(&fs, &line).is_ok().then_some(line));
+    }
+    let mut trace = fs.take_trace();
+    for _ in 0..random.below(3) {
+        fail_sync(&mut trace, random.below(2));
+    }
+    for event in &mut trace.events {
+        if let Op::Sync { target: SyncTarget::Full(_) | SyncTarget::Data(_) | SyncTarget::Everything, began } =
+            &mut event.op
+        {
+            *began = began.saturating_sub(usize::from(random.below(6) == 0));
+        }
+    }
+    Case { calls, trace, switches: Switches { garbage: (random.below(3) == 0).then_some(1), sector_bytes: SECTOR } }
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    any::<u64>().no_shrink().prop_map(case)
+}
+
+fn states(crashes: &Crashes) -> BTreeMap<usize, BTreeSet<u128>> {
+    let mut states = BTreeMap::<_, BTreeSet<_>>::new();
+    let _ = crashes.each::<()>(0, |crash, tree| {
+        states.entry(crash.point).or_default().insert(tree.hash());
+        Continue(())
+    });
+    states
+}
+
+/// The garbage of an inode, read from a file that lost all of one long write.
+fn garbage_of(inode: Inode, switches: Switches) -> Vec<u8> {
+    let mut start = Tree::new();
+    start.insert(inode, Node::new(Body::File(Content::default()), 0o644, 0));
+    let write = Op::Write { inode, offset: 0, data: vec![0; FILE_BYTES].into(), mapped: false };
+    let syncs = [
+        Op::SyncFailed { target: SyncTarget::Full(inode), began: 1 },
+        Op::Sync { target: SyncTarget::Everything, began: 2 },
+    ];
+    start.set_entry(Inode::ROOT, &Name::new("f").unwrap(), Some(inode));
+    let events = [write].into_iter().chain(syncs).map(|op| Event { at_ns: 0, op, site: Site::Unknown });
+    let trace = Trace::new(start, events.collect(), 0);
+    let crashes = Crashes::new(&trace, Model::Posix, switches);
+    crashes.tree(&crashes.only_forced(3)).unwrap().read("f").unwrap()
+}
+
+/// A recovery in which each look depends on all that the earlier ones found.
+fn wander(fs: &SimFs, seed: u64) -> String {
+    let mut found = String::new();
+    for _ in 0..4 {
+        let mut random = Random::new(seed, &found);
+        let path = Path::new(["f", PATHS[random.below(PATHS.len())]][random.below(2)]);
+        let (offset, mut part) = (OFFSETS[random.below(OFFSETS.len())], vec![0; 1 + random.below(3000)]);
+        found += &match random.below(6) {
+            0 => format!(
+                "{:?}",
+                fs.read_dir(path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."))).ok()
+            ),
+            1 => format!("{:?}", fs.metadata(path).ok()),
+            2 => format!("{:?}", fs.read(path).ok().map(|bytes| Content::from(&*bytes))),
+            _ => {
+                let count =
+                    fs.open(path, OpenOptions::new().read(true)).and_then(|file| file.read_at(&mut part, offset));
+                format!("{:?}", count.ok().map(|count| Content::from(&part[..count])))
+            }
+        };
+    }
+    found
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn the_search_finds_what_brute_force_does(case in cases()) {
+        let known = std::cell::RefCell::new(BTreeMap::new());
+        let garbage = |inode| known.borrow_mut().entry(inode).or_insert_with(|| garbage_of(inode, case.switches)).clone();
+        for model in [Model::Ext4, Model::Posix] {
+            let garbage = case.switches.garbage.map(|_| &garbage as _);
+            let rules = Rules { ext4: model == Model::Ext4, sector: SECTOR as usize, garbage };
+            for (point, found) in states(&Crashes::new(&case.trace, model, case.switches)) {
+                prop_assert_eq!(found, rules.states(&case.trace, point), "{:?} at {} of {:?}", model, point, case.calls);
+            }
+        }
+    }
+
+    #[test]
+    fn kill_lies_within_ext4_and_ext4_within_posix(case in cases()) {
+        let [kill, ext4, posix] = MODELS.map(|model| states(&Crashes::new(&case.trace, model, case.switches)));
+        let events = &case.trace.events;
+        let failure = events.iter().position(|event| matches!(event.op, Op::SyncFailed { .. })).unwrap_or(events.len());
+        for (point, trees) in kill.range(..=failure) {
+            prop_assert!(trees.is_subset(ext4.range(point..).next().unwrap().1));
+        }
+        for (point, trees) in &ext4 {
+            prop_assert!(trees.is_subset(&posix[point]));
+        }
+    }
+
+    #[test]
+    fn the_pruned_search_makes_every_observation(case in cases(), seed: u64, is_fickle in prop::bool::weighted(0.2)) {
+        // One memo serves all three models, as it may serve any tree.
+        let (mut memo, mut observations) = (Memo::default(), Vec::new());
+        for model in MODELS {
+            let crashes = Crashes::new(&case.trace, model, case.switches);
+            let (mut full, mut visits) = (BTreeSet::new(), Vec::new());
+            let _ = crashes.each::<()>(0, |crash, tree| {
+                full.insert((crash.point, recover_with(tree, |fs| wander(fs, seed)).0));
+                Continue(())
+            });
+            let recover = |tree: &Tree| {
+                let (found, looks) = recover_with(tree, |fs| {
+                    if is_fickle && observations.len() % 2 == 1 {
+                        wander(fs, !seed);
+                    }
+                    wander(fs, seed)
+                });
+                observations.push(found);
+                Continue((observations.len() - 1, looks))
+            };
+            let _ = crashes.each_seen::<()>(0, &mut memo, recover, |crash, id| {
+                visits.push((crash.clone(), id));
+                Continue(())
+            });
+            for (crash, id) in &visits {
+                prop_assert_eq!(memo.get(&crashes.tree(crash).unwrap()), Some(*id));
+            }
+            let pruned: BTreeSet<_> = visits.iter().map(|(crash, id)| (crash.point, observations[*id].clone())).collect();
+            prop_assert_eq!(pruned, full, "{:?}", model);
+        }
+    }
+
+    #[test]
+    fn samples_are_distinct_and_legal_wherever_they_claim(case in cases(), seed: u64, budget in 2..30usize) {
+        for model in MODELS {
+            let crashes = Crashes::new(&case.trace, model, case.switches);
+            let (all, end) = (states(&crashes), case.trace.events.len());
+            let samples = crashes.sample(0, seed, budget);
+            let hashes: BTreeSet<_> = samples.iter().map(|sample| sample.tree.hash()).collect();
+            let total = all.values().flatten().collect::<BTreeSet<_>>().len();
+            prop_assert!(hashes.len() == samples.len() && (budget.min(total.div_ceil(2))..=budget).contains(&samples.len()));
+            for tree in crashes.trees(&[crashes.everything(end), crashes.only_forced(end)]) {
+                prop_assert!(samples.iter().any(|sample| sample.tree == tree && sample.crashes.last().unwrap().point == end));
+            }
+            for (sample, again) in samples.iter().zip(crashes.sample(0, seed, budget)) {
+                prop_assert!(!sample.crashes.is_empty() && sample.crashes == again.crashes);
+                for crash in &sample.crashes {
+                    prop_assert!(all[&crash.point].contains(&sample.tree.hash()));
+                    prop_assert_eq!(crashes.tree(crash), Some(sample.tree.clone()));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_trace_causes_no_panic(case in cases(), seed: u64) {
+        let (mut trace, mut random) = (case.trace.clone(), Random::new(seed, "damage"));
+        for _ in 0..random.below(4) {
+            let (from, to) = (random.below(trace.events.len()), random.below(trace.events.len()));
+            trace.events.insert(to, trace.events[from].clone());
+        }
+        for event in &mut trace.events {
+            let huge = [1 << 40, i64::MAX as u64 - 3000, u64::MAX - 5, u64::MAX][random.below(4)];
+            match (&mut event.op, random.below(6)) {
+                (Op::Write { offset: number, .. } | Op::Resize { size: number, .. }, 0) => *number = huge,
+                (Op::Sync { target: SyncTarget::Range { start: number, .. }, .. }, 0) => *number = huge,
+                (Op::Sync { target: SyncTarget::Range { end: number, .. }, .. }, 1) => *number = huge,
+                (Op::Sync { began, .. } | Op::SyncFailed { began, .. }, 2) => *began = huge as usize,
+                (Op::Create { inode, .. } | Op::Link { inode, .. } | Op::Rename { inode, .. }, 0)
+                | (Op::Unlink { inode, .. } | Op::Write { inode, .. }, 1) => *inode = Inode(random.below(6) as u32),
+                _ => {}
+            }
+        }
+        for model in MODELS {
+            let crashes = Crashes::new(&trace, model, case.switches);
+            let mut visits = 0..50;
+            let _ = crashes.each(0, |_, _| if visits.next().is_some() { Continue(()) } else { Break(()) });
+            for sample in crashes.sample(0, seed, 5) {
+                prop_assert!(crashes.tree(&sample.crashes[0]).is_some());
+            }
+            for foreign in Crashes::new(&case.trace, model, Switches::default()).sample(0, seed, 5) {
+                crashes.fates(&crashes.minimise(&foreign.crashes[0], |_, _| true));
+            }
+        }
+    }
+
+    #[test]
+    fn a_hash_kept_up_to_date_equals_that_of_a_tree_built_afresh(program in program(60)) {
+        let (edited, mut fresh) = (disk_after(&program).tree(), Tree::new());
+        fresh.set_mode(Inode::ROOT, edited.node(Inode::ROOT).unwrap().mode);
+        for (path, inode) in edited.walk() {
+            let (node, copy) = (edited.node(inode).unwrap(), fresh.unused_inode());
+            let body = match &node.body {
+                Body::File(content) => Body::File(content.to_vec()[..].into()),
+                Body::Dir(_) => Body::Dir(Directory::default()),
+                link => link.clone(),
+            };
+            fresh.insert(copy, Node::new(body, node.mode, 0));
+            let dir = fresh.find(path.parent().unwrap()).unwrap();
+            fresh.set_entry(dir, &Name::new(path.file_name().unwrap()).unwrap(), Some(copy));
+        }
+        prop_assert_eq!(fresh.hash(), edited.hash());
+    }
+}
+
+#[test]
+fn the_generator_repeats_in_every_release() {
+    let mut random = Random::new(42, "golden");
+    let (mut order, mut bytes) = ([0, 1, 2, 3, 4], [0; 3]);
+    let (word, below) = (random.word(), random.below(1000));
+    random.shuffle(&mut order);
+    random.fill(&mut bytes);
+    assert_eq!((word, below, order, bytes), (15_500_571_445_624_242_751, 578, [3, 1, 4, 0, 2], [127, 32, 192]));
+}

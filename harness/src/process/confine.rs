@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
+use landlock::{ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
 use nix::errno::Errno;
 use nix::sys::stat::{major, minor};
 
@@ -58,19 +58,15 @@ impl<'a> Confinement<'a> {
         Self { disk, tmp, allowed, shared_memory: HashSet::new(), ipc: Vec::new(), denied: Vec::new() }
     }
 
-    /// The Landlock rules, or nothing on a kernel that has none which let a file move between directories.
+    /// The Landlock rules, or nothing on a kernel whose Landlock is missing or cannot govern moves and truncation.
     pub(super) fn landlock(&self) -> Option<OwnedFd> {
         let access = AccessFs::from_write(ABI::V3);
-        let strict =
-            landlock::Compatible::set_compatibility(Ruleset::default(), landlock::CompatLevel::HardRequirement);
+        let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let folders = self.allowed.iter().filter_map(|path| path.ancestors().skip(1).find(|part| part.is_dir()));
         let fixed = [self.disk, self.tmp].into_iter().chain([SHARED_MEMORY].into_iter().chain(DEVICES).map(Path::new));
         let rules = path_beneath_rules(fixed.chain(self.allowed.iter().map(PathBuf::as_path)).chain(folders), access);
         let created = strict.handle_access(access).ok()?.create().ok()?;
-        landlock::Compatible::set_compatibility(created, landlock::CompatLevel::BestEffort)
-            .add_rules(rules)
-            .ok()?
-            .into()
+        created.set_compatibility(CompatLevel::BestEffort).add_rules(rules).ok()?.into()
     }
 
     /// Whether a call may run, or the error that it gets.

@@ -11,6 +11,8 @@ mod resolve;
 mod run;
 mod server;
 mod streams;
+#[cfg(test)]
+mod tests;
 mod tracer;
 
 use std::ffi::OsString;

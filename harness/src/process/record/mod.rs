@@ -91,6 +91,8 @@ pub(super) struct Recorder<'a> {
     listener: Listener<'a>,
     unmodelled: Vec<String>,
     wants_kill: bool,
+    /// Whether a thread died in saying something. Another call may have been changing the disk then.
+    has_unheard: bool,
     /// Live threads that have changed the disk, and their processes.
     writers: HashSet<Tracee>,
     /// How many events there were when the first process ended.
@@ -106,6 +108,7 @@ impl<'a> Recorder<'a> {
             listener: Listener::new(streams, recording.marks_on_stdout),
             unmodelled: Vec::new(),
             wants_kill: false,
+            has_unheard: false,
             writers: HashSet::new(),
             events_at_exit: None,
         })
@@ -127,7 +130,11 @@ impl<'a> Recorder<'a> {
 
     /// Looks at a call that confinement has allowed. No other call is changing the disk.
     pub(super) fn enter(&mut self, tracee: Tracee, request: Request) -> Result<Step> {
+        if std::mem::take(&mut self.has_unheard) {
+            self.hear()?;
+        }
         match request {
+            _ if self.wants_kill => Ok(Step::Die),
             Request::Harmless | Request::GetIpc { .. } => Ok(Step::Run),
             Request::Open { at, flags } => self.open(at, flags),
             Request::Make { at, format } => self.make(at, format),
@@ -154,7 +161,8 @@ impl<'a> Recorder<'a> {
     pub(super) fn leave(&mut self, tracee: Tracee, pending: Pending, result: Option<i64>) -> Result<()> {
         let before = self.log.events().len();
         match *pending.0 {
-            Change::Say => return if result.is_some() { self.hear() } else { Ok(()) },
+            Change::Say if result.is_some() => return self.hear(),
+            Change::Say => self.has_unheard = true,
             Change::Name(change) => self.name_changed(tracee, change, result)?,
             Change::Attribute(change) => self.attribute_changed(&change, result)?,
             Change::Write(writing) => self.written(tracee, &writing, result)?,

@@ -34,7 +34,7 @@ use cursor::Cursor;
 use kill::Replay;
 use search::Search;
 
-/// What kind of crash it is. Every state of one model is also a state of the next.
+/// What kind of crash it is. As long as no sync fails, every state of one model is also a state of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Model {

@@ -177,7 +177,8 @@ proptest! {
         for (point, trees) in kill.range(..=failure) {
             prop_assert!(trees.is_subset(ext4.range(point..).next().unwrap().1));
         }
-        for (point, trees) in &ext4 {
+        // Later, posix may have given up for good what ext4 had already forced.
+        for (point, trees) in ext4.range(..=failure) {
             prop_assert!(trees.is_subset(&posix[point]));
         }
     }

@@ -60,8 +60,10 @@ pub fn of_power_cuts(atoms: &Atoms, points: &[usize], seed: u64, budget: usize) 
         let first =
             if spots[draw.spot].follows_ack && draw.rank % 2 == 0 { 0 } else { draw.rank / 2 + draw.rank % 2 * 3 };
         let shape = SHAPES[(first + draw.turn) % SHAPES.len()];
-        let is_repeat = shape == Shape::OnlyForced && draw.turn >= SHAPES.len();
-        (spots[draw.spot].point, if is_repeat { Shape::Random } else { shape })
+        // Once a point has had every shape, most of what is left there needs several losses at once.
+        let cycle = draw.turn / SHAPES.len();
+        let is_spent = cycle % 2 == 1 || (cycle > 0 && shape == Shape::OnlyForced);
+        (spots[draw.spot].point, if is_spent { Shape::Random } else { shape })
     });
     let plan = [(end, Shape::Everything), (end, Shape::OnlyForced)].into_iter().chain(plan);
     let mut random = Random::new(seed, "crash states");
@@ -147,7 +149,7 @@ fn gather<T>(
                 None => samples.push((order, sample)),
             }
         });
-        let has_run_dry = samples.len() == known && drawn >= (2 * whole_cycle).max(256);
+        let has_run_dry = samples.len() == known && drawn >= (2 * whole_cycle).max(1024);
         if samples.len() >= budget || batch.len() < wanted || has_run_dry {
             break;
         }

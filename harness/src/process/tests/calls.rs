@@ -167,6 +167,6 @@ fn real_programs_leave_what_their_traces_say() {
     ] {
         let recorded = record(&shell(script));
         assert!(!recorded.left.paths().is_empty(), "{script}");
-        assert_eq!(recorded.denied, [Path::new(""); 0], "{script}");
+        assert!(recorded.denied.is_empty(), "{script}: {:?}", recorded.denied);
     }
 }

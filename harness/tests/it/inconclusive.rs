@@ -1,0 +1,95 @@
+//! A pass must mean something: each reason to withhold one, beside a twin that earns it.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use lastwrite::reports::{Report, Verdict};
+
+use crate::check::check;
+
+#[test]
+fn a_workload_that_changes_nothing() {
+    check("posix").setup("save f 1").run("cat f").is_inconclusive("no-atoms");
+    check("posix").with(&["--read-only"]).setup("save f 1").run("cat f").passes();
+}
+
+#[test]
+fn a_recovery_that_looks_at_nothing() {
+    check("posix").recover("echo fine").run("save f 1").is_inconclusive("blind-recovery");
+    check("posix").setup("save f 0").recover("cat f").run("save f 1").passes();
+}
+
+#[test]
+fn a_recovery_that_never_says_the_same_twice() {
+    check("posix").setup("save f 0").recover("cat f; date +%N").run("save f 1").is_inconclusive("unstable-recovery");
+}
+
+#[test]
+fn a_state_that_changes_after_the_last_ack() {
+    let store = || check("posix").setup("save f 0").recover("cat f");
+    store().run("save f 1; echo ACK 1; save f 2").is_inconclusive("changed-after-last-ack");
+    store().run("save f 1; echo ACK 1; save f 2; echo ACK 2").passes();
+}
+
+#[test]
+fn a_violation_outranks_a_reason() {
+    check("posix").setup("save f 0").recover("cat f").run("echo 1 >f; sync f; echo ACK 1; save f 2").breaks(&["hash"]);
+}
+
+#[test]
+fn a_timed_class_with_no_operation() {
+    let store = || check("posix").with(&["--class", "batch=1s"]).setup("save log 0").recover("echo HAVE $(cat log)");
+    store().run("log 1; echo ACK 1").is_inconclusive("class-not-exercised");
+    store().run("log 1; echo ACK 1 class=batch").passes();
+}
+
+#[test]
+fn reruns_of_a_workload_that_does_not_repeat() {
+    let store = |faults| check(faults).setup("save f 0").recover("cat f");
+    store("sigkill").run("save f $(date +%N)").is_inconclusive("not-repeatable");
+    store("posix").run("save f $(date +%N)").passes();
+    store("sigkill").run("save f 1").passes();
+}
+
+#[test]
+fn a_change_that_the_recorder_did_not_see() {
+    // The test itself writes to the scratch directory while the workload waits, as no traced process can unseen.
+    let meddled = |meddle: bool| {
+        let post = tempfile::tempdir().unwrap();
+        let (asked, answered) = (post.path().join("asked"), post.path().join("answered"));
+        let script = format!("save f 1; pwd >{0}.tmp; mv {0}.tmp {0}; until test -e {1}; do sleep 0.01; done", asked.display(), answered.display());
+        let meddler = std::thread::spawn(move || {
+            let dir = std::iter::repeat_with(|| std::fs::read_to_string(&asked).inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(10))));
+            let dir = dir.take(6000).find_map(Result::ok).unwrap();
+            if meddle {
+                std::fs::write(format!("{}/f", dir.trim()), "unseen").unwrap();
+            }
+            std::fs::write(answered, "").unwrap();
+        });
+        let checked = check("posix").with(&["--allow-write", post.path().to_str().unwrap()]).run(&script);
+        meddler.join().unwrap();
+        checked
+    };
+    meddled(true).is_inconclusive("recording-in-doubt").says("differs from the real directory at f");
+    meddled(false).passes();
+}
+
+#[test]
+fn a_run_cut_short_by_ctrl_c_leaves_a_report_and_nothing_else() {
+    let (output, scratch) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let started = output.path().join("started");
+    nix::unistd::mkfifo(&started, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
+    command.env("LASTWRITE_SCRATCH", scratch.path()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.arg("check").arg("--output").arg(output.path()).arg("--allow-write").arg(&started);
+    let script = format!("echo 1 >f; echo $$ >{}; exec sleep 60", started.display());
+    let mut lastwrite = command.args(["--", "sh", "-c", &script]).spawn().unwrap();
+    let workload = BufReader::new(std::fs::File::open(&started).unwrap()).lines().next().unwrap().unwrap();
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(lastwrite.id() as i32), nix::sys::signal::SIGINT).unwrap();
+
+    assert_eq!(lastwrite.wait().unwrap().code(), Some(3));
+    let report: Report = serde_json::from_slice(&std::fs::read(output.path().join("report.json")).unwrap()).unwrap();
+    assert_eq!((report.verdict, &*report.scenarios[0].reasons[0].code), (Verdict::Inconclusive, "interrupted"));
+    assert!(!std::path::Path::new("/proc").join(workload).exists());
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
+}

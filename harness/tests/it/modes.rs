@@ -35,7 +35,7 @@ fn a_dump_must_be_the_last_commit_or_the_next() {
     let checked = both().run("save a 2; save b 2").breaks(&["hash"]).says("print ACK after each");
     assert_eq!(checked.report.judge.as_deref(), Some("dump"));
     both().run("save a 2; echo ACK a; save b 2; echo ACK b").passes();
-    both().run("echo 2 >t; sync t; mv t a; echo ACK a; save b 2; echo ACK b").breaks(&["durability"]);
+    both().run("echo 2 >t; sync t; mv t a; echo ACK a; sync .; save b 2; echo ACK b").breaks(&["durability"]);
 }
 
 #[test]

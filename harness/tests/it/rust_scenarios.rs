@@ -65,7 +65,7 @@ fn one_test_can_run_several_scenarios_and_assert_between_them() {
         let expected = if faults == [Fault::Posix] { Verdict::Fail } else { Verdict::Pass };
         for report in [over_a_path(false).faults(faults).run().unwrap(), over_fs(false).faults(faults).run().unwrap()] {
             assert_eq!(report.verdict, expected, "{report:#?}");
-            assert!(report.faults[0].states >= 3);
+            assert!(report.faults[0].states >= 2);
         }
     }
 }

@@ -22,6 +22,7 @@
 //! runs in memory. [`main`] gives a [`Suite`] of scenarios the whole command line.
 
 mod case;
+mod cli;
 mod engine;
 mod error;
 mod finding;
@@ -34,12 +35,15 @@ mod process;
 mod replay;
 mod rust;
 mod scenario;
+mod scenario_file;
 mod scratch;
 mod seed;
 mod settings;
 mod story;
 mod subject;
+mod values;
 
+pub use cli::main;
 pub use error::Error;
 pub use observation::Observation;
 pub use rust::{

@@ -57,9 +57,16 @@ fn a_change_that_the_recorder_did_not_see() {
     let meddled = |meddle: bool| {
         let post = tempfile::tempdir().unwrap();
         let (asked, answered) = (post.path().join("asked"), post.path().join("answered"));
-        let script = format!("save f 1; pwd >{0}.tmp; mv {0}.tmp {0}; until test -e {1}; do sleep 0.01; done", asked.display(), answered.display());
+        let script = format!(
+            "save f 1; pwd >{0}.tmp; mv {0}.tmp {0}; until test -e {1}; do sleep 0.01; done",
+            asked.display(),
+            answered.display()
+        );
         let meddler = std::thread::spawn(move || {
-            let dir = std::iter::repeat_with(|| std::fs::read_to_string(&asked).inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(10))));
+            let dir = std::iter::repeat_with(|| {
+                std::fs::read_to_string(&asked)
+                    .inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(10)))
+            });
             let dir = dir.take(6000).find_map(Result::ok).unwrap();
             if meddle {
                 std::fs::write(format!("{}/f", dir.trim()), "unseen").unwrap();

@@ -49,7 +49,10 @@ fn rollback_is_the_loss_of_what_was_there_before() {
 fn duplication_shows_after_recovery() {
     let replaying = |filter: &str| {
         let recover = format!("echo HAVE $(cat log journal 2>/dev/null | {filter})");
-        check(CRASHES).setup("save log 0").recover(&recover).run("save journal 1; log 1; rm journal; sync .; echo ACK 1")
+        check(CRASHES)
+            .setup("save log 0")
+            .recover(&recover)
+            .run("save journal 1; log 1; rm journal; sync .; echo ACK 1")
     };
     replaying("cat").breaks(&["duplication"]);
     replaying("sort -u").passes();
@@ -64,7 +67,10 @@ fn duplication_shows_after_the_retry() {
 
 #[test]
 fn a_rejected_operation_must_leave_nothing() {
-    ledger().run("log 1; echo ACK 1; log 2; echo REJECT 2; save log '0 1'").breaks(&["phantom"]).says("only ever rejected");
+    ledger()
+        .run("log 1; echo ACK 1; log 2; echo REJECT 2; save log '0 1'")
+        .breaks(&["phantom"])
+        .says("only ever rejected");
     ledger().run("log 1; echo ACK 1; echo REJECT 2").passes();
     ledger().run("echo REJECT 1; log 1; echo ACK 1").passes();
     ledger().run("echo BEGIN 1; echo REJECT 1; echo BEGIN 1; log 1; echo ACK 1").passes();
@@ -78,8 +84,15 @@ fn an_operation_must_not_show_before_it_begins() {
 
 #[test]
 fn the_hash_must_be_one_that_was_committed() {
-    let hashed = || check(CRASHES).setup("save log 0; save f a").recover("echo HAVE $(cat log); echo HASH $(cat f log | tr -d ' \n')");
-    hashed().run("echo BEGIN 1 hash=b01; save f b; log 1; echo ACK 1").breaks(&["hash"]).says("b0, was never committed");
+    let hashed = || {
+        check(CRASHES)
+            .setup("save log 0; save f a")
+            .recover("echo HAVE $(cat log); echo HASH $(cat f log | tr -d ' \n')")
+    };
+    hashed()
+        .run("echo BEGIN 1 hash=b01; save f b; log 1; echo ACK 1")
+        .breaks(&["hash"])
+        .says("b0, was never committed");
     hashed().run("echo BEGIN 1 hash=a01; log 1; echo ACK 1").passes();
     // With no hash in the marks, what is committed is what recovery gives at each ACK.
     hashed().run("save f b; log 1; echo ACK 1").breaks(&["hash"]);
@@ -103,7 +116,11 @@ fn a_resumed_run_must_end_where_the_uninterrupted_one_does() {
 
 #[test]
 fn totals_are_conserved() {
-    let bank = || check(CRASHES).setup("save a 5; save b 0").recover("echo HAVE; echo TOTAL coins $(($(cat a b | paste -sd+))); echo HAVE $(cat a | grep -x 0)");
+    let bank = || {
+        check(CRASHES)
+            .setup("save a 5; save b 0")
+            .recover("echo HAVE; echo TOTAL coins $(($(cat a b | paste -sd+))); echo HAVE $(cat a | grep -x 0)")
+    };
     bank().run("save a 0; save b 5; echo ACK 0").breaks(&["conservation"]).says("was 5 and is 0");
     bank().run("save a \"$(printf '0\n5')\"; echo ACK 0").passes();
 }

@@ -36,7 +36,8 @@ fn each_program_leaves_exactly_its_listed_trees() {
             let states = tempfile::tempdir().unwrap();
             let mut command = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
             command.args(["states", "--fault", model, "--at", "end", "--from"]).arg(start.path());
-            let output = command.arg("--output").arg(states.path()).arg("--").arg(&player).args(&program.calls).output();
+            let output =
+                command.arg("--output").arg(states.path()).arg("--").arg(&player).args(&program.calls).output();
             assert!(output.as_ref().unwrap().status.success(), "{output:?}");
             let trees = states.path().read_dir().unwrap().map(|tree| tree.unwrap().path());
             let trees: Vec<_> = trees.map(|tree| entries(&tree, &tree).join(" ")).collect();

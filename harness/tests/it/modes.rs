@@ -54,7 +54,8 @@ fn a_program_that_stores_its_own_path_finds_it_again() {
 fn a_sample_is_the_same_whatever_the_jobs_and_stays_in_its_budget() {
     let faults = |jobs: &str| {
         let sampled = check("posix").with(&["--max-states", "20", "--seed", "7", "--jobs", jobs]).recover("cksum f");
-        let mut fault = sampled.setup("save f 1").run("seq 3000 >f").breaks(&["durability", "hash"]).report.faults.remove(0);
+        let mut fault =
+            sampled.setup("save f 1").run("seq 3000 >f").breaks(&["durability", "hash"]).report.faults.remove(0);
         fault.findings.iter_mut().for_each(|finding| finding.replay.clear());
         fault
     };
@@ -74,7 +75,8 @@ fn sigkill_kills_a_real_process_at_each_call_and_step() {
 
 #[test]
 fn a_case_replays_to_the_same_finding() {
-    let checked = check("posix").setup("save f 1").recover("cat f").run("echo 2 >t; sync t; mv t f").breaks(&["durability"]);
+    let checked =
+        check("posix").setup("save f 1").recover("cat f").run("echo 2 >t; sync t; mv t f").breaks(&["durability"]);
     let case = checked.folder.path().join(&checked.report.faults[0].findings[0].case);
     let replayed = Command::new(env!("CARGO_BIN_EXE_lastwrite")).arg("replay").arg(case).output().unwrap();
     let text = String::from_utf8_lossy(&replayed.stdout);

@@ -166,7 +166,9 @@ fn inputs_are_drawn_by_the_seed_in_memory_and_in_children() {
             || vec(0..100u8, 1..4),
             move |fs, ops, numbers| {
                 let mut saves = numbers.iter().enumerate();
-                saves.try_for_each(|(id, number)| ops.run(id, || save(fs, number.to_string(), *number <= careless_above)))
+                saves.try_for_each(|(id, number)| {
+                    ops.run(id, || save(fs, number.to_string(), *number <= careless_above))
+                })
             },
         )
     };

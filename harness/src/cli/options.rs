@@ -1,0 +1,81 @@
+//! The options that apply to any scenario, and win over its own settings.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::engine::Plan;
+use crate::seed;
+use crate::settings::{Fault, Judge, Rpo, Settings};
+use crate::values::{self, Parsed};
+
+const DEFAULT_OUTPUT: &str = "target/lastwrite";
+const MOST_JOBS: u64 = 1024;
+
+#[derive(Args)]
+#[command(next_help_heading = "Faults and judging")]
+pub(super) struct Options {
+    /// Any of kill, ext4, posix, sigkill, errno, fsync, corrupt [default: kill,ext4,posix,errno,fsync]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = values::fault)]
+    pub(super) fault: Vec<Fault>,
+    /// files, dump or ledger [default: by what recovery prints]
+    #[arg(long, value_name = "MODE", value_parser = values::judge)]
+    judge: Option<Judge>,
+    /// Report these invariants' findings as waived
+    #[arg(long, value_name = "INVARIANT,...", value_delimiter = ',')]
+    allow: Vec<String>,
+    /// How old an acknowledged operation of a class may be and still be lost
+    #[arg(long, value_name = "NAME=DURATION|ephemeral", value_parser = class)]
+    class: Vec<(String, Rpo)>,
+    /// With 2 or more, also apply the fault to recovery [default: 1]
+    #[arg(long, value_name = "N", value_parser = values::depth)]
+    depth: Option<u32>,
+    /// A number or a commit hash, which picks the states of a sample [default: 0]
+    #[arg(long, value_name = "N", value_parser = seed::parse)]
+    seed: Option<u64>,
+    /// The most distinct trees, or reruns, for each fault
+    #[arg(long, value_name = "N", value_parser = values::max_states, help_heading = "Running")]
+    max_states: Option<usize>,
+    /// The time to spend on each fault of each scenario [default: no limit]
+    #[arg(long, value_name = "DURATION", value_parser = values::time_limit, help_heading = "Running")]
+    budget: Option<Duration>,
+    /// The time after which one command counts as hung [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = values::time_limit, help_heading = "Running")]
+    timeout: Option<Duration>,
+    /// How many states to try at once [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = jobs, help_heading = "Running")]
+    jobs: Option<usize>,
+    /// Where report.json and the case files go [default: target/lastwrite]
+    #[arg(long, value_name = "DIR", help_heading = "Running")]
+    output: Option<PathBuf>,
+}
+
+impl Options {
+    pub(super) fn plan(self) -> Plan {
+        let overrides = Settings {
+            faults: Some(values::distinct(&self.fault)).filter(|faults| !faults.is_empty()),
+            judge: self.judge,
+            allow: self.allow.iter().map(|name| name.trim().to_owned()).collect(),
+            classes: self.class.into_iter().collect(),
+            depth: self.depth,
+            seed: self.seed,
+            max_states: self.max_states,
+            budget: self.budget,
+            timeout: self.timeout,
+            ..Settings::default()
+        };
+        let jobs = self.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+        Plan { overrides, jobs, output: self.output.unwrap_or_else(|| DEFAULT_OUTPUT.into()) }
+    }
+}
+
+fn class(text: &str) -> Parsed<(String, Rpo)> {
+    let (name, rpo) = text.split_once('=').ok_or("write it like currency=1s or party=ephemeral")?;
+    Ok((values::class_name(name)?, values::rpo(rpo)?))
+}
+
+fn jobs(text: &str) -> Parsed<usize> {
+    values::positive(text, MOST_JOBS)
+}

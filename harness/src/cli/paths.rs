@@ -1,0 +1,47 @@
+//! Refuses, before anything runs, a place to write that would fail or would change the user's starting files.
+
+use std::path::{Component, Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
+use crate::error::{Error, Result};
+use crate::scenario::{Body, Scenario};
+use crate::scratch;
+
+pub(super) fn check_output(output: &Path, scenarios: &[Scenario]) -> Result<()> {
+    let unusable = |why: String| Error::Usage(format!("cannot write to {output:?}: {why}; choose another --output"));
+    let resolved = resolve(output).map_err(|error| unusable(error.to_string()))?;
+    let scratch = scratch::place().canonicalize().unwrap_or_default();
+    for scenario in scenarios {
+        let Body::Commands(commands) = &scenario.body else { continue };
+        let Some(from) = &commands.from else { continue };
+        let inside = format!("is inside the starting directory {from:?}, which is never changed");
+        if resolved.starts_with(from) {
+            return Err(Error::Usage(format!("the output directory {output:?} {inside}; choose another --output")));
+        }
+        if scratch.starts_with(from) {
+            return Err(Error::Usage(format!(
+                "the scratch place {scratch:?} {inside}; set LASTWRITE_SCRATCH to another"
+            )));
+        }
+    }
+    let existing = resolved.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(&resolved);
+    if !existing.is_dir() {
+        return Err(unusable(format!("{existing:?} is not a directory")));
+    }
+    access(existing, AccessFlags::W_OK | AccessFlags::X_OK).map_err(|errno| unusable(errno.desc().to_owned()))
+}
+
+/// Where a path will lead once its missing directories are made.
+fn resolve(path: &Path) -> std::io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path)?.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    Ok(resolved)
+}

@@ -1,0 +1,25 @@
+//! `run`: scenario files and built-in scenarios.
+
+use clap::Args;
+use lastwrite_reports::Verdict;
+
+use super::options::Options;
+use super::select::Selection;
+use super::session;
+use crate::error::Result;
+use crate::scenario::Suite;
+
+#[derive(Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Run {
+    pub(super) fn run(self, suite: &Suite) -> Result<Verdict> {
+        let (scenarios, unmatched) = self.selection.scenarios(suite)?;
+        session::run(&scenarios, unmatched, &self.options.plan())
+    }
+}

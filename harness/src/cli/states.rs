@@ -1,0 +1,70 @@
+//! `states`: each distinct tree that a crash can leave, as a numbered directory.
+
+use clap::{Arg, Args, ValueEnum};
+use lastwrite_reports::Verdict;
+use lastwrite_reports::text::{count, visible};
+
+use super::options::Options;
+use super::subject::Subject;
+use super::{paths, print};
+use crate::error::{Error, Result};
+use crate::settings::Fault;
+use crate::{engine, scratch};
+
+/// Accepted, so that a `check` line can be reused, but of no effect where nothing is judged.
+const JUDGING_ONLY: [&str; 8] = ["recover", "resume", "read_only", "judge", "allow", "class", "depth", "jobs"];
+
+#[derive(Args)]
+#[command(mut_args = tailor)]
+pub(super) struct States {
+    /// When the crash comes
+    #[arg(long, value_name = "WHEN", default_value = "any")]
+    at: At,
+    #[command(flatten)]
+    subject: Subject,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum At {
+    /// At any point
+    Any,
+    /// After the last call returns
+    End,
+}
+
+fn tailor(arg: Arg) -> Arg {
+    match arg.get_id().as_str() {
+        "fault" => arg.required(true).value_name("MODEL").help("kill, ext4 or posix"),
+        "output" => arg.required(true).help("A new or empty directory, which gets the trees as 1, 2 and so on"),
+        id if JUDGING_ONLY.contains(&id) => arg.hide(true),
+        _ => arg,
+    }
+}
+
+impl States {
+    pub(super) fn run(self) -> Result<Verdict> {
+        let [fault @ (Fault::Kill | Fault::Ext4 | Fault::Posix)] = self.options.fault[..] else {
+            return Err(Error::Usage("states takes one crash model; use --fault kill, ext4 or posix".into()));
+        };
+        let (mut scenario, plan) = (self.subject.scenario("states")?, self.options.plan());
+        scenario.settings = plan.overrides.or(&scenario.settings);
+        let output = &plan.output;
+        paths::check_output(output, std::slice::from_ref(&scenario))?;
+        if output.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(Error::Usage(format!("{output:?} is not empty; give --output a new or an empty directory")));
+        }
+
+        let mut written = 0;
+        let all = engine::states(&scenario, fault, self.at == At::End, &mut |tree| {
+            written += 1;
+            scratch::write_tree(tree, &output.join(written.to_string()))
+        })?;
+        let (states, output) = (count(written, "state"), visible(&output.to_string_lossy()));
+        let coverage = if all { "exhaustive" } else { "only a sample (raise --max-states for more)" };
+        let seed = scenario.settings.seed();
+        print::out(&format!("{states} under {} written to {output}: {coverage}, seed {seed}\n", fault.name()));
+        Ok(Verdict::Pass)
+    }
+}

@@ -1,0 +1,8 @@
+//! The harness as its users meet it.
+
+mod check;
+mod inconclusive;
+mod invariants;
+mod litmus;
+mod modes;
+mod rust_scenarios;

@@ -1,1 +1,11 @@
-//! x
+//! A reference persistence core, and the suites that crash it.
+
+pub mod campaign;
+mod store;
+
+use lastwrite::Suite;
+
+/// Every built-in scenario.
+pub fn suite() -> Suite {
+    Suite::new().with_all(campaign::suite())
+}

@@ -33,7 +33,7 @@ pub(super) fn read(file: &File, len: u64, like: &Content) -> io::Result<Content>
                     erase(&mut content, in_a_hole);
                 }
                 let old = old_pages.next_if(|(old, _)| *old == index).map_or(&[][..], |(_, bytes)| bytes);
-                if !page.strip_prefix(old).is_some_and(|rest| rest == &ZEROS[..rest.len()]) {
+                if page.strip_prefix(old).is_none_or(|rest| rest != &ZEROS[..rest.len()]) {
                     content.write(index * PAGE_BYTES, page);
                 }
             }

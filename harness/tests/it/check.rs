@@ -83,7 +83,7 @@ impl Checked {
     }
 
     #[track_caller]
-    pub fn is_inconclusive(self, code: &str) -> Self {
+    pub fn withholds_for(self, code: &str) -> Self {
         let of_faults = self.report.faults.iter().flat_map(|fault| &fault.reasons);
         let reason = self.report.reasons.iter().chain(of_faults).find(|reason| reason.code == code);
         assert!(reason.is_some_and(|reason| !reason.remedy.is_empty()), "{}", self.text());

@@ -9,25 +9,25 @@ use crate::check::check;
 
 #[test]
 fn a_workload_that_changes_nothing() {
-    check("posix").setup("save f 1").run("cat f").is_inconclusive("no-atoms");
+    check("posix").setup("save f 1").run("cat f").withholds_for("no-atoms");
     check("posix").with(&["--read-only"]).setup("save f 1").run("cat f").passes();
 }
 
 #[test]
 fn a_recovery_that_looks_at_nothing() {
-    check("posix").recover("echo fine").run("save f 1").is_inconclusive("blind-recovery");
+    check("posix").recover("echo fine").run("save f 1").withholds_for("blind-recovery");
     check("posix").setup("save f 0").recover("cat f").run("save f 1").passes();
 }
 
 #[test]
 fn a_recovery_that_never_says_the_same_twice() {
-    check("posix").setup("save f 0").recover("cat f; date +%N").run("save f 1").is_inconclusive("unstable-recovery");
+    check("posix").setup("save f 0").recover("cat f; date +%N").run("save f 1").withholds_for("unstable-recovery");
 }
 
 #[test]
 fn a_state_that_changes_after_the_last_ack() {
     let store = || check("posix").setup("save f 0").recover("cat f");
-    store().run("save f 1; echo ACK 1; save f 2").is_inconclusive("changed-after-last-ack");
+    store().run("save f 1; echo ACK 1; save f 2").withholds_for("changed-after-last-ack");
     store().run("save f 1; echo ACK 1; save f 2; echo ACK 2").passes();
 }
 
@@ -39,14 +39,14 @@ fn a_violation_outranks_a_reason() {
 #[test]
 fn a_timed_class_with_no_operation() {
     let store = || check("posix").with(&["--class", "batch=1s"]).setup("save log 0").recover("echo HAVE $(cat log)");
-    store().run("log 1; echo ACK 1").is_inconclusive("class-not-exercised");
+    store().run("log 1; echo ACK 1").withholds_for("class-not-exercised");
     store().run("log 1; echo ACK 1 class=batch").passes();
 }
 
 #[test]
 fn reruns_of_a_workload_that_does_not_repeat() {
     let store = |faults| check(faults).setup("save f 0").recover("cat f");
-    store("sigkill").run("save f $(date +%N)").is_inconclusive("not-repeatable");
+    store("sigkill").run("save f $(date +%N)").withholds_for("not-repeatable");
     store("posix").run("save f $(date +%N)").passes();
     store("sigkill").run("save f 1").passes();
 }
@@ -77,7 +77,7 @@ fn a_change_that_the_recorder_did_not_see() {
         meddler.join().unwrap();
         checked
     };
-    meddled(true).is_inconclusive("recording-in-doubt").says("differs from the real directory at f");
+    meddled(true).withholds_for("recording-in-doubt").says("differs from the real directory at f");
     meddled(false).passes();
 }
 

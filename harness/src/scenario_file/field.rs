@@ -84,13 +84,12 @@ impl Field<'_> {
         let mut read = BTreeMap::new();
         for (key, value) in self.value.get_ref().as_table().ok_or_else(|| self.wrong_kind())? {
             // TOML puts every line after a [table] into it, where a setting would silently have no effect.
-            if self.key == "env" && super::KEYS.iter().any(|(setting, _)| *setting == key.get_ref()) {
-                let text = format!("{} is a setting, but here it is inside env; move it above [env]", key.get_ref());
-                return Err(Mistake::at(key.span())(text));
-            }
-            if self.key == "classes" && matches!(&**key.get_ref(), "budget" | "timeout") {
-                let text = format!("{} is a setting, but here it is a class; move it above [classes]", key.get_ref());
-                return Err(Mistake::at(key.span())(text));
+            let in_braces = self.value.span().contains(&key.span().start);
+            if !in_braces && super::KEYS.iter().any(|(setting, _)| *setting == key.get_ref()) {
+                let (setting, table) = (key.get_ref(), self.key);
+                let remedy =
+                    format!("move it above [{table}], or if you mean it write {table} = {{ {setting} = ... }}");
+                return Err(Mistake::at(key.span())(format!("the setting {setting} is inside [{table}]; {remedy}")));
             }
             let name = parse_key(key.get_ref()).map_err(Mistake::at(key.span()))?;
             read.insert(name, Self { value, ..self }.scalar(&parse_value)?);

@@ -94,8 +94,6 @@ fn a_mistake_shows_its_line_and_the_remedy() {
         ("allow-write = ['nowhere']", "create it first"),
         ("judge = 'ledger'", "add a recover command"),
         ("classes.gold = 'soon'", "or the word ephemeral"),
-        ("classes.timeout = '5s'", "move it above [classes]"),
-        ("env.recover = 'cat f'", "move it above [env]"),
         ("env.TMPDIR = '/'", "sets TMPDIR itself"),
         ("setup = echo", "put text in quotes"),
         ("workload = 'again'", "duplicate key"),
@@ -107,6 +105,13 @@ fn a_mistake_shows_its_line_and_the_remedy() {
 }
 
 #[test]
+fn a_setting_below_a_table_is_not_taken_as_part_of_it() {
+    assert!(refusal("workload = 'true'\n[env]\nA = 'b'\nrecover = 'cat f'").contains("move it above [env]"));
+    assert!(refusal("workload = 'true'\n[classes]\ntimeout = '5s'").contains("move it above [classes]"));
+    assert_eq!(commands(&read("workload = 'true'\nenv = { seed = 3 }").1.unwrap()).env["seed"], "3");
+}
+
+#[test]
 fn a_file_that_is_no_scenario_is_refused() {
     assert!(refusal("").contains("there is no workload"));
     assert!(refusal(b"\xff\xfew\0").contains("save it as UTF-8"));
@@ -115,7 +120,7 @@ fn a_file_that_is_no_scenario_is_refused() {
 
 #[test]
 fn no_cut_of_a_file_panics() {
-    let source = "\u{feff}name = \"é\\té\" # 保存\n\tworkload = ['a',\n '''é''']\n[env]\n\"é\" = 0x1f\n";
+    let source = "\u{feff}about = \"é\\té\" # 保存\n\tworkload = ['a',\n '''é''']\n[env]\n\"é\" = 0x1f\n";
     let refused = (0..=source.len()).filter(|len| read(&source.as_bytes()[..*len]).1.is_err()).count();
     assert!((1..source.len()).contains(&refused));
 }

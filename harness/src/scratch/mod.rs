@@ -9,6 +9,8 @@ mod links;
 mod mirror;
 mod read;
 mod spare;
+#[cfg(test)]
+mod tests;
 mod watch;
 mod write;
 

@@ -6,3 +6,4 @@ mod invariants;
 mod litmus;
 mod modes;
 mod rust_scenarios;
+mod usage;

@@ -60,10 +60,7 @@ pub(crate) fn load(path: &Path) -> Result<Scenario> {
 }
 
 fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario, Mistake> {
-    let table = DeTable::parse(source).map_err(|error| Mistake {
-        span: error.span(),
-        text: format!("this is not valid TOML: {}; put text in quotes, and give each key once", error.message()),
-    })?;
+    let table = DeTable::parse(source).map_err(|error| bad_syntax(&error, source))?;
     let (mut name, mut about) = (stem.to_owned(), String::new());
     let mut settings = Settings::default();
     let mut commands = Commands { root: root.to_owned(), ..Commands::default() };
@@ -107,6 +104,18 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
         return Err(Mistake { span: judge_span, text: text.into() });
     }
     Ok(Scenario { name, about, settings, body: Body::Commands(Box::new(commands)) })
+}
+
+/// The line alone would not explain a character that cannot be seen.
+fn bad_syntax(error: &toml::de::Error, source: &str) -> Mistake {
+    let line = error.span().and_then(|span| source.get(..span.start)).map(|before| before.matches('\n').count());
+    let line = line.and_then(|line| source.split('\n').nth(line)).unwrap_or_default();
+    let remedy = match line.chars().find(|it| it.is_whitespace() && !matches!(it, ' ' | '\t')) {
+        Some('\r') => "save the file with LF or CRLF line ends".to_owned(),
+        Some(odd) => format!("replace U+{:04X} on this line with a plain space", u32::from(odd)),
+        None => "write each key once, as key = value, with text in quotes".to_owned(),
+    };
+    Mistake { span: error.span(), text: format!("this is not valid TOML: {}; {remedy}", error.message()) }
 }
 
 fn scenario_name(text: &str) -> values::Parsed<String> {

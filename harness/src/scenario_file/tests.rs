@@ -95,7 +95,7 @@ fn a_mistake_shows_its_line_and_the_remedy() {
         ("judge = 'ledger'", "add a recover command"),
         ("classes.gold = 'soon'", "or the word ephemeral"),
         ("env.TMPDIR = '/'", "sets TMPDIR itself"),
-        ("setup = echo", "put text in quotes"),
+        ("setup = echo", "with text in quotes"),
         ("workload = 'again'", "duplicate key"),
     ] {
         let message = refusal(format!("workload = 'true'\n{line}\n"));
@@ -113,6 +113,8 @@ fn a_setting_below_a_table_is_not_taken_as_part_of_it() {
 
 #[test]
 fn a_file_that_is_no_scenario_is_refused() {
+    assert!(refusal("workload\u{a0}= 'true'").contains("replace U+00A0"));
+    assert!(refusal("workload = 'true'\rhome = true\r").contains("LF or CRLF"));
     assert!(refusal("").contains("there is no workload"));
     assert!(refusal(b"\xff\xfew\0").contains("save it as UTF-8"));
     assert!(refusal("#".repeat(2 << 20)).contains("limit of 1 MiB"));

@@ -61,6 +61,11 @@ impl Call {
         Self { kind, path: path.into().to_string_lossy().into_owned(), bytes }
     }
 
+    /// Half of a write, but never nothing, which would read as the end of the disk.
+    pub(crate) fn cut_short(&self) -> Action {
+        Action::Short(self.bytes.div_ceil(2))
+    }
+
     /// What the `errno` fault does to this call, one rerun each.
     pub fn errors(&self) -> &'static [Effect] {
         use Effect::{Eio, Enospc, EnospcFromHere, Short, ShortThenEnospc};
@@ -164,7 +169,7 @@ impl Injector {
             return match injection.effect {
                 Effect::Eio => Action::Fail(libc::EIO),
                 Effect::Enospc | Effect::EnospcFromHere => Action::Fail(libc::ENOSPC),
-                Effect::Short | Effect::ShortThenEnospc => Action::Short(call.bytes.div_ceil(2)),
+                Effect::Short | Effect::ShortThenEnospc => call.cut_short(),
                 Effect::Kill => Action::Kill,
             };
         }

@@ -62,7 +62,7 @@ pub use real::RealFs;
 #[cfg(feature = "sim")]
 pub use {
     crash::{CrashStates, Model},
-    sim::SimFs,
+    sim::{Rule, SimFs},
     trace::Trace,
     tree::Tree,
 };

@@ -32,3 +32,40 @@ pub(crate) fn parse(line: &[u8]) -> Option<Mark> {
 pub(crate) fn plain_text(line: &[u8]) -> String {
     anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::observation::Observation;
+
+    fn line_like() -> impl Strategy<Value = Vec<u8>> {
+        let words = ["ACK ", "BEGIN ", "HAVE ", "VALUE ", "TOTAL ", "ROLLED-BACK ", "key=", "=", " ", "\n", "\x1b["];
+        let word = proptest::sample::select(words.map(|word| word.as_bytes().to_vec()).to_vec());
+        vec(prop_oneof![word, vec(any::<u8>(), 0..12)], 0..24).prop_map(|parts| parts.concat())
+    }
+
+    #[test]
+    fn a_mark_may_be_coloured_indented_and_ended_as_on_windows() {
+        let mark = parse(b"\x1b[32m  ACK\x1b[0m\t7 class=gold key=a value=b=c other\r").unwrap();
+        let attributes = [&mark.class, &mark.hash, &mark.key, &mark.value].map(Option::as_deref);
+        assert_eq!((mark.kind, &*mark.id), (MarkKind::Ack, "7"));
+        assert_eq!(attributes, [Some("gold"), None, Some("a"), Some("b=c")]);
+        assert_eq!([parse(b"ACKNOWLEDGED 7"), parse(b"no ACK 7")], [None, None]);
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Config::default() })]
+
+        /// A byte that is not UTF-8 becomes three, and each stored word has a length before it.
+        #[test]
+        fn any_bytes_parse_into_no_more_than_their_own_order_of_size(bytes in line_like()) {
+            let mark = postcard::to_stdvec(&parse(&bytes)).unwrap();
+            let seen = postcard::to_stdvec(&Observation::parse(&bytes)).unwrap();
+            prop_assert!(mark.len() <= 3 * bytes.len() + 16 && seen.len() <= 5 * bytes.len() + 16);
+        }
+    }
+}

@@ -105,6 +105,15 @@ pub(crate) fn depth(text: &str) -> Parsed<u32> {
     positive(text, 16)
 }
 
+pub(crate) fn sector_size(text: &str) -> Parsed<u32> {
+    let bytes = text.parse().ok().filter(|bytes: &u32| bytes.is_power_of_two() && *bytes <= 4096);
+    bytes.ok_or("a sector is a power of two up to 4096 bytes; give one such as 512 or 4096".into())
+}
+
+pub(crate) fn glob(text: &str) -> Parsed<String> {
+    globset::Glob::new(text).map(|_| text.to_owned()).map_err(|error| format!("{error}; write it like saves/*.sav"))
+}
+
 pub(crate) fn max_states(text: &str) -> Parsed<usize> {
     positive(text, u32::MAX.into())
 }

@@ -1,12 +1,13 @@
 //! The state behind a `SimFs`. A call that has been validated goes to the injector, then to the tree and the trace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::panic::Location;
 use std::path::PathBuf;
 
 use super::Instruments;
 use super::looks::Looks;
+use super::rules::Rules;
 use super::walk::Walk;
 use crate::checks::errno;
 use crate::fs::Metadata;
@@ -21,6 +22,9 @@ pub(super) struct Disk {
     pub tree: Tree,
     pub looks: Looks,
     pub injector: Option<Injector>,
+    pub rules: Rules,
+    /// The sum of the files' sizes, kept only while there is a capacity.
+    used_bytes: u64,
     /// The line that made the call in progress.
     pub caller: &'static Location<'static>,
     pub clock_ns: u64,
@@ -49,6 +53,8 @@ impl Disk {
         Self {
             looks: if instruments.looks { Looks::at(&tree) } else { Looks::default() },
             injector: instruments.injector,
+            rules: Rules::default(),
+            used_bytes: 0,
             caller: Location::caller(),
             clock_ns: 0,
             changes: 0,
@@ -106,7 +112,7 @@ impl Disk {
     pub fn hold(&mut self, inode: Inode) {
         let opened = self.open.entry(inode).or_default();
         opened.handles += 1;
-        if self.injector.is_some() {
+        if self.injector.is_some() || !self.rules.is_empty() {
             opened.path = self.tree.path_of(inode).unwrap_or_default();
         }
     }
@@ -123,14 +129,37 @@ impl Disk {
     /// Frees an inode if it has neither a name nor a handle.
     pub fn collect(&mut self, inode: Inode) {
         if !self.open.contains_key(&inode) {
+            let held = self.counted_bytes(inode);
             self.tree.forget(inode);
+            self.used_bytes -= held - self.counted_bytes(inode);
         }
     }
 
     pub fn change(&mut self, op: Op) {
+        let resized = if let Op::Write { inode, .. } | Op::Resize { inode, .. } = op { inode } else { Inode::ROOT };
+        self.used_bytes -= self.counted_bytes(resized);
         self.tree.apply(&op, EPOCH_NS.saturating_add_unsigned(self.clock_ns));
+        self.used_bytes += self.counted_bytes(resized);
         self.changes += 1;
         self.record(op);
+    }
+
+    pub fn set_capacity(&mut self, bytes: u64) {
+        self.rules.capacity_bytes = Some(bytes);
+        let named = self.tree.walk().into_iter().map(|(_, inode)| inode);
+        let files: BTreeSet<_> = named.chain(self.open.keys().copied()).collect();
+        self.used_bytes = files.into_iter().map(|inode| self.counted_bytes(inode)).sum();
+    }
+
+    fn counted_bytes(&self, inode: Inode) -> u64 {
+        self.rules.capacity_bytes.and_then(|_| self.tree.file(inode)).map_or(0, |content| content.len())
+    }
+
+    /// How far towards `wanted` a file can reach on this disk, which is an error if that is short of `least`.
+    pub fn fit(&self, inode: Inode, least: u64, wanted: u64) -> io::Result<u64> {
+        let Some(capacity) = self.rules.capacity_bytes else { return Ok(wanted) };
+        let reach = self.counted_bytes(inode).saturating_add(capacity.saturating_sub(self.used_bytes));
+        if reach < least { Err(errno(libc::ENOSPC)) } else { Ok(reach.min(wanted)) }
     }
 
     pub fn mark(&mut self, mark: Mark) -> io::Result<()> {
@@ -171,18 +200,22 @@ impl Disk {
         }
     }
 
-    /// The injector's answer, if there is one that cares. A kill is an error, so that the call goes no further.
+    /// The answer of the injector or the rules, if any cares. A kill is an error, so that the call goes no further.
     fn decide(&mut self, kind: CallKind, subject: Subject<'_>, bytes: u64) -> io::Result<Option<(Call, Action)>> {
-        let Some(injector) = self.injector.as_mut().filter(|it| kind != CallKind::Read || it.wants_reads()) else {
+        let injector = self.injector.as_mut().filter(|it| kind != CallKind::Read || it.wants_reads());
+        if injector.is_none() && self.rules.rules.is_empty() {
             return Ok(None);
-        };
+        }
         let path = match subject {
             Subject::Inode(Inode::ROOT) => Some(".".into()),
             Subject::Inode(inode) => self.tree.path_of(inode).or_else(|| Some(self.open.get(&inode)?.path.clone())),
             Subject::Name(entry) => self.tree.path_of(entry.dir).map(|dir| dir.join(entry.name.as_os_str())),
         };
         let call = Call::new(kind, path.unwrap_or_default(), bytes);
-        let action = injector.decide(&call);
+        let action = match injector {
+            Some(injector) => injector.decide(&call),
+            None => self.rules.decide(&call),
+        };
         self.killed = action == Action::Kill;
         if self.killed { Err(errno(libc::EIO)) } else { Ok(Some((call, action))) }
     }

@@ -61,8 +61,8 @@ impl SimFile {
         }
         let offset = if self.options.append { disk.size(inode) } else { offset };
         refuse_if(offset >= MAX_FILE_BYTES, EFBIG)?;
-        let count =
-            disk.ask(CallKind::Write, Subject::Inode(inode), (data.len() as u64).min(MAX_FILE_BYTES - offset))?;
+        let end = disk.fit(inode, offset + 1, (offset + data.len() as u64).min(MAX_FILE_BYTES))?;
+        let count = disk.ask(CallKind::Write, Subject::Inode(inode), end - offset)?;
         disk.change(Op::Write { inode, offset, data: data[..count as usize].into(), mapped: false });
         if self.options.sync_writes {
             disk.synced(SyncTarget::Range { inode, start: offset, end: offset + count });
@@ -84,6 +84,7 @@ impl Disk {
             self.size(inode);
         }
         if self.tree.file(inode).is_some_and(|content| content.len() != size) {
+            self.fit(inode, size, size)?;
             self.ask(CallKind::Truncate, Subject::Inode(inode), 0)?;
             self.change(Op::Resize { inode, size, by: Resize::Truncate });
         } else if size == 0 {
@@ -120,6 +121,7 @@ impl File for SimFile {
             let size = offset + len;
             refuse_if(size > MAX_FILE_BYTES, EFBIG)?;
             if size > disk.size(self.inode) {
+                disk.fit(self.inode, size, size)?;
                 disk.ask(CallKind::Allocate, Subject::Inode(self.inode), 0)?;
                 disk.change(Op::Resize { inode: self.inode, size, by: Resize::Allocate });
             }

@@ -6,6 +6,7 @@ mod disk;
 mod file;
 mod looks;
 mod names;
+mod rules;
 mod walk;
 
 use std::ffi::{OsStr, OsString};
@@ -17,6 +18,7 @@ use std::{fmt, io, thread};
 
 use disk::Disk;
 use file::SimFile;
+pub use rules::Rule;
 
 use crate::checks::{errno, inside_root, path_bytes};
 use crate::fs::{File, Fs, Kind, Metadata, OpenOptions};
@@ -84,6 +86,22 @@ impl SimFs {
     /// All that has been done to the disk so far.
     pub fn trace(&self) -> Trace {
         self.lock().trace()
+    }
+
+    /// Makes calls go wrong from now on, on this disk and its clones only.
+    pub fn add_rule(&self, rule: Rule) {
+        self.lock().rules.rules.push(rule);
+    }
+
+    /// Limits the sum of the files' sizes, those that are open with no name included. A write takes what still fits,
+    /// and whatever else would pass the limit gets `ENOSPC`.
+    pub fn set_capacity_bytes(&self, bytes: u64) {
+        self.lock().set_capacity(bytes);
+    }
+
+    /// Drops the rules and the capacity.
+    pub fn clear_rules(&self) {
+        self.lock().rules = rules::Rules::default();
     }
 
     /// A guard taken during an unwind can poison the lock, but no call leaves the disk half changed.

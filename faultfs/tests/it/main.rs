@@ -2,6 +2,7 @@
 
 mod codec;
 mod conformance;
+mod fault_rules;
 mod injection;
 mod litmus;
 mod looks;

@@ -32,6 +32,18 @@ pub(super) struct Options {
     /// With 2 or more, also apply the fault to recovery [default: 1]
     #[arg(long, value_name = "N", value_parser = values::depth)]
     depth: Option<u32>,
+    /// Appended bytes that did not land read as garbage, not zeros
+    #[arg(long)]
+    garbage: bool,
+    /// The unit in which writes tear [default: 512]
+    #[arg(long, value_name = "BYTES", value_parser = values::sector_size)]
+    sector_size: Option<u32>,
+    /// Keep `corrupt` to the files that match
+    #[arg(long, value_name = "GLOB", value_parser = values::glob)]
+    corrupt_only: Vec<String>,
+    /// Recovery promises repair, so under `corrupt` even a clean refusal is a finding
+    #[arg(long)]
+    repairs: bool,
     /// A number or a commit hash, which picks the states of a sample [default: 0]
     #[arg(long, value_name = "N", value_parser = seed::parse)]
     seed: Option<u64>,
@@ -64,6 +76,10 @@ impl Options {
             max_states: self.max_states,
             budget: self.budget,
             timeout: self.timeout,
+            garbage: self.garbage.then_some(true),
+            sector_bytes: self.sector_size,
+            corrupt_only: self.corrupt_only,
+            repairs: self.repairs.then_some(true),
             ..Settings::default()
         };
         let jobs = self.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));

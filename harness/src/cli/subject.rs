@@ -26,6 +26,9 @@ pub(super) struct Subject {
     /// A shell command that carries the workload on to its end after recovery
     #[arg(long, value_name = "CMD", value_parser = values::command)]
     resume: Option<String>,
+    /// A shell command with which `corrupt` damages the final tree, in place of its own damage
+    #[arg(long, value_name = "CMD", value_parser = values::command)]
+    damage: Vec<String>,
     /// A path outside the scratch directory that the commands may write to
     #[arg(long, value_name = "PATH", value_parser = PathBufValueParser::new().try_map(|path| values::writable(&path)))]
     allow_write: Vec<PathBuf>,
@@ -45,11 +48,10 @@ pub(super) struct Subject {
 
 impl Subject {
     pub(super) fn scenario(self, name: &str) -> Result<Scenario> {
-        let Self { from, setup, recover, resume, allow_write, home, read_only, env, workload } = self;
+        let Self { from, setup, recover, resume, damage, allow_write, home, read_only, env, workload } = self;
         let root = std::env::current_dir().map_err(Error::cannot("find the current directory"))?;
         let env = env.into_iter().collect();
-        let commands =
-            Commands { root, from, setup, workload, recover, resume, env, allow_write, home, ..Commands::default() };
+        let commands = Commands { root, from, setup, workload, recover, resume, env, allow_write, home, damage };
         let settings = Settings { read_only: read_only.then_some(true), ..Settings::default() };
         Ok(Scenario { name: name.into(), about: String::new(), settings, body: Body::Commands(Box::new(commands)) })
     }

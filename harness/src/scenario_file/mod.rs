@@ -20,7 +20,7 @@ use crate::{seed, values};
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Each key, with a value to show when its own is of the wrong kind.
-const KEYS: [(&str, &str); 20] = [
+const KEYS: [(&str, &str); 25] = [
     ("name", r#""sqlite/wal""#),
     ("about", r#""what this scenario shows""#),
     ("from", r#""fixtures/start""#),
@@ -33,6 +33,11 @@ const KEYS: [(&str, &str); 20] = [
     ("allow", r#"["durability"]"#),
     ("classes", r#"{ currency = "1s", party = "ephemeral" }"#),
     ("depth", "2"),
+    ("garbage", "true"),
+    ("sector-size", "4096"),
+    ("damage", r#"["truncate -s -1 f"]"#),
+    ("corrupt-only", r#"["*.sav"]"#),
+    ("repairs", "true"),
     ("seed", "42"),
     ("max-states", "500"),
     ("budget", r#""30s""#),
@@ -84,6 +89,11 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
             "allow" => settings.allow.extend(field.words(values::invariant)?),
             "classes" => settings.classes = field.table(values::class_name, values::rpo)?,
             "depth" => settings.depth = Some(field.scalar(values::depth)?),
+            "garbage" => settings.garbage = Some(field.flag()?),
+            "sector-size" => settings.sector_bytes = Some(field.scalar(values::sector_size)?),
+            "damage" => commands.damage = field.list(values::command)?,
+            "corrupt-only" => settings.corrupt_only = field.list(values::glob)?,
+            "repairs" => settings.repairs = Some(field.flag()?),
             "seed" => settings.seed = Some(field.scalar(seed::parse)?),
             "max-states" => settings.max_states = Some(field.scalar(values::max_states)?),
             "budget" => settings.budget = Some(field.scalar(values::time_limit)?),

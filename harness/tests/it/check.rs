@@ -98,3 +98,11 @@ impl Checked {
         self
     }
 }
+
+/// Compiles a C program of `tests/programs`. It is removed when the path is dropped.
+pub fn compile(name: &str) -> tempfile::TempPath {
+    let program = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().into_temp_path();
+    let source = format!("{}/tests/programs/{name}.c", env!("CARGO_MANIFEST_DIR"));
+    assert!(Command::new("cc").arg(source).arg("-o").arg(&program).status().unwrap().success());
+    program
+}

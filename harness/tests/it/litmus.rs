@@ -25,10 +25,7 @@ fn entries(root: &Path, dir: &Path) -> Vec<String> {
 
 #[test]
 fn each_program_leaves_exactly_its_listed_trees() {
-    let built = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let player = built.path().join("litmus");
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/litmus.c");
-    assert!(Command::new("cc").arg(source).arg("-o").arg(&player).status().unwrap().success());
+    let player = crate::check::compile("litmus");
     for program in notation::programs() {
         let start = tempfile::tempdir().unwrap();
         notation::build(&RealFs::new(start.path()), &program.start);

@@ -1,6 +1,7 @@
 //! The harness as its users meet it.
 
 mod check;
+mod disk_faults;
 mod inconclusive;
 mod invariants;
 mod litmus;

@@ -15,11 +15,11 @@ pub enum CallKind {
     Create,
     /// Give a file another name.
     Link,
-    /// Move or exchange names.
+    /// Move a name to one that is free.
     Rename,
     /// Remove a name.
     Remove,
-    /// Write or copy bytes into a file.
+    /// Write or copy bytes that extend a file.
     Write,
     /// Set a file's size, `O_TRUNC` included.
     Truncate,
@@ -33,13 +33,21 @@ pub enum CallKind {
     Read,
     /// Not a call: a `STEP` mark has just been made.
     Step,
+    /// Move a name over another, or exchange two. It adds no name, so a full disk lets it through.
+    Replace,
+    /// Write or copy bytes inside a file's size.
+    Overwrite,
 }
 
-const KINDS: usize = CallKind::Step as usize + 1;
+const KINDS: usize = CallKind::Overwrite as usize + 1;
 
 impl CallKind {
+    /// The kind of a write that ends at `end`, to a file of `size` bytes.
+    pub fn of_write(end: u64, size: u64) -> Self {
+        if end > size { Self::Write } else { Self::Overwrite }
+    }
+
     fn needs_space(self) -> bool {
-        // A write in place needs space too, on a filesystem that copies on write.
         matches!(self, Self::Create | Self::Link | Self::Rename | Self::Write | Self::Allocate)
     }
 }
@@ -71,8 +79,10 @@ impl Call {
         use Effect::{Eio, Enospc, EnospcFromHere, Short, ShortThenEnospc};
         match self.kind {
             CallKind::Sync | CallKind::Step => &[],
-            CallKind::Write if self.bytes > 1 => &[Eio, Enospc, EnospcFromHere, Short, ShortThenEnospc],
-            kind if kind.needs_space() => &[Eio, Enospc, EnospcFromHere],
+            CallKind::Write | CallKind::Overwrite if self.bytes > 1 => {
+                &[Eio, Enospc, EnospcFromHere, Short, ShortThenEnospc]
+            }
+            kind if kind.needs_space() || kind == CallKind::Overwrite => &[Eio, Enospc, EnospcFromHere],
             _ => &[Eio],
         }
     }
@@ -173,7 +183,8 @@ impl Injector {
                 Effect::Kill => Action::Kill,
             };
         }
-        if self.full && call.kind.needs_space() {
+        // Only a disk that copies on write refuses a write in place. On others it goes ahead, and may do the harm.
+        if self.full && (call.kind.needs_space() || call.kind == injection.kind) {
             self.refusals += 1;
             return if self.is_stuck() { Action::Kill } else { Action::Fail(libc::ENOSPC) };
         }

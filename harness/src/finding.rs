@@ -21,6 +21,11 @@ pub(crate) fn describe(session: &Session<'_>, fault: Fault, found: Found) -> Res
     if let Some(describe) = job.closures().and_then(|closures| closures.describe_input.as_ref()) {
         finding.notes.extend(describe(&job.input).map(|input| format!("input: {input}")));
     }
+    if found.violation.invariant == crate::judge::HASH && session.baseline.standard.history.is_one_operation() {
+        finding.notes.push(
+            "with no ACK the workload is one operation; if it commits more than once, print ACK after each".to_owned(),
+        );
+    }
     let case = Case::new(session, fault, &finding.id, &found.violation, &found.witness);
     (finding.invariant, finding.message) = (found.violation.invariant, found.violation.message);
     Ok((finding, case))

@@ -108,7 +108,7 @@ impl Disk {
             None => {}
         }
         let (from, to) = (from.entry()?, to.entry()?);
-        self.ask(CallKind::Rename, Subject::Name(&from), 0)?;
+        self.ask(if replaced.is_some() { CallKind::Replace } else { CallKind::Rename }, Subject::Name(&to), 0)?;
         self.change(Op::Rename { from, to, inode, replaced });
         if let Some(replaced) = replaced {
             self.collect(replaced);
@@ -125,7 +125,7 @@ impl Disk {
         refuse_if(first.slash && !walk.is_dir(inodes[0]) || second.slash && !walk.is_dir(inodes[1]), ENOTDIR)?;
         if inodes[0] != inodes[1] {
             let (first, second) = (first.entry()?, second.entry()?);
-            self.ask(CallKind::Rename, Subject::Name(&first), 0)?;
+            self.ask(CallKind::Replace, Subject::Name(&second), 0)?;
             self.change(Op::Exchange { first, second, inodes });
         }
         Ok(())

@@ -46,7 +46,7 @@ macro_rules! constructors {
 impl Rule {
     constructors! {
         /// Writes.
-        writes: Write;
+        writes: Write Overwrite;
         /// Syncs of files and directories. After a failed one, a file's unsynced data reads but is never written.
         syncs: Sync;
         /// Opens to read, reads and listings.
@@ -54,11 +54,11 @@ impl Rule {
         /// Calls that make a file, directory or link.
         creates: Create Link;
         /// Renames and exchanges.
-        renames: Rename;
+        renames: Rename Replace;
         /// Removals of files and directories.
         removals: Remove;
         /// Every call that changes something.
-        changes: Create Link Rename Remove Write Truncate Allocate Chmod;
+        changes: Create Link Rename Replace Remove Write Overwrite Truncate Allocate Chmod;
     }
 
     fn new(kinds: &'static [CallKind], glob: &str) -> io::Result<Self> {

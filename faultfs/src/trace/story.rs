@@ -137,9 +137,9 @@ fn verb_of(kind: CallKind) -> &'static str {
     match kind {
         CallKind::Create => "create",
         CallKind::Link => "link",
-        CallKind::Rename => "rename",
+        CallKind::Rename | CallKind::Replace => "rename",
         CallKind::Remove => "remove",
-        CallKind::Write => "write",
+        CallKind::Write | CallKind::Overwrite => "write",
         CallKind::Truncate => "truncate",
         CallKind::Allocate => "fallocate",
         CallKind::Chmod => "chmod",

@@ -209,10 +209,6 @@ impl<'a> Hearing<'a, '_> {
     }
 
     fn never_committed(&mut self, message: impl FnOnce() -> String) {
-        let hint = match self.standard.history.is_one_operation() {
-            true => " (with no ACK the workload is one operation; if it commits more than once, print ACK after each)",
-            false => "",
-        };
-        self.ruling.broke(HASH, || message() + hint);
+        self.ruling.broke(HASH, message);
     }
 }

@@ -19,8 +19,8 @@ fn store(faults: &str, mistake: &str) -> Checked {
 #[test]
 fn a_careful_store_survives_every_error() {
     let report = store("kill,ext4,posix,sigkill,errno,fsync", "none").passes().report;
-    // A create and a rename get three errors each and the write five; there are two syncs.
-    assert_eq!((report.faults[4].reruns, report.faults[5].reruns), (11, 2));
+    // The create gets three errors, the write five and the rename, which adds no name, one. There are two syncs.
+    assert_eq!((report.faults[4].reruns, report.faults[5].reruns), (9, 2));
     assert!(report.faults.iter().all(|fault| fault.coverage == Coverage::Exhaustive));
 }
 
@@ -32,6 +32,17 @@ fn an_ignored_write_error() {
 #[test]
 fn an_unchecked_short_write() {
     store("errno", "ignores-short-write").breaks(&["hash"]);
+}
+
+#[test]
+fn a_full_disk_lets_through_the_rename_and_the_overwrite_that_do_the_harm() {
+    // Each gives up on an error that goes away, and carries on only when the disk stays full.
+    let unless_full = |add: &str| format!("{add} || {{ ! echo >>spare 2>/dev/null || exit; }}");
+    let store = || check("errno").setup("save f 0; : >t; : >spare; save n 0");
+    let replaces = format!("{}; mv t f", unless_full("echo 1 >>t"));
+    store().recover("cat f").run(&replaces).breaks(&["hash"]).says("ENOSPC");
+    let counts = format!("{}; echo 1 1<>n", unless_full("echo 1 >>f"));
+    store().recover("cat n; head -n $(($(cat n) + 1)) f").run(&counts).breaks(&["hash"]).says("ENOSPC");
 }
 
 #[test]
@@ -47,7 +58,7 @@ fn a_workload_stuck_retrying() {
 
 #[test]
 fn repeated_hangs_end_a_fault_early() {
-    let waits = "for n in 1 2 3 4 5 6; do echo $n >t$n || exec sleep 60; done; save f 1";
+    let waits = "for n in 1 2 3 4 5 6; do echo $n >t || exec sleep 60; done; rm t; save f 1";
     let checked = check("errno").with(&["--timeout", "3s", "--jobs", "3"]).run(waits).breaks(&["recovery"]);
     let errno = &checked.report.faults[0];
     assert!(errno.reruns < 10 && errno.coverage == Coverage::Sampled, "{errno:?}");

@@ -115,7 +115,8 @@ impl Recorder<'_> {
         };
         let Some(op) = op else { return self.change_name(None, &named, NameChange::Nothing) };
         let number = source.object.as_ref().map(|object| object.stat.st_ino);
-        self.change_name(possible.then_some(CallKind::Rename), &named, NameChange::Becomes { slot, number, op })
+        let kind = if taken { CallKind::Replace } else { CallKind::Rename };
+        self.change_name(possible.then_some(kind), &named, NameChange::Becomes { slot, number, op })
     }
 
     pub(super) fn name_changed(&mut self, tracee: Tracee, change: NameChange, result: Option<i64>) -> Result<()> {

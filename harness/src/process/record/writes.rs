@@ -50,7 +50,8 @@ impl Recorder<'_> {
             if !writing.may_block {
                 self.log.afford(expected + writing.offset.saturating_sub(real.st_size as u64))?;
             }
-            let call = Call::new(CallKind::Write, self.log.path(writing.inode), expected);
+            let kind = CallKind::of_write(writing.offset.saturating_add(expected), real.st_size as u64);
+            let call = Call::new(kind, self.log.path(writing.inode), expected);
             let action = self.injector.decide(&call);
             if let Some(instead) = self.obey(&call, action)? {
                 return Ok(instead);

@@ -47,7 +47,7 @@ fn a_kill_keeps_the_stores_made_before_it() {
 
 #[test]
 fn a_kill_ends_every_thread_and_process() {
-    let recorded = inject(&processes(&["race"]), CallKind::Rename, 20, Effect::Kill);
+    let recorded = inject(&processes(&["race"]), CallKind::Replace, 20, Effect::Kill);
     assert_eq!(recorded.finished.exit, Exit::Killed);
     assert!(recorded.trace.events.iter().filter(|event| matches!(event.op, Op::Rename { .. })).count() <= 20);
 }

@@ -93,6 +93,9 @@ pub struct ScenarioReport {
     pub classes: Vec<ClassReport>,
     /// Its faults.
     pub faults: Vec<FaultReport>,
+    /// What `--audit-syncs` found, for each power-loss fault.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sync_audits: Vec<SyncAudit>,
 }
 
 /// Why there is no pass or fail.
@@ -177,6 +180,18 @@ pub struct Finding {
     /// What went wrong, in one line.
     #[serde(default)]
     pub message: String,
+    /// The cause in words, for this finding. Empty if the cause is unknown.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub why: String,
+    /// The call or path at fault, such as `rename slot.sav`. A `*` stands for the part of a name that varies.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub place: String,
+    /// That call's `file:line`, where known.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub site: String,
+    /// What to change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Fix>,
     /// How many of the states judged show it.
     #[serde(default)]
     pub count: u64,
@@ -195,6 +210,64 @@ pub struct Finding {
     /// A shell command that shows it again.
     #[serde(default)]
     pub replay: String,
+}
+
+/// What to change so that a finding goes away.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fix {
+    /// The change in words, such as `fsync the directory "." after 4`. Its numbers are those of the story.
+    pub remedy: String,
+    /// Set if the change was made to the trace, and exploring that trace no longer showed the finding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+}
+
+/// The exploration of a trace with a fix in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Proof {
+    /// The crash model that was explored.
+    pub fault: String,
+    /// The distinct trees judged.
+    pub states: u64,
+    /// Whether those were all.
+    pub coverage: Coverage,
+    /// How many of them still break an invariant, for another reason.
+    #[serde(default)]
+    pub still_failing: u64,
+}
+
+/// What dropping each sync from the trace did under one crash model.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SyncAudit {
+    /// The crash model.
+    pub fault: String,
+    /// The syncs in order. Repeats of one call that came out alike share an entry.
+    pub syncs: Vec<AuditedSync>,
+    /// How many syncs were left untried, for want of budget.
+    #[serde(default)]
+    pub untried: u64,
+}
+
+/// A sync, and whether the scenario can do without it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AuditedSync {
+    /// The call, such as `fsync slot.tmp`.
+    pub call: String,
+    /// Its number in the run, as in a story; of the first, if it stands for several.
+    pub number: u64,
+    /// Its `file:line`, where known.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub site: String,
+    /// How many calls it stands for.
+    pub count: u64,
+    /// The invariant that breaks without it. With none, it was never missed.
+    pub needed_for: Option<String>,
+    /// For one that was never missed, whether every state without it was judged.
+    pub coverage: Coverage,
 }
 
 /// One line of a finding's story.

@@ -20,10 +20,18 @@ pub fn changes_tree(op: &Op) -> bool {
     )
 }
 
+/// Whether a kill can leave the first `point` events. Stores that were found together are in the order of their
+/// offsets, not the one in which they were made, so a cut among them could be a state that never was.
+pub fn is_point(trace: &Trace, point: usize) -> bool {
+    let is_store =
+        |index: usize| matches!(trace.events.get(index).map(|event| &event.op), Some(Op::Write { mapped: true, .. }));
+    !(is_store(point) && point.checked_sub(1).is_some_and(is_store))
+}
+
 /// The lengths at which the event at a point can be cut short: one for each page boundary inside a write.
 pub fn tears(trace: &Trace, point: usize) -> impl ExactSizeIterator<Item = u64> + use<> {
     let (first, len) = match trace.events.get(point).map(|event| &event.op) {
-        Some(Op::Write { offset, data, .. }) if *offset <= MAX_FILE_BYTES => {
+        Some(Op::Write { offset, data, mapped: false, .. }) if *offset <= MAX_FILE_BYTES => {
             (PAGE_BYTES - offset % PAGE_BYTES, data.len())
         }
         _ => (0, 0),
@@ -33,7 +41,7 @@ pub fn tears(trace: &Trace, point: usize) -> impl ExactSizeIterator<Item = u64> 
 
 pub fn each<B>(trace: &Trace, from: usize, mut visit: impl FnMut(&Crash, &Tree) -> ControlFlow<B>) -> ControlFlow<B> {
     let mut replay = Replay::new(trace);
-    for point in from..=trace.events.len() {
+    for point in (from..=trace.events.len()).filter(|point| is_point(trace, *point)) {
         replay.advance(point);
         visit(&crash(point, 0), &replay.tree)?;
         let (mut tree, mut written) = (replay.tree.clone(), 0);

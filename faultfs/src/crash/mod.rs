@@ -102,7 +102,10 @@ impl<'t> Crashes<'t> {
         // Between these points the set of states only grows, and nothing that a state is judged by changes.
         let is_point = |op: &Op| matches!(op, Op::Sync { .. } | Op::SyncFailed { .. } | Op::Mark(_) | Op::Exit { .. });
         let points = (0..=trace.events.len())
-            .filter(|point| model == Model::Kill || trace.events.get(*point).is_none_or(|event| is_point(&event.op)))
+            .filter(|point| match model {
+                Model::Kill => kill::is_point(trace, *point),
+                _ => trace.events.get(*point).is_none_or(|event| is_point(&event.op)),
+            })
             .collect();
         let atoms = (model != Model::Kill).then(|| analyse::analyse(trace, model == Model::Ext4, switches));
         Self { trace, points, atoms }

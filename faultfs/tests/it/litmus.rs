@@ -47,6 +47,19 @@ fn a_kill_tears_a_write_at_page_boundaries() {
 }
 
 #[test]
+fn a_kill_never_parts_stores_whose_order_is_not_known() {
+    let mut trace = trace("f=a9000", &["write f 0 b1", "write f 100 c8000", "fsync f", "write f 0 d1"]);
+    for event in &mut trace.events {
+        if let Op::Write { mapped, .. } = &mut event.op {
+            *mapped = true;
+        }
+    }
+    let expected = ["f=a9000", "f=b1+a99+c8000+a900", "f=d1+a99+c8000+a900"];
+    assert_eq!(trace.crash_states(Model::Kill, 10).trees.iter().map(print_tree).collect::<Vec<_>>(), expected);
+    assert_eq!(Crashes::new(&trace, Model::Kill, Switches::default()).sample(0, 1, 10).len(), 3);
+}
+
+#[test]
 fn states_past_the_limit_are_not_called_complete() {
     let trace = trace("f=a1024", &["write f 0 b1024"]);
     let outcome = |limit| Some(trace.crash_states(Model::Posix, limit)).map(|all| (all.trees.len(), all.complete));

@@ -41,6 +41,7 @@ mod seed;
 mod settings;
 mod story;
 mod subject;
+mod user;
 mod values;
 
 pub use cli::main;

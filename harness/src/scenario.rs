@@ -44,6 +44,16 @@ pub(crate) struct Commands {
     pub(crate) home: bool,
     /// What `corrupt` does to the final tree, one tree each, in place of its own damage.
     pub(crate) damage: Vec<String>,
+    /// Runs beside the workload, each recovery and each resume, which start once `ready` succeeds.
+    pub(crate) server: Option<String>,
+    pub(crate) ready: Option<String>,
+    /// Whom the commands run as. The second counts only for root.
+    pub(crate) user: Option<String>,
+    pub(crate) user_if_root: Option<String>,
+    /// The Debian package of each outside program.
+    pub(crate) needs: BTreeMap<String, String>,
+    /// Whether the files work in any directory, even if they hold the path of another.
+    pub(crate) relocatable: bool,
 }
 
 impl Commands {

@@ -46,7 +46,7 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Swi
         let mut line = remark(described.verb);
         line.detail = [described.path, described.detail].join("  ").trim().replace("  ->", " ->");
         line.site = event.site.to_string();
-        if !matches!(event.op, Op::Mark(_) | Op::Exit { .. }) {
+        if !matches!(event.op, Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. }) {
             calls += 1;
             line.number = Some(calls);
         }

@@ -79,7 +79,7 @@ pub(crate) fn class_name(text: &str) -> Parsed<String> {
 
 pub(crate) fn variable_name(text: &str) -> Parsed<String> {
     match text {
-        "LASTWRITE_DIR" | "LASTWRITE_ROOT" | "TMPDIR" | "PWD" => {
+        "LASTWRITE_DIR" | "LASTWRITE_ROOT" | "TMPDIR" | "PWD" | "LASTWRITE_PORT" | "LASTWRITE_SOCKETS" => {
             Err(format!("lastwrite sets {text} itself; change it inside the command if you must"))
         }
         _ if text.is_empty() || text.contains(['=', '\0']) => Err("a variable needs a name, with no = in it".into()),
@@ -93,6 +93,22 @@ pub(crate) fn command(text: &str) -> Parsed<String> {
     } else {
         Ok(text.into())
     }
+}
+
+pub(crate) fn user(text: &str) -> Parsed<String> {
+    if text.is_empty() { Err("the name is empty; give a user such as nobody".into()) } else { Ok(text.into()) }
+}
+
+/// A program that a scenario needs.
+pub(crate) fn program(text: &str) -> Parsed<String> {
+    if Path::new(text).file_name().is_none() || (text.contains('/') && !text.starts_with('/')) {
+        return Err(format!("{text:?} is no program; give a name or an absolute path, such as /usr/lib/db/*/bin/db"));
+    }
+    Ok(text.into())
+}
+
+pub(crate) fn package(text: &str) -> Parsed<String> {
+    if text.trim().is_empty() { Err("the package is empty; name the one to install".into()) } else { Ok(text.into()) }
 }
 
 /// A count of at least 1.

@@ -16,7 +16,13 @@ pub fn crash(point: usize, torn_bytes: u64) -> Crash {
 pub fn changes_tree(op: &Op) -> bool {
     !matches!(
         op,
-        Op::Touch { .. } | Op::Sync { .. } | Op::SyncFailed { .. } | Op::Refused { .. } | Op::Mark(_) | Op::Exit { .. }
+        Op::Touch { .. }
+            | Op::Sync { .. }
+            | Op::SyncFailed { .. }
+            | Op::Refused { .. }
+            | Op::Mark(_)
+            | Op::Exit { .. }
+            | Op::ClientExit { .. }
     )
 }
 

@@ -100,7 +100,12 @@ impl<'t> Crashes<'t> {
     /// Analyses a trace. A call that makes no sense, as a damaged case file may hold, is passed over.
     pub fn new(trace: &'t Trace, model: Model, switches: Switches) -> Self {
         // Between these points the set of states only grows, and nothing that a state is judged by changes.
-        let is_point = |op: &Op| matches!(op, Op::Sync { .. } | Op::SyncFailed { .. } | Op::Mark(_) | Op::Exit { .. });
+        let is_point = |op: &Op| {
+            matches!(
+                op,
+                Op::Sync { .. } | Op::SyncFailed { .. } | Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. }
+            )
+        };
         let points = (0..=trace.events.len())
             .filter(|point| match model {
                 Model::Kill => kill::is_point(trace, *point),

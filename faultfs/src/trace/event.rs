@@ -61,6 +61,8 @@ pub enum Op {
     Mark(Box<Mark>),
     /// The program ended by itself.
     Exit { success: bool },
+    /// A client ended by itself, and its server, which might have gone on to sync, was stopped.
+    ClientExit { success: bool },
 }
 
 /// The kind of a new inode.

@@ -82,7 +82,12 @@ impl Tree {
             Op::Resize { inode, size, .. } => self.edit_file(*inode, wall_ns, |content| content.set_len(*size)),
             Op::Chmod { inode, mode } => self.set_mode(*inode, *mode),
             Op::Touch { inode, mtime_ns } => self.set_mtime(*inode, *mtime_ns),
-            Op::Sync { .. } | Op::SyncFailed { .. } | Op::Refused { .. } | Op::Mark(_) | Op::Exit { .. } => {}
+            Op::Sync { .. }
+            | Op::SyncFailed { .. }
+            | Op::Refused { .. }
+            | Op::Mark(_)
+            | Op::Exit { .. }
+            | Op::ClientExit { .. } => {}
         }
     }
 }

@@ -104,7 +104,9 @@ fn describe(op: &Op, paths: &Paths) -> (String, String, String) {
             (verb_of(call.kind), call.path.clone(), detail)
         }
         Op::Mark(mark) => return describe_mark(mark),
-        Op::Exit { success } => ("exit", none(), if *success { none() } else { "with an error".into() }),
+        Op::Exit { success } | Op::ClientExit { success } => {
+            ("exit", none(), if *success { none() } else { "with an error".into() })
+        }
     };
     (verb.into(), path, detail)
 }

@@ -9,6 +9,7 @@ mod progress;
 mod replay;
 mod run;
 mod select;
+mod server;
 mod session;
 mod states;
 mod subject;

@@ -41,6 +41,8 @@ pub(super) struct Subject {
     /// A variable for every command
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     env: Vec<(String, String)>,
+    #[command(flatten)]
+    server: super::server::Server,
     /// The program to crash, and its arguments. It runs in a scratch directory
     #[arg(last = true, required = true, help_heading = "Arguments")]
     workload: Vec<OsString>,
@@ -48,10 +50,22 @@ pub(super) struct Subject {
 
 impl Subject {
     pub(super) fn scenario(self, name: &str) -> Result<Scenario> {
-        let Self { from, setup, recover, resume, damage, allow_write, home, read_only, env, workload } = self;
+        let Self { from, setup, recover, resume, damage, allow_write, home, read_only, env, server, workload } = self;
         let root = std::env::current_dir().map_err(Error::cannot("find the current directory"))?;
         let env = env.into_iter().collect();
-        let commands = Commands { root, from, setup, workload, recover, resume, env, allow_write, home, damage };
+        let commands = Commands {
+            root,
+            from,
+            setup,
+            workload,
+            recover,
+            resume,
+            env,
+            allow_write,
+            home,
+            damage,
+            ..server.commands()
+        };
         let settings = Settings { read_only: read_only.then_some(true), ..Settings::default() };
         Ok(Scenario { name: name.into(), about: String::new(), settings, body: Body::Commands(Box::new(commands)) })
     }

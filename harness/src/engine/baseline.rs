@@ -56,6 +56,7 @@ pub(super) fn succeeded(ran: &Ran, who: &str, place: &str, warnings: &[String]) 
     let remedy = match &ran.ending {
         Ending::Success => return Ok(()),
         Ending::Hung => "Make it end by itself, or raise --timeout.",
+        Ending::NeverReady => "Make --ready succeed once the server is up, or raise --timeout.",
         _ if ran.output.contains("not found") || ran.output.contains("No such file") => {
             "It runs in a scratch directory that holds only what --from and --setup put there. Name a script by its \
              absolute path or as \"$LASTWRITE_ROOT/script\", and check that its programs are installed."
@@ -187,6 +188,16 @@ impl Learner<'_> {
         if standard.mode != Judge::Files && self.is_blind(end, standard)? {
             let message = "recovery gives the same for the final tree, a garbled one and an emptied one";
             reasons.push(Reason::new("blind-recovery", message, "make it read the saved data and give what it finds"));
+        }
+        // A server that rejects garbled files would hide a client that asks it nothing.
+        let has_server = matches!(&self.job.scenario.body, Body::Commands(commands) if commands.server.is_some());
+        if has_server
+            && reasons.is_empty()
+            && standard.start.is_same(&standard.end, standard.mode)
+            && self.job.settings.read_only != Some(true)
+        {
+            let message = "recovery gives the same before and after the workload";
+            reasons.push(Reason::new("blind-recovery", message, "make it ask the server for what the workload saved"));
         }
         let judges_whole_states = standard.mode != Judge::Ledger && !standard.history.is_one_operation();
         if judges_whole_states && standard.commits.changed_after_last_ack(standard.mode) {

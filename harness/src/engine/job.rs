@@ -107,7 +107,7 @@ impl Job {
                 variables.extend(commands.env.iter().map(|(name, value)| (name.into(), value.into())));
                 let (allow_write, home) = (commands.allow_write.clone(), commands.home);
                 let environment = Environment { variables, allow_write, home, timeout, ..Environment::default() };
-                work(self, &Processes::new(Code::Commands(commands), environment), services)
+                work(self, &Processes::new(Code::Commands(commands), commands.provide(environment)?), services)
             }
             Body::NotApplicable(reason) => Err(Error::Usage(format!("the scenario is not applicable: {reason}"))),
         }

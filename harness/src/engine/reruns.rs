@@ -146,7 +146,7 @@ impl Session<'_> {
 }
 
 fn is_stuck(recording: &Recording) -> bool {
-    recording.ran.ending == Ending::Hung || recording.injector.is_stuck()
+    recording.ran.ending.is_hang() || recording.injector.is_stuck()
 }
 
 /// A program that is given an error may fail, and a workload may do so in any way, but it has to end.

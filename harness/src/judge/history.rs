@@ -66,6 +66,8 @@ pub(crate) struct History {
     times_ns: Vec<u64>,
     /// Where it ended by itself, and whether with success.
     pub(super) exit: Option<(usize, bool)>,
+    /// Whether its server was then stopped, so that time ends with the recording.
+    was_stopped: bool,
     /// The injected error, and the `FAIL` or the exit that reported it.
     error: Option<usize>,
     report: Option<usize>,
@@ -82,7 +84,8 @@ impl History {
         for (place, event) in events.iter().enumerate() {
             match &event.op {
                 Op::Mark(mark) => history.note(mark, place, worked),
-                Op::Exit { success } => {
+                Op::Exit { success } | Op::ClientExit { success } => {
+                    history.was_stopped = matches!(event.op, Op::ClientExit { .. });
                     history.exit = Some((place, *success));
                     history.report = history.report.or((!success).then_some(place));
                 }
@@ -289,7 +292,7 @@ impl History {
         let stopped = self.error.zip(self.report).filter(|(error, report)| acked < *report && *error < point);
         let now = match stopped {
             Some((error, _)) => error,
-            None if self.exit.is_some_and(|(exit, _)| exit < point) => return None,
+            None if !self.was_stopped && self.exit.is_some_and(|(exit, _)| exit < point) => return None,
             None => point.min(self.len() - 1),
         };
         Some(Duration::from_nanos(self.times_ns[now].saturating_sub(self.times_ns[acked])))

@@ -35,6 +35,7 @@ const UNDER_HOME: [(&str, &str); 4] = [
 pub(super) fn added_variables(environment: &Environment, disk: &Path, tmp: &Path) -> Vec<(OsString, OsString)> {
     let mut added = UNATTENDED.map(|(name, value)| (name, PathBuf::from(value))).to_vec();
     added.extend([("LASTWRITE_DIR", disk.into()), ("PWD", disk.into()), ("TMPDIR", tmp.into())]);
+    added.extend(environment.user.iter().flat_map(|user| user.variables().map(|(name, value)| (name, value.into()))));
     if environment.home {
         added.extend([("HOME", disk.into()), ("XDG_RUNTIME_DIR", tmp.into())]);
         added.extend(UNDER_HOME.map(|(name, folder)| (name, disk.join(folder))));

@@ -1,5 +1,6 @@
 //! Runs real programs on a scratch directory: confined always, and recorded on request. No process outlives its run.
 
+mod address;
 mod calls;
 mod command;
 mod confine;
@@ -10,6 +11,7 @@ mod request;
 mod resolve;
 mod run;
 mod server;
+mod service;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -28,10 +30,12 @@ use self::command::Variables;
 pub(crate) use self::kernel::serve::{greeting, send, serve};
 use self::record::Recorder;
 use self::server::Server;
+pub(crate) use self::service::{Served, Service};
 use self::streams::Streams;
 use crate::error::Result;
 use crate::limits;
 use crate::scratch::Scratch;
+use crate::user::User;
 
 /// What every program of one scenario runs with.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +49,10 @@ pub(crate) struct Environment {
     pub(crate) timeout: Duration,
     /// How to start this executable again so that it reaches [`serve`]. Needed for [`Program::Call`].
     pub(crate) relaunch: Option<Relaunch>,
+    /// Whom commands run as, if not this process's user.
+    pub(crate) user: Option<User>,
+    /// Whether each run gets `LASTWRITE_PORT` and `LASTWRITE_SOCKETS`.
+    pub(crate) has_server: bool,
 }
 
 /// The arguments and added variables with which this executable reaches [`serve`].
@@ -63,6 +71,8 @@ pub(crate) enum Program<'a> {
     Exec(&'a [OsString]),
     /// A request for the handler given to [`serve`], run in a child forked from that small process.
     Call(&'a [u8]),
+    /// A program and its arguments, run once a server is ready. The server is killed when it ends.
+    Client(Service<'a>, &'a [OsString]),
 }
 
 /// How a program ended.
@@ -95,6 +105,8 @@ pub(crate) struct Finished {
     /// The marks of a [`Program::Call`], in order.
     pub(crate) marks: Vec<Mark>,
     pub(crate) reply: Option<Vec<u8>>,
+    /// What became of the server of a [`Program::Client`].
+    pub(crate) served: Option<Served>,
 }
 
 /// How to record.
@@ -134,6 +146,8 @@ pub(crate) struct Sandbox {
     environment: Arc<Environment>,
     server: Option<Server>,
     scratch: Scratch,
+    /// Holds the sockets where the path of `scratch` is too long to.
+    sockets: Option<Scratch>,
     added_variables: Vec<(OsString, OsString)>,
     variables: Variables,
     limits: Limits,
@@ -142,7 +156,9 @@ pub(crate) struct Sandbox {
 
 impl Sandbox {
     pub(crate) fn new(environment: Arc<Environment>) -> Result<Self> {
-        let scratch = Scratch::new()?;
+        let user = environment.user.as_ref();
+        let scratch = Scratch::of(user)?;
+        let sockets = if environment.has_server { address::room_for_sockets(scratch.tmp(), user)? } else { None };
         let added_variables = command::added_variables(&environment, scratch.disk(), scratch.tmp());
         let variables = Variables::new(&added_variables)?;
         let limits = Limits {
@@ -150,7 +166,7 @@ impl Sandbox {
             recorded_calls: limits::RECORDED_CALLS,
             output_bytes: limits::OUTPUT_BYTES,
         };
-        Ok(Self { environment, server: None, scratch, added_variables, variables, limits, use_landlock: true })
+        Ok(Self { environment, server: None, scratch, sockets, added_variables, variables, limits, use_landlock: true })
     }
 
     /// The simulated disk.
@@ -170,7 +186,7 @@ impl Sandbox {
 
     /// Runs a program on the disk as it stands, confined but not recorded, with an empty `TMPDIR`.
     pub(crate) fn run(&mut self, program: Program<'_>) -> Result<Finished> {
-        let streams = Streams::new(false, matches!(program, Program::Call(_)), self.limits)?;
+        let streams = Streams::new(false, program, self)?;
         let (exit, _) = self.execute(program, &streams, None)?;
         run::finish(exit, &streams)
     }
@@ -178,7 +194,7 @@ impl Sandbox {
     /// Runs and records a program on the tree last loaded or captured, with an empty `TMPDIR`.
     pub(crate) fn record(&mut self, program: Program<'_>, recording: Recording) -> Result<Recorded> {
         let is_call = matches!(program, Program::Call(_));
-        let streams = Streams::new(recording.marks_on_stdout && !is_call, is_call, self.limits)?;
+        let streams = Streams::new(recording.marks_on_stdout && !is_call, program, self)?;
         let mut recorder = Recorder::new(&self.scratch, &streams, recording, self.limits)?;
         let (exit, denied) = self.execute(program, &streams, Some(&mut recorder))?;
         let (trace, injector, unmodelled) = recorder.finish(exit)?;

@@ -54,9 +54,12 @@ impl Sandbox {
     ) -> Result<(Exit, Vec<std::path::PathBuf>)> {
         interrupt::check()?;
         self.scratch.clear_tmp()?;
+        let _port = self.environment.has_server.then(|| self.new_address()).transpose()?;
         let watch = recorder.as_ref().map_or(Watch::Escapes, |recorder| recorder.watch());
         let disk = c_string(self.scratch.disk())?;
-        let mut confinement = Confinement::new(self.scratch.disk(), self.scratch.tmp(), &self.environment.allow_write);
+        let sockets = self.sockets.iter().map(|sockets| sockets.tmp().into());
+        let allowed: Vec<_> = self.environment.allow_write.iter().cloned().chain(sockets).collect();
+        let mut confinement = Confinement::new(self.scratch.disk(), self.scratch.tmp(), &allowed);
         let rules = if self.use_landlock { confinement.landlock() } else { None };
         let landlock = rules.as_ref().map(OwnedFd::as_raw_fd);
         let plumbing = || io::Result::Ok((File::open("/dev/null")?, UnixStream::pair()?, io::pipe()?));
@@ -64,11 +67,17 @@ impl Sandbox {
         let standard = [stdin.as_raw_fd(), streams.stdout.writer.as_raw_fd(), streams.stderr.writer.as_raw_fd()];
 
         let start = match program {
-            Program::Exec([]) => return Err(Error::Usage("the command is empty. Name a program to run".into())),
+            Program::Exec([]) | Program::Client(_, []) => {
+                return Err(Error::Usage("the command is empty. Name a program to run".into()));
+            }
             Program::Exec(words) => Start::Exec {
                 path: self.variables.find(&words[0], self.scratch.disk())?,
                 arguments: words.iter().map(c_string).collect::<Result<_>>()?,
             },
+            Program::Client(service, words) => {
+                self.variables.find(&words[0], self.scratch.disk())?;
+                service.client(words).map(|(path, arguments)| Start::Exec { path, arguments })?
+            }
             Program::Call(request) => {
                 let mut server = match (self.server.take(), &self.environment.relaunch) {
                     (Some(server), _) => server,
@@ -85,12 +94,19 @@ impl Sandbox {
             }
         };
 
+        let (filter, user) = (filter::program(watch), self.environment.user.as_ref());
+        let setup = Setup { standard, gate: their_gate.as_raw_fd(), landlock, filter, dir: &disk, user };
         let killer = OnceLock::new();
         let follow = |first: Tracee| {
             first.seize().map_err(|errno| forbidden("ptrace", errno))?;
             let _ = killer.set(Killer::new(first).map_err(|errno| forbidden("pidfd_open", errno))?);
             (&gate).write_all(&[0]).map_err(Error::cannot("start a program"))?;
-            Tracer::new(first, &mut confinement, recorder, landlock.is_some()).follow()
+            let tracer = Tracer::new(first, &mut confinement, recorder, landlock.is_some());
+            let (Program::Client(service, _), Some(status)) = (program, &streams.server) else {
+                return tracer.follow();
+            };
+            let follow = |server| tracer.beside(server, status, &streams.stderr).follow();
+            service.start(setup, &self.variables.assignments, status, follow)
         };
         let trace = || {
             let _bell = Bell(bell);
@@ -98,8 +114,6 @@ impl Sandbox {
             match start {
                 Start::Forked(child) => follow(child),
                 Start::Exec { path, arguments } => {
-                    let filter = filter::program(watch);
-                    let setup = Setup { standard, gate: their_gate.as_raw_fd(), landlock, filter, dir: &disk };
                     child::spawn(setup, gate.as_raw_fd(), (&path, &arguments, &self.variables.assignments), follow)
                         .map_err(Error::cannot("start a process"))?
                 }
@@ -151,7 +165,8 @@ fn attend(streams: &Streams, rung: &PipeReader, killer: &OnceLock<Killer>, timeo
 
 pub(super) fn finish(exit: Exit, streams: &Streams) -> Result<Finished> {
     let (stdout, stderr) = (streams.stdout.take()?, streams.stderr.take()?);
-    let mut finished = Finished { exit, stdout, stderr, marks: Vec::new(), reply: None };
+    let served = streams.server.as_ref().map(|server| server.finish()).transpose()?;
+    let mut finished = Finished { exit, stdout, stderr, marks: Vec::new(), reply: None, served };
     if let Some(messages) = &streams.messages {
         let (bytes, mut read) = (messages.take()?, 0);
         while let Some(message) = next_message(&bytes, &mut read)? {

@@ -12,7 +12,8 @@ use nix::sys::stat::fstat;
 use nix::sys::termios::{self, SetArg, SpecialCharacterIndices};
 
 use super::resolve::identity;
-use super::{Limits, Message};
+use super::service::Status;
+use super::{Message, Program, Sandbox};
 use crate::error::{Error, Result};
 
 pub(super) struct Stream {
@@ -30,10 +31,13 @@ pub(super) struct Streams {
     pub(super) stderr: Stream,
     /// Only a call has this.
     pub(super) messages: Option<Stream>,
+    /// Only a client has this.
+    pub(super) server: Option<Status>,
 }
 
 impl Streams {
-    pub(super) fn new(on_terminal: bool, with_messages: bool, limits: Limits) -> Result<Self> {
+    pub(super) fn new(on_terminal: bool, program: Program<'_>, sandbox: &Sandbox) -> Result<Self> {
+        let limits = sandbox.limits;
         let pipe = || {
             let (reader, writer) = io::pipe().map_err(Error::cannot("make a pipe"))?;
             Ok((reader.into(), writer.into()))
@@ -43,15 +47,26 @@ impl Streams {
             false => pipe()?,
         };
         let messages = || Stream::new("marks and results", limits.recorded_bytes as usize, pipe()?);
-        Ok(Self {
+        let log = || Stream::new("a server's output", limits.output_bytes, pipe()?).map(Status::new);
+        let streams = Self {
             stdout: Stream::new("standard output", limits.output_bytes, stdout)?,
             stderr: Stream::new("standard error", limits.output_bytes, pipe()?)?,
-            messages: with_messages.then(messages).transpose()?,
-        })
+            messages: matches!(program, Program::Call(_)).then(messages).transpose()?,
+            server: matches!(program, Program::Client(..)).then(log).transpose()?,
+        };
+        // Only its owner can open one again, as `>/dev/stderr` does.
+        if let Some(user) = &sandbox.environment.user {
+            let given = streams.all().try_for_each(|stream| user.give(&stream.writer));
+            given.map_err(Error::cannot("hand a program's output to its user"))?;
+        }
+        Ok(streams)
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Stream> {
-        [&self.stdout, &self.stderr].into_iter().chain(&self.messages)
+        [&self.stdout, &self.stderr]
+            .into_iter()
+            .chain(&self.messages)
+            .chain(self.server.as_ref().map(|server| &server.log))
     }
 }
 

@@ -3,11 +3,14 @@
 //! While a call changes the disk, every other stopped call waits for it. So the trace has the order in which things
 //! really happened, and a call finds the disk as it was when the call was looked at.
 
+mod serving;
+
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 
+use self::serving::Serving;
 use super::Exit;
 use super::calls::{self, FIRST_FOREIGN_NUMBER, NATIVE_ARCH};
 use super::confine::{Claim, Confinement};
@@ -40,6 +43,7 @@ pub(super) struct Tracer<'run, 'a, 'b> {
     outcome: Option<Result<Exit>>,
     grace_ends: Option<Instant>,
     killing: bool,
+    serving: Option<Serving<'run>>,
 }
 
 impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
@@ -61,6 +65,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             outcome: None,
             grace_ends: None,
             killing: false,
+            serving: None,
         }
     }
 
@@ -73,7 +78,8 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
                 }
                 self.kill_all();
             }
-            match wait(self.grace_ends.is_none()) {
+            self.release_due();
+            match wait(self.grace_ends.is_none() && !self.is_holding()) {
                 Waited::NoneLeft => break,
                 Waited::NotYet => std::thread::sleep(GRACE_POLL),
                 Waited::Stopped(tracee, stop) => {
@@ -102,6 +108,9 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             // The thread that had this id is gone without a word.
             self.live.retain(|other| *other != former || former == tracee);
             self.abandon_call(tracee)?;
+            if tracee == self.first {
+                self.client_executed()?;
+            }
         }
         match stop {
             _ if self.killing => tracee.kill(),
@@ -116,6 +125,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
     fn ended(&mut self, tracee: Tracee, exit: Exit) -> Result<()> {
         self.live.remove(&tracee);
         self.abandon_call(tracee)?;
+        self.ended_beside_server(tracee, exit);
         let is_first = tracee == self.first && self.outcome.is_none();
         if let Some(recorder) = &mut self.recorder {
             recorder.ended(tracee, is_first);
@@ -134,6 +144,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
     /// A thread died, perhaps in a call that had already done its work.
     fn abandon_call(&mut self, tracee: Tracee) -> Result<()> {
         self.waiting.retain(|(other, _)| *other != tracee);
+        self.forget_held(tracee);
         self.settle(tracee, None)
     }
 
@@ -150,7 +161,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
                 Some((tracee, _)) => {
                     self.settle(tracee, tracee.result())?;
                     if !self.recorder.as_ref().is_some_and(|recorder| recorder.wants_kill()) {
-                        tracee.resume(0);
+                        self.let_return(tracee);
                     }
                 }
             }
@@ -191,7 +202,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             Step::Run => tracee.resume(0),
             Step::Return(result) => {
                 tracee.skip_call(result);
-                tracee.resume(0);
+                self.let_return(tracee);
             }
             Step::Await(pending) => {
                 self.changing = pending.is_exclusive().then_some(tracee);

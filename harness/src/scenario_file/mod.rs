@@ -20,7 +20,7 @@ use crate::{seed, values};
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Each key, with a value to show when its own is of the wrong kind.
-const KEYS: [(&str, &str); 25] = [
+const KEYS: [(&str, &str); 31] = [
     ("name", r#""sqlite/wal""#),
     ("about", r#""what this scenario shows""#),
     ("from", r#""fixtures/start""#),
@@ -28,6 +28,12 @@ const KEYS: [(&str, &str); 25] = [
     ("workload", r#"["sed", "-i", "s/old/new/", "f"]"#),
     ("recover", r#""cat f""#),
     ("resume", r#""myapp --continue""#),
+    ("server", r#""mydb --port $LASTWRITE_PORT""#),
+    ("ready", r#""mydb-ping --port $LASTWRITE_PORT""#),
+    ("user", r#""nobody""#),
+    ("user-if-root", r#""nobody""#),
+    ("needs", r#"{ psql = "postgresql-client" }"#),
+    ("relocatable", "true"),
     ("faults", r#"["kill", "ext4", "posix"]"#),
     ("judge", r#""dump""#),
     ("allow", r#"["durability"]"#),
@@ -69,7 +75,7 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
     let (mut name, mut about) = (stem.to_owned(), String::new());
     let mut settings = Settings::default();
     let mut commands = Commands { root: root.to_owned(), ..Commands::default() };
-    let mut judge_span = None;
+    let (mut judge_span, mut ready_span) = (None, None);
     let mut entries: Vec<_> = table.get_ref().iter().collect();
     entries.sort_by_key(|(key, _)| key.span().start);
     for (key, value) in entries {
@@ -84,6 +90,12 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
             "workload" => commands.workload = field.arguments()?,
             "recover" => commands.recover = Some(field.text(values::command)?),
             "resume" => commands.resume = Some(field.text(values::command)?),
+            "server" => commands.server = Some(field.text(values::command)?),
+            "ready" => (commands.ready, ready_span) = (Some(field.text(values::command)?), Some(value.span())),
+            "user" => commands.user = Some(field.text(values::user)?),
+            "user-if-root" => commands.user_if_root = Some(field.text(values::user)?),
+            "needs" => commands.needs = field.table(values::program, values::package)?,
+            "relocatable" => commands.relocatable = field.flag()?,
             "faults" => settings.faults = Some(values::distinct(&field.not_empty()?.words(values::fault)?)),
             "judge" => (settings.judge, judge_span) = (Some(field.text(values::judge)?), Some(value.span())),
             "allow" => settings.allow.extend(field.words(values::invariant)?),
@@ -108,6 +120,9 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
     if commands.workload.is_empty() {
         let text = r#"there is no workload; above any [table], add a line such as workload = "sed -i s/old/new/ f""#;
         return Err(Mistake { span: None, text: text.into() });
+    }
+    if commands.ready.is_some() && commands.server.is_none() {
+        return Err(Mistake { span: ready_span, text: "there is no server to wait for; add a server command".into() });
     }
     if settings.judge.is_some_and(|mode| mode != Judge::Files) && commands.recover.is_none() {
         let text = r#"this mode judges what recovery prints; add a recover command, or use judge = "files""#;

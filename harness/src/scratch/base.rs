@@ -13,6 +13,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::dir::Dir;
 use crate::error::{Error, Result};
+use crate::user::{Acting, User};
 
 const MEMORY: &str = "/dev/shm";
 const LEAST_FREE_BYTES: u128 = 1 << 30;
@@ -54,6 +55,19 @@ impl Base {
 
     pub(super) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Gives a directory in here to another user, and acts as them. The rest stay private.
+    pub(super) fn admit(&self, user: &User, dir: &Path) -> Result<Acting> {
+        let given = std::fs::set_permissions(&self.path, Permissions::from_mode(0o711));
+        given
+            .and_then(|()| user.give(std::fs::File::open(dir)?))
+            .map_err(Error::cannot("give a scratch directory away"))?;
+        let acting = user.act();
+        Dir::open(dir).map(|_| acting).map_err(|error| {
+            let remedy = "set LASTWRITE_SCRATCH to a directory that they can enter";
+            Error::Usage(format!("the scenario's user cannot reach the scratch directory {dir:?}: {error}; {remedy}"))
+        })
     }
 }
 

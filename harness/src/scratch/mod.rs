@@ -29,6 +29,7 @@ use self::mirror::Mirror;
 use self::read::Owner;
 use self::spare::Spare;
 use crate::error::{Error, Result};
+use crate::user::User;
 
 const DISK: &str = "disk";
 const TMP: &str = "tmp";
@@ -41,22 +42,43 @@ pub(crate) struct Scratch {
     tmp: PathBuf,
     spare: Spare,
     mirror: Mirror,
+    /// Whose it is, if not this process's user's. It is filled and emptied with their rights.
+    user: Option<User>,
     _base: Arc<Base>,
 }
 
 impl Scratch {
-    /// An empty disk. Every scratch path has the same length.
-    pub(crate) fn new() -> Result<Self> {
-        Self::within(Base::shared()?)
+    #[cfg(test)]
+    fn new() -> Result<Self> {
+        Self::of(None)
     }
 
-    fn within(base: Arc<Base>) -> Result<Self> {
+    /// An empty disk. Every scratch path has the same length.
+    pub(crate) fn of(user: Option<&User>) -> Result<Self> {
+        Self::within(Base::shared()?, user)
+    }
+
+    /// The same, away from the usual place.
+    pub(crate) fn in_place(place: &Path, user: Option<&User>) -> Result<Self> {
+        Self::within(Arc::new(Base::new(place)?), user)
+    }
+
+    fn within(base: Arc<Base>, user: Option<&User>) -> Result<Self> {
+        let path = base::private_dir(base.path(), "").map_err(cannot("make a scratch directory"))?;
+        let _acting = user.map(|user| base.admit(user, &path)).transpose()?;
         let make = || {
-            let path = base::private_dir(base.path(), "")?;
             let home = Dir::open(&path)?;
             let spare = Spare::new(home.create_dir("spare".as_ref())?)?;
             let (disk, tmp) = (path.join(DISK), path.join(TMP));
-            Ok(Self { home, disk, tmp, spare, mirror: Mirror::watched(), _base: Arc::clone(&base) })
+            Ok(Self {
+                home,
+                disk,
+                tmp,
+                spare,
+                mirror: Mirror::watched(),
+                user: user.cloned(),
+                _base: Arc::clone(&base),
+            })
         };
         let mut scratch = make().map_err(cannot("make a scratch directory"))?;
         scratch.load(&Tree::new())?;
@@ -76,6 +98,7 @@ impl Scratch {
 
     /// Brings the disk to exactly `tree`, whatever has run in it since, changing only what differs.
     pub(crate) fn load(&mut self, tree: &Tree) -> Result<()> {
+        let _acting = self.user.as_ref().map(User::act);
         let loaded = self.reclaim(DISK).and_then(|(root, _)| {
             self.spare.clear()?;
             write::write(&mut self.mirror, &root, Some(&self.spare), tree)
@@ -85,6 +108,7 @@ impl Scratch {
 
     /// Empties the temporary directory.
     pub(crate) fn clear_tmp(&mut self) -> Result<()> {
+        let _acting = self.user.as_ref().map(User::act);
         self.reclaim(TMP).and_then(|(tmp, _)| tmp.clear()).map_err(cannot("empty the private TMPDIR"))
     }
 

@@ -2,7 +2,9 @@
 
 pub(crate) mod guard;
 mod memory;
+mod needs;
 mod processes;
+mod server;
 
 use std::any::Any;
 
@@ -43,6 +45,8 @@ pub(crate) enum Ending {
     Hung,
     /// The injector ended it.
     Killed,
+    /// Its server did not get ready in time.
+    NeverReady,
 }
 
 impl Ending {
@@ -53,7 +57,13 @@ impl Ending {
             Self::Refused(how) | Self::Crashed(how) => how,
             Self::Hung => "hung",
             Self::Killed => "was killed",
+            Self::NeverReady => "did not run: the server refused to start, or never got ready",
         }
+    }
+
+    /// Whether it took all the time that it was given.
+    pub(crate) fn is_hang(&self) -> bool {
+        matches!(self, Self::Hung | Self::NeverReady)
     }
 }
 

@@ -9,10 +9,10 @@ use faultfs::engine::{Body, Injector, New, Op};
 use faultfs::{Trace, Tree};
 use memchr::memmem;
 
-use super::{Disk, Ending, Phase, Ran, Recording, Subject, tail};
+use super::{Disk, Ending, Phase, Ran, Recording, Subject, server, tail};
 use crate::error::{Error, Result};
 use crate::observation::Observation;
-use crate::process::{self, Environment, Exit, Finished, Program, Sandbox};
+use crate::process::{self, Environment, Exit, Finished, Program, Sandbox, Served};
 use crate::rust::{Input, child};
 use crate::scenario::Commands;
 use crate::{judge, marks};
@@ -58,7 +58,8 @@ impl Subject for Processes<'_> {
     }
 
     fn needs_one_directory(&self, trace: &Trace) -> bool {
-        self.idle().iter().any(|sandbox| mentions(trace, sandbox.dir()))
+        let is_relocatable = matches!(self.code, Code::Commands(commands) if commands.relocatable);
+        !is_relocatable && self.idle().iter().any(|sandbox| mentions(trace, sandbox.dir()))
     }
 }
 
@@ -78,13 +79,17 @@ impl Mounted<'_> {
 
     fn with_program<T>(&mut self, phase: Phase, run: impl FnOnce(&mut Sandbox, Program<'_>) -> Result<T>) -> Result<T> {
         match self.subject.code {
-            Code::Commands(commands) => run(self.sandbox(), Program::Exec(&arguments(commands, phase)?)),
+            Code::Commands(commands) => {
+                let words = &arguments(commands, phase)?;
+                let client = |service| Program::Client(service, words);
+                run(self.sandbox(), commands.service(phase).map_or(Program::Exec(words), client))
+            }
             Code::Closures(input) => run(self.sandbox(), Program::Call(&child::request(phase, input))),
         }
     }
 
     fn interpret(&mut self, phase: Phase, finished: Finished) -> Ran {
-        let Finished { exit, stdout, stderr, mut marks, reply } = finished;
+        let Finished { exit, stdout, stderr, mut marks, reply, served } = finished;
         let mut ending = ending(exit);
         let dir = self.sandbox().dir().as_os_str().as_bytes().to_vec();
         let mut said = replace(&stdout, &dir, DIR_CONSTANT);
@@ -106,7 +111,11 @@ impl Mounted<'_> {
             },
         }
         let output = [tail(&said), tail(&replace(&stderr, &dir, DIR_CONSTANT))].join("\n").trim().to_owned();
-        Ran { ending, seen, marks, output }
+        let mut ran = Ran { ending, seen, marks, output };
+        if let Some(served) = served {
+            server::account_for(&mut ran, &Served { log: replace(&served.log, &dir, DIR_CONSTANT), ..served });
+        }
+        ran
     }
 }
 
@@ -165,7 +174,7 @@ fn arguments(commands: &Commands, phase: Phase) -> Result<Vec<OsString>> {
     Ok(vec!["sh".into(), "-c".into(), script.into()])
 }
 
-fn ending(exit: Exit) -> Ending {
+pub(super) fn ending(exit: Exit) -> Ending {
     match exit {
         Exit::Code(0) => Ending::Success,
         Exit::Code(code @ 1..=125) if code != PANIC_STATUS => Ending::Refused(format!("exited with status {code}")),

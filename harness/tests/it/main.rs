@@ -7,4 +7,5 @@ mod invariants;
 mod litmus;
 mod modes;
 mod rust_scenarios;
+mod servers;
 mod usage;

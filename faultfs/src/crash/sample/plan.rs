@@ -46,7 +46,7 @@ fn kind_bit(op: &Op) -> u64 {
         Op::Sync { target: SyncTarget::Full(_), .. } => 1 << 9,
         Op::Sync { .. } => 1 << 10,
         Op::SyncFailed { .. } | Op::Refused { .. } => 1 << 11,
-        Op::Exit { .. } => 1 << 12,
+        Op::Exit { .. } | Op::ClientExit { .. } => 1 << 12,
     }
 }
 

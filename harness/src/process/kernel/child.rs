@@ -11,6 +11,7 @@ use std::os::unix::net::UnixStream;
 use nix::errno::Errno;
 
 use super::Tracee;
+use crate::user::User;
 
 const STACK_BYTES: usize = 64 << 10;
 
@@ -24,6 +25,7 @@ pub(in crate::process) enum Stage {
 }
 
 /// What a new process starts with.
+#[derive(Clone, Copy)]
 pub(in crate::process) struct Setup<'a> {
     /// Standard input, output and error.
     pub(in crate::process) standard: [RawFd; 3],
@@ -32,6 +34,7 @@ pub(in crate::process) struct Setup<'a> {
     pub(in crate::process) landlock: Option<RawFd>,
     pub(in crate::process) filter: &'a [libc::sock_filter],
     pub(in crate::process) dir: &'a CStr,
+    pub(in crate::process) user: Option<&'a User>,
 }
 
 /// A system call that returns its error instead of storing it.
@@ -88,6 +91,12 @@ impl Setup<'_> {
             }
             if self.must(Stage::Prepare, libc::SYS_read, [self.gate as usize, (&raw mut go) as usize, 1, 0]) == 0 {
                 raw(libc::SYS_exit_group, [127, 0, 0, 0]);
+            }
+            // Only now that it is traced, since a change of user forgets the signal for a parent's death.
+            if let Some(User { uid, gid, groups, .. }) = self.user {
+                self.must(Stage::Prepare, libc::SYS_setgroups, [groups.len(), groups.as_ptr() as usize, 0, 0]);
+                self.must(Stage::Prepare, libc::SYS_setresgid, [gid.as_raw() as usize; 4]);
+                self.must(Stage::Prepare, libc::SYS_setresuid, [uid.as_raw() as usize; 4]);
             }
             let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW);
             let arguments = [mode as usize, flags as usize, (&raw const program) as usize, 0];

@@ -129,7 +129,7 @@ fn prepare(order: &Order, mut descriptors: Vec<OwnedFd>, filter: &[libc::sock_fi
     }
     let raw = |index: usize| descriptors[index].as_raw_fd();
     let landlock = descriptors.get(5).map(AsRawFd::as_raw_fd);
-    Setup { standard: [raw(0), raw(1), raw(2)], gate: raw(3), landlock, filter, dir: &order.disk }.enter();
+    Setup { standard: [raw(0), raw(1), raw(2)], gate: raw(3), landlock, filter, dir: &order.disk, user: None }.enter();
     MESSAGES.get_or_init(|| Mutex::new(descriptors.swap_remove(4).into()));
 }
 

@@ -25,6 +25,8 @@ pub(super) struct Log {
     started: Instant,
     /// The time that the program has set, if it keeps its own.
     pub(super) clock_ns: Option<u64>,
+    /// Where syncs wait, while they are held.
+    pub(super) held_syncs: Option<Vec<Event>>,
     bytes: u64,
     limits: Limits,
 }
@@ -40,6 +42,7 @@ impl Log {
             inodes: scratch.inodes(),
             started: Instant::now(),
             clock_ns: None,
+            held_syncs: None,
             bytes: 0,
             limits,
         })
@@ -68,8 +71,13 @@ impl Log {
         let at_ns = now_ns.max(self.events().last().map_or(0, |event| event.at_ns));
         let event = Event { at_ns, op, site: Site::Unknown };
         self.tree.apply(&event.op, self.trace.wall_ns(&event));
-        self.trace.events.push(event);
+        let held = self.held_syncs.as_mut().filter(|_| matches!(event.op, Op::Sync { .. }));
+        held.unwrap_or(&mut self.trace.events).push(event);
         Ok(())
+    }
+
+    pub(super) fn push_held(&mut self, sync: Event) {
+        self.trace.events.push(Event { at_ns: self.started.elapsed().as_nanos() as u64, ..sync });
     }
 
     /// Refuses a call that would pass the limit on bytes, before it fills the real disk.

@@ -4,6 +4,7 @@
 //! did is read from the disk afterwards wherever that is possible, so a thread that dies in a call leaves no gap.
 
 mod attributes;
+mod held;
 mod log;
 mod mapped;
 mod names;
@@ -97,6 +98,8 @@ pub(super) struct Recorder<'a> {
     writers: HashSet<Tracee>,
     /// How many events there were when the first process ended.
     events_at_exit: Option<usize>,
+    /// If a server was stopped, whether its client had got to run.
+    client_ran: Option<bool>,
 }
 
 impl<'a> Recorder<'a> {
@@ -111,6 +114,7 @@ impl<'a> Recorder<'a> {
             has_unheard: false,
             writers: HashSet::new(),
             events_at_exit: None,
+            client_ran: None,
         })
     }
 
@@ -212,7 +216,8 @@ impl<'a> Recorder<'a> {
         self.hear()?;
         if let Some(success) = success {
             self.hear_unfinished_line()?;
-            self.log.push(Op::Exit { success })?;
+            let of_client = |ran| Op::ClientExit { success: success && ran };
+            self.log.push(self.client_ran.map_or(Op::Exit { success }, of_client))?;
         }
         Ok((self.log.into_trace(), self.injector, self.unmodelled))
     }

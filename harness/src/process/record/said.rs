@@ -24,6 +24,10 @@ impl<'a> Listener<'a> {
         Self { stream, in_lines: streams.messages.is_none(), read: 0, searched: 0 }
     }
 
+    pub(super) fn is_listening(&self) -> bool {
+        self.stream.is_some()
+    }
+
     pub(super) fn listens_to(&self, identity: (u64, u64)) -> bool {
         self.stream.is_some_and(|stream| stream.identity == identity)
     }

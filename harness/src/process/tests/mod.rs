@@ -113,6 +113,7 @@ fn story(trace: &Trace) -> String {
             Op::Refused { call, errno } => format!("refused {:?} {} {errno:?}", call.kind, call.path),
             Op::Mark(mark) => format!("{:?} {}", mark.kind, mark.id),
             Op::Exit { success } => format!("exit {success}"),
+            Op::ClientExit { success } => format!("client exit {success}"),
         }
     });
     lines.collect::<Vec<_>>().join("; ")

@@ -28,7 +28,7 @@ fn without_root(test: impl FnOnce() + Send) {
 
 /// With a base of its own, which the calling thread owns.
 fn scratch() -> Scratch {
-    Scratch::within(Arc::new(Base::new(&place()).unwrap())).unwrap()
+    Scratch::within(Arc::new(Base::new(&place()).unwrap()), None).unwrap()
 }
 
 fn add(tree: &mut Tree, path: &str, body: Body, mode: u32) -> Inode {

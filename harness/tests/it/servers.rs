@@ -1,0 +1,169 @@
+//! Servers as subjects, shown on the small one of `programs/server.c`.
+
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempPath;
+
+use crate::check::{Check, check, compile};
+
+const PUT: &str = "$S put 123";
+const LIST: &str = "$S list";
+
+/// The compiled server, which commands know as `$S`.
+struct Server(TempPath);
+
+impl Server {
+    fn new() -> Self {
+        Self(compile("server"))
+    }
+
+    fn options(&self, server: &str, ready: &str) -> Vec<String> {
+        let program = format!("S={}", self.0.display());
+        ["--env", &program, "--setup", ": >log", "--server", server, "--ready", ready].map(String::from).into()
+    }
+
+    fn check(&self, faults: &str, server: &str) -> Check {
+        let options = self.options(server, "echo ACK 9; $S ping");
+        check(faults).with(&options.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+}
+
+/// What `lastwrite check` says as it exits with status 2.
+#[track_caller]
+fn refusal<S: AsRef<std::ffi::OsStr>>(options: &[S], more: &[&str]) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
+    let output = command.current_dir(&folder).arg("check").args(options).args(more).output().unwrap();
+    assert_eq!(output.status.code(), Some(2), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[track_caller]
+fn assert_says(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} in\n{text}");
+}
+
+#[test]
+fn a_server_that_syncs_before_it_answers_passes_every_fault() {
+    let server = Server::new();
+    let checked = server.check("kill,ext4,posix,sigkill,errno,fsync", "echo ACK 8; $S safe").recover(LIST).run(PUT);
+    assert!(checked.passes().report.faults.iter().all(|fault| fault.states > 1));
+}
+
+#[test]
+fn a_server_that_answers_before_it_syncs_is_caught() {
+    let server = Server::new();
+    for mode in ["$S eager", "$S eager-dsync"] {
+        // The client outlasts the sync, so only holding that can put the ACK first.
+        let checked = server.check("posix", mode).recover(LIST).run("$S put 1 && $S list >/dev/null");
+        checked.breaks(&["durability"]).says("operation 1 was acknowledged");
+    }
+}
+
+#[test]
+fn parallel_runs_each_have_a_port_that_needs_no_reuse() {
+    let options = ["--env", "TCP=1", "--jobs", "4"];
+    Server::new().check("posix,sigkill", "$S safe").with(&options).recover(LIST).run("$S put 123456").passes();
+}
+
+#[test]
+fn a_long_scratch_path_still_leaves_room_for_sockets() {
+    let (server, folder) = (Server::new(), tempfile::tempdir().unwrap());
+    let scratch = folder.path().join("long".repeat(30));
+    std::fs::create_dir(&scratch).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
+    command.current_dir(&folder).env("LASTWRITE_SCRATCH", scratch).args(["check", "--fault", "posix"]);
+    let output =
+        command.args(server.options("$S safe", "$S ping")).args(["--recover", LIST, "--", "sh", "-c", PUT]).output();
+    assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+}
+
+#[test]
+fn a_client_that_prints_no_ack_acknowledges_by_its_exit() {
+    let server = Server::new();
+    let run = |mode| server.check("posix,errno", mode).recover(LIST).run("$S put 1 >/dev/null");
+    run("$S safe").passes();
+    run("$S lazy").breaks(&["durability"]);
+}
+
+#[test]
+fn time_ends_with_the_recording_because_the_server_was_stopped() {
+    let server = Server::new();
+    let run =
+        |class| server.check("posix", "$S lazy").with(&["--class", class]).recover(LIST).run("$S put 1; sleep 0.1");
+    assert!(crate::check::broken(&run("ids=1h").report).is_empty());
+    run("ids=50ms").breaks(&["durability"]);
+}
+
+#[test]
+fn a_resume_has_the_server_too() {
+    let resume = r#"for id in 1 2 3; do $S list | grep -q $id || $S put $id; done"#;
+    let server = Server::new();
+    server.check("posix", "$S safe").recover(LIST).resume(resume).run(PUT).passes();
+    server.check("posix", "$S safe").recover(LIST).resume(PUT).run(PUT).breaks(&["duplication"]);
+}
+
+#[test]
+fn a_refusal_to_start_after_a_crash_is_a_finding_with_the_log() {
+    let picky = r#"[ "$(cat log)" != 1 ] || { echo the log is odd; exit 3; }; exec $S safe"#;
+    let checked = Server::new().check("posix", picky).recover(LIST).run(PUT).breaks(&["recovery"]);
+    checked.says("the server refused to start and exited with status 3").says("the log is odd");
+}
+
+#[test]
+fn a_server_that_fails_with_no_fault_is_bad_usage() {
+    let server = Server::new();
+    let said =
+        |command, ready, more: &[&str]| refusal(&server.options(command, ready), &[more, &["--", "true"]].concat());
+    assert_says(&said("echo no config; exit 1", "$S ping", &[]), &["the server refused to start", "no config"]);
+    assert_says(&said("true", "$S ping", &[]), &["the server refused to start and exited with status 0"]);
+    assert_says(&said("$S safe", "no-such-probe", &[]), &["the readiness probe", "no-such-probe"]);
+    assert_says(&said("sleep 600", "false", &["--timeout", "2s"]), &["never got ready", "--ready"]);
+    assert_says(&refusal(&["--ready", "true"], &["--", "true"]), &["--server"]);
+}
+
+#[test]
+fn a_missing_program_is_named_with_its_package() {
+    let said = refusal(&["--needs", "sh=dash", "--needs", "no-such-db=db-server"], &["--", "true"]);
+    assert_says(&said, &["no-such-db", r#"Debian package "db-server""#]);
+}
+
+#[test]
+fn a_client_that_asks_nothing_proves_nothing() {
+    Server::new().check("posix", "$S lazy").recover("echo up").run(PUT).withholds_for("blind-recovery");
+}
+
+#[test]
+fn a_daemon_leaves_no_process_and_no_shared_memory() {
+    let left = tempfile::NamedTempFile::new().unwrap();
+    let path = left.path().to_str().unwrap();
+    let options = ["--allow-write", path, "--env", &format!("LEFT={path}")];
+    Server::new().check("posix", "setsid $S forking &").with(&options).recover(LIST).run(PUT).passes();
+    let (left, segments) =
+        (std::fs::read_to_string(path).unwrap(), std::fs::read_to_string("/proc/sysvipc/shm").unwrap());
+    assert!(left.lines().count() > 4);
+    for line in left.lines() {
+        let [process, segment, name] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        // A process that nobody has waited for yet has no arguments.
+        assert_eq!(std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default(), b"");
+        assert!(segments.lines().all(|row| row.split_whitespace().nth(1) != Some(segment)));
+        assert!(!Path::new(&format!("/dev/shm{name}")).exists());
+    }
+}
+
+#[test]
+fn only_root_can_run_commands_as_another_user() {
+    assert_says(&refusal(&["--user", "no-such-user"], &["--", "true"]), &["there is no user"]);
+    if !nix::unistd::Uid::effective().is_root() {
+        return assert_says(&refusal(&["--user", "root"], &["--", "true"]), &["only root can"]);
+    }
+    let is_theirs = r#"[ "$(id -un) $USER $(id -G | grep -cw 0)" = "nobody nobody 0" ] && echo >/dev/stderr &&
+        [ -z "$(find . "$TMPDIR" ! -user nobody)" ] || exit 1;"#;
+    let checked = check("posix")
+        .with(&["--user", "nobody", "--server", &format!("{is_theirs} : >$LASTWRITE_SOCKETS/up; sleep 600")])
+        .with(&["--ready", "test -e $LASTWRITE_SOCKETS/up"])
+        .setup(&format!("{is_theirs} mkdir d; echo old >d/f; echo old >f"))
+        .recover(&format!("{is_theirs} cat f"));
+    checked.run(&format!("{is_theirs} save f new")).passes();
+}

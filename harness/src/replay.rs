@@ -67,7 +67,9 @@ fn replay(case: Case, scenario: Scenario, host: Host) -> Result<(ScenarioReport,
             witness.restarts.last().map_or((&witness.run.trace, &witness.cut), |last| (&last.trace, &last.cut));
         let tree = tree(&session, trace, cut)?;
         let examination = session.examination(&tree, witness.restarts.is_empty())?;
-        let mut violations = session.rule(&examination, &witness).violations;
+        let ruling = session.rule(&examination, &witness);
+        let classes = crate::engine::classes::of_state(&session, case.about.fault, &ruling, &witness);
+        let mut violations = ruling.violations;
         if case.about.invariant == crate::judge::EXPECTATION {
             violations.extend(session.unmet_expectations()?);
         }
@@ -85,6 +87,7 @@ fn replay(case: Case, scenario: Scenario, host: Host) -> Result<(ScenarioReport,
         let mut report = ScenarioReport::default();
         (report.name, report.verdict) = (job.scenario.name.clone(), fault.verdict);
         report.faults.push(fault);
+        report.classes = classes;
         Ok((report, tree))
     })
 }

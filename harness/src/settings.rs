@@ -84,6 +84,8 @@ pub enum Rpo {
     Within(Duration),
     /// The operation must not survive a restart.
     Ephemeral,
+    /// The operation is durable before it is acknowledged, so any loss fails. Reports show it against this target.
+    Critical(Duration),
 }
 
 /// Choices that may each be left open.

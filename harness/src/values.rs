@@ -65,6 +65,7 @@ fn duration(text: &str) -> Parsed<Duration> {
 pub(crate) fn rpo(text: &str) -> Parsed<Rpo> {
     match text.trim() {
         "ephemeral" => Ok(Rpo::Ephemeral),
+        text if let Some(target) = text.strip_prefix("critical:") => duration(target).map(Rpo::Critical),
         _ => duration(text).map(Rpo::Within).map_err(|why| format!("{why}, or the word ephemeral")),
     }
 }

@@ -132,6 +132,62 @@ pub struct ClassReport {
     pub unbounded: bool,
     /// Whether the class met its target.
     pub verdict: Verdict,
+    /// Whether it failed, but the invariant that it broke is allowed.
+    #[serde(default)]
+    pub waived: bool,
+    /// Whether it may lose nothing, whatever its target.
+    #[serde(default)]
+    pub critical: bool,
+    /// How many of its operations were acknowledged.
+    #[serde(default)]
+    pub acknowledged: u64,
+    /// How many of those some crash state lost.
+    #[serde(default)]
+    pub lost: u64,
+    /// For an ephemeral class, how many some crash state kept.
+    #[serde(default)]
+    pub survived: u64,
+    /// The median, over the lost operations, of the greatest age at which each was lost.
+    #[serde(default)]
+    pub p50_ms: u64,
+    /// The 90th percentile of those ages.
+    #[serde(default)]
+    pub p90_ms: u64,
+    /// The 99th.
+    #[serde(default)]
+    pub p99_ms: u64,
+    /// Those ages by tenths of the target, with one more bucket if any lies beyond it. Empty if nothing was lost.
+    #[serde(default)]
+    pub histogram: Vec<AgeBucket>,
+    /// The id of the operation that was lost at the greatest age.
+    #[serde(default)]
+    pub worst_operation: String,
+    /// The fault that lost it.
+    #[serde(default)]
+    pub worst_fault: String,
+    /// The case file of that loss, from the report's folder. Empty if nothing was lost.
+    #[serde(default)]
+    pub case: String,
+    /// The command that replays it.
+    #[serde(default)]
+    pub replay: String,
+}
+
+/// One bar of a histogram of ages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AgeBucket {
+    /// The greatest age that it holds. It starts above the bucket before it, or at 0.
+    pub up_to_ms: u64,
+    /// How many lost operations have their worst age in it.
+    pub operations: u64,
+}
+
+impl AgeBucket {
+    /// A bucket.
+    pub fn new(up_to_ms: u64, operations: u64) -> Self {
+        Self { up_to_ms, operations }
+    }
 }
 
 /// One fault on one scenario.

@@ -48,6 +48,9 @@ impl Session<'_> {
         } else {
             enumerate(&crashes, target.from, budget).continue_value()
         };
+        if all.is_none() && target.first {
+            budget -= self.judge_worst_losses(tally, &crashes, &witness, budget - budget.div_ceil(4))?;
+        }
         let states = all.unwrap_or_else(|| {
             tally.sampled();
             crashes.sample(target.from, self.job.settings.seed(), budget)

@@ -1,6 +1,7 @@
 //! Runs scenarios and turns what happened into report data. It prints nothing.
 
 mod baseline;
+pub(crate) mod classes;
 mod corrupt;
 mod crashes;
 mod deeper;
@@ -12,6 +13,7 @@ mod reruns;
 mod session;
 mod tally;
 mod witness;
+mod worst;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;

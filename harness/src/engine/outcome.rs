@@ -1,18 +1,19 @@
 //! From the tallies of a scenario's faults and inputs to its report and case files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use lastwrite_reports::{ClassReport, FaultReport, Finding, Reason, ScenarioReport, Verdict};
+use lastwrite_reports::{FaultReport, Finding, Reason, ScenarioReport, Verdict};
 
 use super::Session;
 use super::baseline::Baseline;
-use super::tally::{Losses, Tally};
+use super::classes::Classes;
+use super::tally::Tally;
 use crate::case::Case;
 use crate::error::Result;
 use crate::finding;
 use crate::scenario::Scenario;
-use crate::settings::{Fault, Judge, Rpo, Settings};
+use crate::settings::{Fault, Judge, Settings};
 
 /// Results that can be added together.
 #[derive(Default)]
@@ -21,9 +22,7 @@ pub(super) struct Outcome {
     reasons: Vec<Reason>,
     notes: Vec<String>,
     faults: BTreeMap<Fault, Tried>,
-    losses: BTreeMap<String, Losses>,
-    /// The classes of which an operation became durable, outlived its target or, if ephemeral, was acknowledged.
-    exercised: BTreeSet<String>,
+    classes: Classes,
 }
 
 struct Tried {
@@ -63,25 +62,14 @@ impl Outcome {
 
     pub(super) fn add(&mut self, session: &Session<'_>, mut tally: Tally) -> Result<()> {
         tally.finish();
-        let history = &session.baseline.standard.history;
-        for (name, rpo) in &session.job.settings.classes {
-            let Some(first) = history.acknowledged().find(|operation| operation.class.as_ref() == Some(name)) else {
-                continue;
-            };
-            let outlived = |target| history.age(first, history.len()).is_none_or(|age| age >= target);
-            let is_durable = tally.fault.model().is_some()
-                && tally.classes.get(name).is_none_or(|losses| losses.first_at_risk != first.acked);
-            if is_durable || !matches!(rpo, Rpo::Within(target) if !outlived(*target)) {
-                self.exercised.insert(name.clone());
-            }
-        }
-        let Tally { fault, mut report, findings, classes, .. } = tally;
+        let Tally { fault, mut report, findings, losses, .. } = tally;
+        let classes = Classes::of(session, fault, losses);
         if report.verdict != Verdict::NotApplicable {
             report.verdict = if report.reasons.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
         }
         let findings =
             findings.into_values().map(|found| finding::describe(session, fault, found)).collect::<Result<_>>()?;
-        self.absorb(Self { faults: [(fault, Tried { report, findings })].into(), losses: classes, ..Self::default() });
+        self.absorb(Self { faults: [(fault, Tried { report, findings })].into(), classes, ..Self::default() });
         Ok(())
     }
 
@@ -89,10 +77,7 @@ impl Outcome {
         self.judge = self.judge.or(other.judge);
         add_new(&mut self.reasons, other.reasons);
         add_new(&mut self.notes, other.notes);
-        self.exercised.extend(other.exercised);
-        for (name, losses) in other.losses {
-            self.losses.entry(name).or_default().absorb(&losses);
-        }
+        self.classes.absorb(other.classes);
         for (fault, tried) in other.faults {
             match self.faults.get_mut(&fault) {
                 Some(known) => known.absorb(tried),
@@ -108,7 +93,7 @@ impl Outcome {
         output: &Path,
     ) -> Result<ScenarioReport> {
         let mut report = ScenarioReport::default();
-        report.classes = settings.classes.iter().map(|(name, rpo)| self.class(name, *rpo)).collect();
+        report.classes = self.classes.into_reports(settings, output, &mut self.reasons)?;
         for fault in settings.faults() {
             let Some(Tried { report: mut tried, findings }) = self.faults.remove(fault) else { continue };
             for (mut finding, case) in findings {
@@ -129,34 +114,6 @@ impl Outcome {
         report.judge = self.judge.map(|judge| judge.name().to_owned());
         (report.reasons, report.notes) = (self.reasons, self.notes);
         Ok(report)
-    }
-
-    fn class(&mut self, name: &str, rpo: Rpo) -> ClassReport {
-        let losses = self.losses.remove(name).unwrap_or_default();
-        let mut class = ClassReport::default();
-        class.name = name.to_owned();
-        (class.worst_ms, class.unbounded) = (losses.worst.as_nanos().div_ceil(1_000_000) as u64, losses.unbounded);
-        let is_broken = match rpo {
-            Rpo::Within(target) => {
-                class.target_ms = Some(target.as_millis() as u64);
-                losses.unbounded || losses.worst > target
-            }
-            Rpo::Ephemeral => {
-                let mut findings = self.faults.values().flat_map(|tried| &tried.findings);
-                findings.any(|(finding, _)| finding.invariant == crate::judge::EPHEMERAL)
-            }
-        };
-        class.verdict = match (is_broken, self.exercised.contains(name)) {
-            (true, _) => Verdict::Fail,
-            (false, true) => Verdict::Pass,
-            (false, false) => {
-                let message = format!("no operation of the class {name} became durable or outlived its target");
-                let remedy = format!("acknowledge some with class={name}, and run for longer than the target");
-                self.reasons.push(Reason::new("class-not-exercised", message, remedy));
-                Verdict::Inconclusive
-            }
-        };
-        class
     }
 }
 

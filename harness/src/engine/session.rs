@@ -198,7 +198,7 @@ impl<'a> Session<'a> {
     ) {
         let ruling = self.rule(examination, witness);
         tally.judged(state, examination.hung);
-        tally.lost(&ruling.losses, witness);
+        tally.losses.note(&ruling, witness);
         for violation in &ruling.violations {
             tally.found(violation, state, witness, &examination.output);
         }

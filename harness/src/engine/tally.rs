@@ -1,13 +1,14 @@
 //! What one fault has shown so far, and how much of its budget is left.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use faultfs::Tree;
 use lastwrite_reports::{Coverage, FaultReport, Reason};
 
+use super::classes::Losses;
 use super::{Job, Witness};
-use crate::judge::{Loss, Violation};
+use crate::judge::Violation;
 use crate::settings::Fault;
 
 /// Each hang costs a whole timeout, and the first is already a finding.
@@ -18,7 +19,7 @@ pub(super) struct Tally {
     /// Its counts are brought up to date by [`Tally::finish`].
     pub(super) report: FaultReport,
     pub(super) findings: BTreeMap<String, Found>,
-    pub(super) classes: BTreeMap<String, Losses>,
+    pub(super) losses: Losses,
     pub(super) hangs: usize,
     pub(super) states: HashSet<u128>,
     /// Trees from which recovery came back right, to be given the fault again.
@@ -38,15 +39,6 @@ pub(crate) struct Found {
     pub(crate) states: HashSet<u128>,
 }
 
-/// What crashes cost one class.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Losses {
-    pub(super) worst: Duration,
-    pub(super) unbounded: bool,
-    /// The earliest acknowledgement that a crash at the end of the fault-free run can lose.
-    pub(super) first_at_risk: Option<usize>,
-}
-
 impl Tally {
     pub(super) fn new(fault: Fault, job: &Job) -> Self {
         let mut report = FaultReport::default();
@@ -55,7 +47,7 @@ impl Tally {
             fault,
             report,
             findings: BTreeMap::new(),
-            classes: BTreeMap::new(),
+            losses: Losses::default(),
             hangs: 0,
             states: HashSet::new(),
             parents: Vec::new(),
@@ -158,37 +150,11 @@ impl Tally {
         found.states.insert(state);
     }
 
-    pub(super) fn lost(&mut self, losses: &[Loss<'_>], witness: &Witness) {
-        let at_end = witness.run.injected.is_none() && witness.point() == witness.run.history.len();
-        for Loss { operation, age } in losses {
-            let Some(class) = &operation.class else { continue };
-            if !self.classes.contains_key(class) {
-                self.classes.insert(class.clone(), Losses::default());
-            }
-            let Some(known) = self.classes.get_mut(class) else { continue };
-            let history = &witness.run.history;
-            let until_the_end = || history.age(operation, history.len() - 1).unwrap_or_default();
-            known.absorb(&Losses {
-                worst: age.unwrap_or_else(until_the_end),
-                unbounded: age.is_none(),
-                first_at_risk: operation.acked.filter(|_| at_end),
-            });
-        }
-    }
-
     pub(super) fn finish(&mut self) {
         self.states.extend(self.findings.values().flat_map(|found| &found.states));
         self.report.states = self.states.len() as u64;
         if self.states.is_empty() && self.report.coverage == Coverage::Sampled && self.report.reasons.is_empty() {
             self.give_up(Reason::new("no-budget", "the budget ran out before any state was judged", "raise --budget"));
         }
-    }
-}
-
-impl Losses {
-    pub(super) fn absorb(&mut self, other: &Self) {
-        self.worst = self.worst.max(other.worst);
-        self.unbounded |= other.unbounded;
-        self.first_at_risk = self.first_at_risk.into_iter().chain(other.first_at_risk).min();
     }
 }

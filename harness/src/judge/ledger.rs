@@ -3,7 +3,7 @@
 use super::{DUPLICATION, DURABILITY, EPHEMERAL, Hearing, Moment, Operation, PHANTOM, ROLLBACK, State};
 use crate::settings::Rpo;
 
-impl Hearing<'_, '_> {
+impl<'a> Hearing<'a, '_> {
     pub(super) fn ledger(&mut self) {
         self.duplicates();
         self.present_operations();
@@ -46,10 +46,11 @@ impl Hearing<'_, '_> {
     }
 
     /// Rules on an operation of this run whose effect is there.
-    pub(super) fn present(&mut self, operation: &Operation) {
+    pub(super) fn present(&mut self, operation: &'a Operation) {
         if let Some(why) = self.why_impossible(operation) {
             self.ruling.broke(PHANTOM, || format!("{} is present, but {why}", operation.name()));
         } else if self.standard.rpo(operation) == Some(Rpo::Ephemeral) {
+            self.ruling.survivors.push(operation);
             self.ruling.broke(EPHEMERAL, || format!("{} is ephemeral, but survived", operation.name()));
         }
     }

@@ -113,6 +113,8 @@ pub(crate) struct Ruling<'a> {
     /// The first of each invariant.
     pub(crate) violations: Vec<Violation>,
     pub(crate) losses: Vec<Loss<'a>>,
+    /// Ephemeral operations that are there.
+    pub(crate) survivors: Vec<&'a Operation>,
 }
 
 impl Ruling<'_> {
@@ -202,6 +204,10 @@ impl<'a> Hearing<'a, '_> {
                     let message = || format!("{name} was acknowledged, then lost {when}; its RPO is {target:?}");
                     self.ruling.broke(DURABILITY, message);
                 }
+            }
+            (Some(Rpo::Critical(_)), _) if !damaged => {
+                self.ruling.losses.push(Loss { operation, age: history.age(operation, point) });
+                self.ruling.broke(DURABILITY, || format!("{name} is critical, and was acknowledged, then lost"));
             }
             _ if damaged => self.ruling.broke(ROLLBACK, || format!("{name} is gone, and recovery did not say so")),
             _ => self.ruling.broke(DURABILITY, || format!("{name} was acknowledged, then lost")),

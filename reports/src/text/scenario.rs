@@ -1,11 +1,10 @@
 //! One scenario: its findings, then what its verdict rests on.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use super::finding::{finding, waived};
 use super::layout::{BOLD, Cell, count, grouped, headline, labelled, style_of, table};
-use crate::data::{ClassReport, FaultReport, Finding, Reason, ScenarioReport, Verdict};
+use crate::data::{FaultReport, Finding, Reason, ScenarioReport, Verdict};
 
 /// All that there is to say of a scenario. A bug that several faults show is told once.
 pub fn scenario(report: &ScenarioReport) -> String {
@@ -20,7 +19,7 @@ pub fn scenario(report: &ScenarioReport) -> String {
     facts.extend(report.judge.iter().flat_map(|mode| labelled("judge", mode)));
     parts.push(table(2, &facts));
     parts.push(table(2, &report.faults.iter().flat_map(fault_rows).collect::<Vec<_>>()));
-    parts.push(table(2, &report.classes.iter().map(class_row).collect::<Vec<_>>()));
+    parts.push(super::classes::classes(&report.classes));
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
@@ -76,17 +75,4 @@ fn fault_rows(fault: &FaultReport) -> Vec<Vec<Cell>> {
         rows.push(vec![Cell::default(), Cell::default(), Cell::new(format!("killed at {}", fault.steps.join(", ")))]);
     }
     rows
-}
-
-fn class_row(class: &ClassReport) -> Vec<Cell> {
-    let time = |ms| humantime::format_duration(Duration::from_millis(ms));
-    let mut row = vec![Cell::styled("class", BOLD), Cell::new(&class.name), Cell::verdict(class.verdict)];
-    match class.target_ms {
-        None => row.push(Cell::new("must not survive")),
-        Some(target_ms) => {
-            let worst = if class.unbounded { "unbounded".to_owned() } else { time(class.worst_ms).to_string() };
-            row.extend([format!("target {}", time(target_ms)), format!("worst loss {worst}")].map(Cell::new));
-        }
-    }
-    row
 }

@@ -9,6 +9,7 @@ pub fn summary(report: &Report) -> String {
     let mut parts = Vec::new();
     if report.scenarios.len() > 1 {
         parts.push(matrix(&report.scenarios));
+        parts.extend(Some(super::classes::overview(&report.scenarios)).filter(|table| !table.is_empty()));
     }
     parts.extend(report.reasons.iter().map(|why| reason(Verdict::Inconclusive, why, &[])));
 

@@ -62,6 +62,8 @@ fn a_scenario_tells_each_bug_once_and_then_what_the_verdict_rests_on() {
         worst_ms,
         unbounded,
         verdict,
+        acknowledged: 40,
+        ..Default::default()
     };
     let report = ScenarioReport {
         name: "save".into(),
@@ -69,7 +71,16 @@ fn a_scenario_tells_each_bug_once_and_then_what_the_verdict_rests_on() {
         judge: Some("ledger".into()),
         notes: vec!["a write to /etc/x was refused".into()],
         classes: vec![
-            class("gold", Some(1000), 250, false, Verdict::Pass),
+            ClassReport {
+                lost: 12,
+                p50_ms: 100,
+                p90_ms: 200,
+                p99_ms: 250,
+                worst_operation: "7".into(),
+                worst_fault: "ext4".into(),
+                replay: "lastwrite replay g.case".into(),
+                ..class("gold", Some(1000), 250, false, Verdict::Pass)
+            },
             class("combat", Some(300_000), 0, true, Verdict::Fail),
             class("party", None, 0, false, Verdict::Pass),
         ],
@@ -112,9 +123,12 @@ INCONCLUSIVE  two runs differ                                   on errno, fsync
   errno    inconclusive  0 states, exhaustive
   fsync    inconclusive  0 states, exhaustive
 
-  class  gold    pass  target 1s  worst loss 250ms
-  class  combat  fail  target 5m  worst loss unbounded
-  class  party   pass  must not survive
+  class  gold    pass  target 1s         worst loss 250ms      12 of 40 lost
+  class  combat  fail  target 300s       worst loss unbounded  0 of 40 lost
+  class  party   pass  must not survive                        0 of 40 survived
+
+  gold  ages    median 100ms, 90% 200ms, 99% 250ms; the worst is 7, on ext4
+        replay  lastwrite replay g.case
 ";
     assert_eq!(plain(text::scenario(&report)), expected);
 }

@@ -1,0 +1,233 @@
+//! What crashes cost each RPO class: its worst loss with a case that shows it, and each lost operation's worst age.
+//!
+//! A judged state costs one step for each operation that it lost.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::Path;
+use std::time::Duration;
+
+use lastwrite_reports::{AgeBucket, ClassReport, Reason, Verdict};
+
+use super::{Session, Witness};
+use crate::case::Case;
+use crate::error::Result;
+use crate::finding::short_hash;
+use crate::judge::{self, Loss, Ruling, Violation};
+use crate::settings::{Fault, Judge, Rpo, Settings};
+
+/// Into how many parts the histogram cuts the target.
+const BUCKETS: u64 = 10;
+
+/// What the states of one fault have lost so far.
+#[derive(Default)]
+pub(super) struct Losses(HashMap<String, ClassLosses>);
+
+#[derive(Default)]
+struct ClassLosses {
+    ages: HashMap<String, Duration>,
+    survivors: HashSet<String>,
+    worst: Option<(Worst, Witness)>,
+    /// The earliest acknowledgement that a crash at the end of the fault-free run can lose.
+    first_at_risk: Option<usize>,
+}
+
+struct Worst {
+    /// Whether it has no bound, and its age.
+    rank: (bool, Duration),
+    operation: String,
+}
+
+/// The classes of a scenario, over all its faults and inputs.
+#[derive(Default)]
+pub(super) struct Classes(BTreeMap<String, Measure>);
+
+/// Operations are named by their input and their id.
+#[derive(Default)]
+struct Measure {
+    acknowledged: BTreeSet<(u32, String)>,
+    ages: BTreeMap<(u32, String), Duration>,
+    survivors: BTreeSet<(u32, String)>,
+    worst: Option<(Worst, Case)>,
+    /// Whether an operation became durable, outlived its target or, if no loss has an age to wait for, was acknowledged.
+    exercised: bool,
+    is_ledger: bool,
+}
+
+impl Losses {
+    pub(super) fn note(&mut self, ruling: &Ruling<'_>, witness: &Witness) {
+        let history = &witness.run.history;
+        let at_end = witness.run.injected.is_none() && witness.point() == history.len();
+        for Loss { operation, age } in &ruling.losses {
+            let Some(name) = &operation.class else { continue };
+            let class = slot(&mut self.0, name);
+            let until_the_end = || history.age(operation, history.len() - 1).unwrap_or_default();
+            let rank = (age.is_none(), age.unwrap_or_else(until_the_end));
+            let known = slot(&mut class.ages, &operation.id);
+            *known = rank.1.max(*known);
+            if class.worst.as_ref().is_none_or(|(worst, _)| rank > worst.rank) {
+                class.worst = Some((Worst { rank, operation: operation.id.clone() }, witness.clone()));
+            }
+            class.first_at_risk = class.first_at_risk.into_iter().chain(operation.acked.filter(|_| at_end)).min();
+        }
+        for operation in &ruling.survivors {
+            let Some(name) = &operation.class else { continue };
+            slot(&mut self.0, name).survivors.insert(operation.id.clone());
+        }
+    }
+
+    /// The greatest age at which the class has lost an operation.
+    pub(super) fn worst(&self, class: &str) -> Option<Duration> {
+        Some(self.0.get(class)?.worst.as_ref()?.0.rank.1)
+    }
+}
+
+/// As `entry().or_default()`, without a copy of the key each time.
+fn slot<'m, T: Default>(map: &'m mut HashMap<String, T>, key: &str) -> &'m mut T {
+    if !map.contains_key(key) {
+        map.insert(key.to_owned(), T::default());
+    }
+    map.get_mut(key).expect("it was just put there")
+}
+
+impl Classes {
+    pub(super) fn of(session: &Session<'_>, fault: Fault, Losses(mut losses): Losses) -> Self {
+        let (job, history) = (session.job, &session.baseline.standard.history);
+        let named = |id: String| (job.input.index, id);
+        let measure = |(name, rpo): (&String, &Rpo)| {
+            let ClassLosses { ages, survivors, worst, first_at_risk } = losses.remove(name).unwrap_or_default();
+            let acknowledged: Vec<_> =
+                history.acknowledged().filter(|operation| operation.class.as_ref() == Some(name)).collect();
+            let exercised = acknowledged.first().is_some_and(|first| {
+                let Rpo::Within(target) = *rpo else { return true };
+                let became_durable = fault.model().is_some() && first_at_risk != first.acked;
+                became_durable || history.age(first, history.len()).is_none_or(|age| age >= target)
+            });
+            // A rerun may acknowledge, and lose, what the fault-free run did not.
+            let ids = acknowledged.iter().map(|operation| &operation.id).chain(ages.keys());
+            let measure = Measure {
+                acknowledged: ids.cloned().map(named).collect(),
+                ages: ages.into_iter().map(|(id, age)| (named(id), age)).collect(),
+                survivors: survivors.into_iter().map(named).collect(),
+                worst: worst.map(|(worst, witness)| {
+                    let loss = Violation::new(judge::DURABILITY, format!("the worst loss of the class {name}"));
+                    let id = short_hash(&[&job.scenario.name, "class", name]);
+                    (worst, Case::new(session, fault, &id, &loss, &witness))
+                }),
+                exercised,
+                is_ledger: session.mode() == Judge::Ledger,
+            };
+            (name.clone(), measure)
+        };
+        Self(job.settings.classes.iter().map(measure).collect())
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        for (name, more) in other.0 {
+            let known = self.0.entry(name).or_default();
+            known.acknowledged.extend(more.acknowledged);
+            known.survivors.extend(more.survivors);
+            for (operation, age) in more.ages {
+                known.ages.entry(operation).and_modify(|known| *known = age.max(*known)).or_insert(age);
+            }
+            let rank = |worst: &Option<(Worst, Case)>| worst.as_ref().map(|(worst, _)| worst.rank);
+            if rank(&more.worst) > rank(&known.worst) {
+                known.worst = more.worst;
+            }
+            known.exercised |= more.exercised;
+            known.is_ledger |= more.is_ledger;
+        }
+    }
+
+    /// Saves each class's worst loss as a case, and adds a reason for each class that was not put to the test.
+    pub(super) fn into_reports(
+        mut self,
+        settings: &Settings,
+        output: &Path,
+        reasons: &mut Vec<Reason>,
+    ) -> Result<Vec<ClassReport>> {
+        let mut reports = Vec::new();
+        for (name, rpo) in &settings.classes {
+            let measure = self.0.remove(name).unwrap_or_default();
+            let mut class = measure.report(name, *rpo, settings);
+            if let Some((_, case)) = &measure.worst {
+                (class.case, class.replay) = case.save(output)?;
+            }
+            if class.verdict == Verdict::Pass && !measure.exercised {
+                let message = format!("no operation of the class {name} became durable or outlived its target");
+                let remedy = format!("acknowledge some with class={name}, and run for longer than the target");
+                reasons.push(Reason::new("class-not-exercised", message, remedy));
+                class.verdict = Verdict::Inconclusive;
+            }
+            reports.push(class);
+        }
+        Ok(reports)
+    }
+}
+
+/// The classes that lose or keep something in one state, for a replay.
+pub(crate) fn of_state(
+    session: &Session<'_>,
+    fault: Fault,
+    ruling: &Ruling<'_>,
+    witness: &Witness,
+) -> Vec<ClassReport> {
+    let mut losses = Losses::default();
+    losses.note(ruling, witness);
+    let settings = &session.job.settings;
+    let Classes(measures) = Classes::of(session, fault, losses);
+    let reports = measures.iter().map(|(name, measure)| measure.report(name, settings.classes[name], settings));
+    reports.filter(|class| class.lost > 0 || class.survived > 0).collect()
+}
+
+impl Measure {
+    fn report(&self, name: &str, rpo: Rpo, settings: &Settings) -> ClassReport {
+        let mut class = ClassReport::default();
+        class.name = name.to_owned();
+        class.acknowledged = self.acknowledged.len() as u64;
+        (class.lost, class.survived) = (self.ages.len() as u64, self.survivors.len() as u64);
+        class.critical = matches!(rpo, Rpo::Critical(_));
+        if let Some((worst, case)) = &self.worst {
+            (class.unbounded, class.worst_ms) = (worst.rank.0, whole_ms(&worst.rank.1));
+            class.worst_operation.clone_from(&worst.operation);
+            class.worst_fault = case.about.fault.name().to_owned();
+        }
+        let worst = self.worst.as_ref().map(|(worst, _)| worst.rank);
+        let (is_broken, invariant) = match rpo {
+            Rpo::Within(target) => (worst > Some((false, target)), judge::DURABILITY),
+            Rpo::Critical(_) => (worst.is_some(), judge::DURABILITY),
+            Rpo::Ephemeral => (class.survived > 0, judge::EPHEMERAL),
+        };
+        if let Rpo::Within(target) | Rpo::Critical(target) = rpo {
+            class.target_ms = Some(target.as_millis() as u64);
+            distribute(&mut class, self.ages.values().map(whole_ms).collect());
+        }
+        class.waived = is_broken && settings.allow.contains(invariant);
+        class.verdict = match rpo {
+            _ if is_broken => Verdict::Fail,
+            Rpo::Ephemeral if self.exercised && !self.is_ledger => Verdict::NotApplicable,
+            _ => Verdict::Pass,
+        };
+        class
+    }
+}
+
+/// Rounds up, so that no loss looks smaller than it was.
+fn whole_ms(age: &Duration) -> u64 {
+    age.as_nanos().div_ceil(1_000_000) as u64
+}
+
+fn distribute(class: &mut ClassReport, mut ages_ms: Vec<u64>) {
+    ages_ms.sort_unstable();
+    let (Some(&oldest_ms), Some(target_ms)) = (ages_ms.last(), class.target_ms) else { return };
+    let percentile = |percent: usize| ages_ms[(ages_ms.len() * percent).div_ceil(100) - 1];
+    (class.p50_ms, class.p90_ms, class.p99_ms) = (percentile(50), percentile(90), percentile(99));
+    let tenths = (1..=BUCKETS).map(|part| (u128::from(target_ms) * u128::from(part)).div_ceil(BUCKETS.into()) as u64);
+    let mut bounds: Vec<_> = tenths.chain([oldest_ms.max(target_ms)]).collect();
+    bounds.dedup();
+    let mut counted = 0;
+    for up_to_ms in bounds {
+        let within = ages_ms.partition_point(|age_ms| *age_ms <= up_to_ms);
+        class.histogram.push(AgeBucket::new(up_to_ms, (within - counted) as u64));
+        counted = within;
+    }
+}

@@ -23,6 +23,7 @@
 
 mod case;
 mod cli;
+mod diagnose;
 mod engine;
 mod error;
 mod finding;
@@ -32,6 +33,7 @@ mod limits;
 mod marks;
 mod observation;
 mod process;
+mod regressions;
 mod replay;
 mod rust;
 mod scenario;

@@ -34,6 +34,8 @@ pub(crate) enum Body {
 pub(crate) struct Commands {
     /// `LASTWRITE_ROOT`: the scenario file's folder, or where `check` was started. Absolute, as are the other paths.
     pub(crate) root: PathBuf,
+    /// The scenario file that gave them, which a rerun reads again.
+    pub(crate) file: Option<PathBuf>,
     pub(crate) from: Option<PathBuf>,
     pub(crate) setup: Option<String>,
     pub(crate) workload: Vec<OsString>,

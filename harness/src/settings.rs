@@ -113,6 +113,7 @@ pub(crate) struct Settings {
     pub(crate) sector_bytes: Option<u32>,
     /// How many inputs a workload draws.
     pub(crate) inputs: Option<u32>,
+    pub(crate) audit_syncs: Option<bool>,
 }
 
 impl Settings {
@@ -138,6 +139,7 @@ impl Settings {
             garbage: self.garbage.or(fallback.garbage),
             sector_bytes: self.sector_bytes.or(fallback.sector_bytes),
             inputs: self.inputs.or(fallback.inputs),
+            audit_syncs: self.audit_syncs.or(fallback.audit_syncs),
             ..self
         }
     }

@@ -1,6 +1,7 @@
 //! The calls and marks that led to a tree, with what became of each.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use faultfs::engine::{Crashes, Fate, Op, Switches};
 use faultfs::{Model, Trace};
@@ -14,21 +15,42 @@ const SHORT_RUN: usize = 24;
 const FATES_AT_EACH_END: usize = 5;
 const LAST_LINES: usize = 8;
 
+/// A line, and the event of the witness's last run that it tells of.
+type Told = (StoryLine, Option<usize>);
+
 pub(crate) fn tell(witness: &Witness, switches: Switches) -> Vec<StoryLine> {
+    tell_around(witness, switches, None).into_iter().map(|(line, _)| line).collect()
+}
+
+/// Whether an event gets a number.
+pub(crate) fn is_call(op: &Op) -> bool {
+    !matches!(op, Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. })
+}
+
+/// However long the story, it tells of the event `kept` of the last run.
+pub(crate) fn tell_around(witness: &Witness, switches: Switches, kept: Option<usize>) -> Vec<Told> {
     let mut story = Vec::new();
+    let kept_in = |trace| kept.filter(|_| Arc::ptr_eq(trace, witness.last().0));
     if witness.restarts.first().is_none_or(|restart| restart.carried.is_none()) {
-        story = tell_run(&witness.run.trace, &witness.cut, None, switches);
+        story = tell_run(&witness.run.trace, &witness.cut, None, switches, kept_in(&witness.run.trace));
     }
     for restart in &witness.restarts {
+        story.iter_mut().for_each(|(_, event)| *event = None);
         if restart.carried.is_none() {
             story.push(remark("restart"));
         }
-        story.extend(tell_run(&restart.trace, &restart.cut, restart.carried, switches));
+        story.extend(tell_run(&restart.trace, &restart.cut, restart.carried, switches, kept_in(&restart.trace)));
     }
     story
 }
 
-fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Switches) -> Vec<StoryLine> {
+fn tell_run(
+    trace: &Trace,
+    cut: &Cut,
+    restarted_at: Option<usize>,
+    switches: Switches,
+    kept: Option<usize>,
+) -> Vec<Told> {
     let fates: BTreeMap<_, _> = match cut {
         Cut::Crash(model, crash) => Crashes::new(trace, *model, switches).fates(crash).into_iter().collect(),
         Cut::Evicted(crash) => Crashes::new(trace, Model::Ext4, switches).fates(crash).into_iter().collect(),
@@ -43,10 +65,10 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Swi
         if restarted_at == Some(place) {
             lines.push(remark("killed; restart"));
         }
-        let mut line = remark(described.verb);
+        let (mut line, _) = remark(described.verb);
         line.detail = [described.path, described.detail].join("  ").trim().replace("  ->", " ->");
         line.site = event.site.to_string();
-        if !matches!(event.op, Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. }) {
+        if is_call(&event.op) {
             calls += 1;
             line.number = Some(calls);
         }
@@ -57,12 +79,12 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Swi
             (None, _) => "",
         }
         .to_owned();
-        lines.push(line);
+        lines.push((line, Some(place)));
     }
     if restarted_at == Some(told) {
         lines.push(remark("killed; restart"));
     }
-    let mut lines = abridge(lines);
+    let mut lines = abridge(lines, kept);
     let has_ended =
         told == trace.events.len() && matches!(trace.events.last().map(|event| &event.op), Some(Op::Exit { .. }));
     lines.extend(match cut {
@@ -76,14 +98,15 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Swi
 }
 
 /// Keeps the end, and what surrounds the first and last calls that have a fate.
-fn abridge(lines: Vec<StoryLine>) -> Vec<StoryLine> {
+fn abridge(lines: Vec<Told>, kept: Option<usize>) -> Vec<Told> {
     if lines.len() <= SHORT_RUN {
         return lines;
     }
-    let mut fated: Vec<_> = (0..lines.len()).filter(|index| !lines[*index].fate.is_empty()).collect();
+    let mut fated: Vec<_> = (0..lines.len()).filter(|index| !lines[*index].0.fate.is_empty()).collect();
     if fated.len() > 2 * FATES_AT_EACH_END {
         fated.drain(FATES_AT_EACH_END..fated.len() - FATES_AT_EACH_END);
     }
+    fated.extend(lines.iter().position(|(_, event)| kept.is_some() && *event == kept));
     let last_lines = lines.len() - LAST_LINES;
     let is_told = |index: usize| index >= last_lines || fated.iter().any(|fated| fated.abs_diff(index) <= 2);
     let mut told = Vec::new();
@@ -101,8 +124,8 @@ fn abridge(lines: Vec<StoryLine>) -> Vec<StoryLine> {
     told
 }
 
-fn remark(text: impl Into<String>) -> StoryLine {
+fn remark(text: impl Into<String>) -> Told {
     let mut line = StoryLine::default();
     line.what = text.into();
-    line
+    (line, None)
 }

@@ -292,6 +292,9 @@ pub struct Proof {
     /// How many of them still break an invariant, for another reason.
     #[serde(default)]
     pub still_failing: u64,
+    /// How many other findings' fixes were in the trace too.
+    #[serde(default)]
+    pub other_fixes: u64,
 }
 
 /// What dropping each sync from the trace did under one crash model.

@@ -242,7 +242,23 @@ impl<'t> Crashes<'t> {
 
     /// Lands as many of a crash's lost atoms as it can while the state still fails. A kill has none to land.
     pub fn minimise(&self, crash: &Crash, still_fails: impl FnMut(&Crash, &Tree) -> bool) -> Crash {
-        let smaller = self.atoms.as_ref().and_then(|atoms| story::minimise(atoms, crash, still_fails));
+        self.minimise_within(crash, story::MAX_TRIES_WITHIN_CALLS, still_fails)
+    }
+
+    /// As [`Self::minimise`], with at most `tries` states tried inside the calls that cannot land whole.
+    pub fn minimise_within(
+        &self,
+        crash: &Crash,
+        tries: usize,
+        still_fails: impl FnMut(&Crash, &Tree) -> bool,
+    ) -> Crash {
+        let smaller = self.atoms.as_ref().and_then(|atoms| story::minimise(atoms, crash, tries, still_fails));
         smaller.unwrap_or_else(|| crash.clone())
+    }
+
+    /// The crash at an earlier point that has lost the same of what was issued by then.
+    pub fn rewind(&self, crash: &Crash, point: usize) -> Option<Crash> {
+        let Some(atoms) = &self.atoms else { return kill::is_point(self.trace, point).then(|| kill::crash(point, 0)) };
+        story::rewind(atoms, crash, point)
     }
 }

@@ -6,7 +6,7 @@ use super::cursor::Cursor;
 use crate::tree::Tree;
 
 /// How many states are tried within calls. Each costs a recovery, and a large write has thousands of atoms.
-const MAX_TRIES_WITHIN_CALLS: usize = 256;
+pub const MAX_TRIES_WITHIN_CALLS: usize = 256;
 
 /// What became of a call that did not wholly land.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +37,23 @@ pub fn by_call<'l>(atoms: &Atoms, list: &'l [AtomId]) -> impl Iterator<Item = &'
     list.chunk_by(|left, right| atoms[*left].event == atoms[*right].event)
 }
 
+pub fn rewind(atoms: &Atoms, crash: &Crash, point: usize) -> Option<Crash> {
+    let (mut later, mut earlier) = (Cursor::new(atoms), Cursor::new(atoms));
+    later.enter(crash).filter(|()| point <= crash.point)?;
+    earlier.advance(point);
+    for id in earlier.pending() {
+        earlier.landing.land(id, later.landing.steps(id));
+    }
+    Some(earlier.crash())
+}
+
 /// Gives nothing if the crash is no legal state.
-pub fn minimise(atoms: &Atoms, crash: &Crash, mut still_fails: impl FnMut(&Crash, &Tree) -> bool) -> Option<Crash> {
+pub fn minimise(
+    atoms: &Atoms,
+    crash: &Crash,
+    tries: usize,
+    mut still_fails: impl FnMut(&Crash, &Tree) -> bool,
+) -> Option<Crash> {
     let mut cursor = Cursor::new(atoms);
     cursor.enter(crash)?;
     let lost =
@@ -46,7 +61,7 @@ pub fn minimise(atoms: &Atoms, crash: &Crash, mut still_fails: impl FnMut(&Crash
     let calls = lost(&cursor);
     land_while_failing(&mut cursor, by_call(atoms, &calls).collect(), usize::MAX, &mut still_fails);
     let rest = lost(&cursor);
-    land_while_failing(&mut cursor, rest.chunks(1).collect(), MAX_TRIES_WITHIN_CALLS, &mut still_fails);
+    land_while_failing(&mut cursor, rest.chunks(1).collect(), tries, &mut still_fails);
     Some(cursor.crash())
 }
 
@@ -60,7 +75,7 @@ fn land_while_failing(
     let mut disk = cursor.forced.clone();
     cursor.update(&mut disk, 0);
     let mut width = groups.len();
-    while !groups.is_empty() {
+    while !groups.is_empty() && tries_left > 0 {
         let before = cursor.landing.mark();
         for chunk in groups.chunks(width) {
             let mark = cursor.landing.mark();

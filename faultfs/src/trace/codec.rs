@@ -1,12 +1,12 @@
 //! A trace as case files store it: the starting tree, the events and the epoch. Decoding refuses events whose numbers
 //! cannot be true, so that code which indexes or adds with them cannot panic.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Event, Op, SyncTarget, Trace};
-use crate::tree::codec::require;
+use super::{Event, New, Op, SyncTarget, Trace};
+use crate::tree::codec::{MAX_DEPTH, require};
 use crate::tree::{Inode, Tree};
 
 impl Serialize for Trace {
@@ -18,9 +18,64 @@ impl Serialize for Trace {
 impl<'de> Deserialize<'de> for Trace {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (start, events, epoch_ns) = <(Tree, Vec<Event>, i64)>::deserialize(deserializer)?;
-        check(&start, &events).map_err(de::Error::custom)?;
-        Ok(Self::new(start, events, epoch_ns))
+        let trace = Self::new(start, events, epoch_ns);
+        trace.check().map_err(de::Error::custom)?;
+        Ok(trace)
     }
+}
+
+impl Trace {
+    /// Says what cannot be true of a trace that was put together from stored parts.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), &'static str> {
+        check(&self.start, &self.events)?;
+        check_depth(&self.start, &self.events)
+    }
+}
+
+/// Refuses a trace that nests directories deeper than a path can reach, since each change costs time in its depth.
+fn check_depth(start: &Tree, events: &[Event]) -> Result<(), &'static str> {
+    // Each directory's parent, and the most levels that it has ever had below it.
+    let mut dirs = BTreeMap::<Inode, (Option<Inode>, usize)>::new();
+    let mut place = |dir: Inode, parent: Inode| {
+        let known = dirs.entry(dir).or_default();
+        known.0 = Some(parent);
+        let (mut above, mut levels) = *known;
+        while let Some(parent) = above {
+            levels += 1;
+            require(levels <= MAX_DEPTH, "directories are nested more than 2,048 deep")?;
+            let known = dirs.entry(parent).or_default();
+            (above, known.1) = (known.0.filter(|_| known.1 < levels), known.1.max(levels));
+        }
+        Ok(())
+    };
+    let mut is_dir = BTreeSet::new();
+    let mut unvisited = vec![Inode::ROOT];
+    while let Some(parent) = unvisited.pop() {
+        for (_, dir) in
+            start.dir(parent).into_iter().flat_map(|it| it.iter()).filter(|(_, it)| start.dir(*it).is_some())
+        {
+            place(dir, parent)?;
+            unvisited.push(dir);
+        }
+    }
+    for event in events {
+        let moves = match &event.op {
+            Op::Create { at, inode, new: New::Dir, .. } => {
+                is_dir.insert(*inode);
+                [at.as_ref().map(|at| (*inode, at.dir)), None]
+            }
+            Op::Link { at, inode } | Op::Rename { to: at, inode, .. } => [Some((*inode, at.dir)), None],
+            Op::Exchange { first, second, inodes } => [Some((inodes[0], second.dir)), Some((inodes[1], first.dir))],
+            _ => continue,
+        };
+        for (dir, parent) in
+            moves.into_iter().flatten().filter(|(it, _)| is_dir.contains(it) || start.dir(*it).is_some())
+        {
+            place(dir, parent)?;
+        }
+    }
+    Ok(())
 }
 
 fn check(start: &Tree, events: &[Event]) -> Result<(), &'static str> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::{Body, Content, Directory, Inode, Name, Node, PAGE_BYTES, Tree};
 
 /// No path that Linux takes can name anything deeper.
-const MAX_DEPTH: usize = 2048;
+pub(crate) const MAX_DEPTH: usize = 2048;
 
 #[derive(Serialize, Deserialize)]
 struct StoredTree<'a> {

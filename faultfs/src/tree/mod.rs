@@ -94,8 +94,15 @@ impl Tree {
         if inode == Inode::ROOT {
             return Some(PathBuf::new());
         }
-        let mut names = self.node(inode)?.names.iter().rev();
-        names.find_map(|(dir, name)| Some(self.path_of(*dir)?.join(name.as_os_str())))
+        // A directory has at most one name, so only the last step has a choice.
+        self.node(inode)?.names.iter().rev().find_map(|mut entry| {
+            let mut names = vec![entry.1.as_os_str()];
+            while entry.0 != Inode::ROOT {
+                entry = self.node(entry.0)?.names.first()?;
+                names.push(entry.1.as_os_str());
+            }
+            Some(names.into_iter().rev().collect())
+        })
     }
 
     /// Every path with its inode, in the order of [`Tree::paths`].

@@ -7,11 +7,12 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::engine::Plan;
+use crate::regressions::Regressions;
 use crate::seed;
 use crate::settings::{Fault, Judge, Rpo, Settings};
 use crate::values::{self, Parsed};
 
-const DEFAULT_OUTPUT: &str = "target/lastwrite";
+pub(super) const DEFAULT_OUTPUT: &str = "target/lastwrite";
 const MOST_JOBS: u64 = 1024;
 
 #[derive(Args)]
@@ -44,6 +45,9 @@ pub(super) struct Options {
     /// Recovery promises repair, so under `corrupt` even a clean refusal is a finding
     #[arg(long)]
     repairs: bool,
+    /// Drop each sync in turn, and list those that the scenario needs and those that it never misses
+    #[arg(long)]
+    audit_syncs: bool,
     /// A number or a commit hash, which picks the states of a sample [default: 0]
     #[arg(long, value_name = "N", value_parser = seed::parse)]
     seed: Option<u64>,
@@ -76,6 +80,7 @@ impl Options {
             max_states: self.max_states,
             budget: self.budget,
             timeout: self.timeout,
+            audit_syncs: self.audit_syncs.then_some(true),
             garbage: self.garbage.then_some(true),
             sector_bytes: self.sector_size,
             corrupt_only: self.corrupt_only,
@@ -83,7 +88,12 @@ impl Options {
             ..Settings::default()
         };
         let jobs = self.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-        Plan { overrides, jobs, output: self.output.unwrap_or_else(|| DEFAULT_OUTPUT.into()) }
+        Plan {
+            overrides,
+            jobs,
+            regressions: Regressions::of_command_line(),
+            output: self.output.unwrap_or_else(|| DEFAULT_OUTPUT.into()),
+        }
     }
 }
 

@@ -12,8 +12,20 @@ use crate::settings::Fault;
 use crate::{engine, scratch};
 
 /// Accepted, so that a `check` line can be reused, but of no effect where nothing is judged.
-const JUDGING_ONLY: [&str; 11] =
-    ["recover", "resume", "damage", "corrupt_only", "repairs", "read_only", "judge", "allow", "class", "depth", "jobs"];
+const JUDGING_ONLY: [&str; 12] = [
+    "audit_syncs",
+    "recover",
+    "resume",
+    "damage",
+    "corrupt_only",
+    "repairs",
+    "read_only",
+    "judge",
+    "allow",
+    "class",
+    "depth",
+    "jobs",
+];
 
 #[derive(Args)]
 #[command(mut_args = tailor)]

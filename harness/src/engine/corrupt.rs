@@ -39,7 +39,7 @@ pub(crate) enum Damage {
 }
 
 impl Damage {
-    fn file(self) -> Option<usize> {
+    pub(crate) fn file(self) -> Option<usize> {
         match self {
             Self::Flip { file, .. } | Self::Zero { file, .. } | Self::Cut { file, .. } | Self::Remove { file } => {
                 Some(file)

@@ -72,6 +72,11 @@ impl Job {
         fault == Fault::Sigkill || !self.closures().is_some_and(|closures| closures.over_fs)
     }
 
+    /// Why its input, which comes from a file, cannot be drawn.
+    pub(super) fn input_error(&self) -> Option<String> {
+        self.closures()?.describe_input.as_ref()?(&self.input).err()
+    }
+
     fn inputs(&self) -> u32 {
         let draws = self.closures().is_some_and(|closures| closures.describe_input.is_some());
         if draws { self.settings.inputs.unwrap_or(INPUTS) } else { 1 }

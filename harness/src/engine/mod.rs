@@ -6,17 +6,20 @@ mod corrupt;
 mod crashes;
 mod deeper;
 mod examine;
+mod inputs;
 mod job;
 mod jobs;
 mod outcome;
+mod probe;
 mod reruns;
 mod session;
+mod suspects;
 mod tally;
 mod witness;
 mod worst;
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use faultfs::Tree;
@@ -26,11 +29,13 @@ use lastwrite_reports::ScenarioReport;
 pub(crate) use corrupt::Damage;
 pub(crate) use job::{Host, Job};
 pub(crate) use jobs::Jobs;
+pub(crate) use probe::Trial;
 pub(crate) use session::Session;
-pub(crate) use tally::Found;
+pub(crate) use suspects::{Found, Suspect};
 pub(crate) use witness::{Cut, Restart, Run, Witness};
 
 use crate::error::{Error, Result};
+use crate::regressions::{Regression, Regressions};
 use crate::rust::Input;
 use crate::rust::child::{self, Greeting};
 use crate::scenario::{Body, Scenario, Suite};
@@ -45,6 +50,7 @@ pub(crate) struct Plan {
     pub(crate) jobs: usize,
     /// Case files go to `cases/` in here, and findings name them from here.
     pub(crate) output: PathBuf,
+    pub(crate) regressions: Regressions,
 }
 
 /// Hears how a run is going, from any thread.
@@ -98,26 +104,76 @@ fn run_one(host: &Host, scenario: &Scenario, plan: &Plan, services: Services<'_>
     if let Body::NotApplicable(reason) = &scenario.body {
         return Ok(outcome::not_applicable(&scenario.name, reason, settings.faults()));
     }
-    let mut outcome = Outcome::default();
-    for job in Job::all(scenario, &settings, host)? {
-        let job = Arc::new(job);
-        for real in [false, true] {
-            let faults: Vec<_> =
-                settings.faults().iter().copied().filter(|fault| job.is_real(*fault) == real).collect();
-            if faults.is_empty() {
-                continue;
-            }
-            let tried = faults.clone();
-            let part = job.with_subject(real, services, move |job, subject, services| {
-                Session::start(job, subject, services, &tried)?.try_all(&tried)
-            });
-            outcome.absorb(match part {
-                Err(Error::Interrupted) => Outcome::inconclusive(&faults, vec![outcome::interrupted()]),
-                part => part?,
-            });
-        }
+    let jobs = Job::all(scenario, &settings, host)?;
+    let mut outcome = run_regressions(&jobs, &plan.regressions, services)?;
+    for job in jobs {
+        outcome.absorb(run_job(&Arc::new(job), settings.faults(), services)?);
+    }
+    inputs::shrink(&mut outcome, scenario, host, services);
+    let failures = outcome.bugs().into_iter().filter(|(bug, _)| !settings.allow.contains(&bug.invariant));
+    if let Some(note) = plan.regressions.remember(&scenario.name, failures.map(|(_, case)| Regression::of(&case.about)))
+    {
+        outcome.note(note);
     }
     outcome.into_report(scenario, &settings, &plan.output)
+}
+
+fn run_job(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Result<Outcome> {
+    let mut outcome = Outcome::default();
+    for real in [false, true] {
+        let faults: Vec<_> = faults.iter().copied().filter(|fault| job.is_real(*fault) == real).collect();
+        if faults.is_empty() {
+            continue;
+        }
+        let tried = faults.clone();
+        let part = job.with_subject(real, services, move |job, subject, services| {
+            Session::start(job, subject, services, &tried)?.try_all(&tried)
+        });
+        outcome.absorb(match part {
+            Err(Error::Interrupted) => Outcome::inconclusive(&faults, vec![outcome::interrupted()]),
+            part => part?,
+        });
+    }
+    Ok(outcome)
+}
+
+/// Tries what once failed and is not among today's `jobs`. What passes adds nothing to the run's figures.
+fn run_regressions(jobs: &[Job], regressions: &Regressions, services: Services<'_>) -> Result<Outcome> {
+    let (mut outcome, mut passed) = (Outcome::default(), 0);
+    let Some(Job { scenario, settings: today, host, .. }) = jobs.first() else { return Ok(outcome) };
+    for regression in regressions.read(&scenario.name)? {
+        if !today.faults().contains(&regression.fault)
+            || jobs.iter().any(|job| regression.is_part_of(today, &job.input))
+        {
+            continue;
+        }
+        let (settings, input) = regression.run(today);
+        settings.validate()?;
+        let job = Job { scenario: scenario.clone(), settings, input, host: host.clone() };
+        if job.input_error().is_some() {
+            outcome.note("a regression was skipped: its input no longer fits the strategy".to_owned());
+            continue;
+        }
+        match run_job(&Arc::new(job), &[regression.fault], services)? {
+            tried if tried.bugs().is_empty() => passed += 1,
+            tried => outcome.absorb(tried),
+        }
+    }
+    if passed > 0 {
+        outcome.note(format!("{} found nothing", lastwrite_reports::text::count(passed, "stored regression")));
+    }
+    Ok(outcome)
+}
+
+/// Runs one input of a scenario.
+pub(crate) fn rerun(job: Job, output: &Path) -> Result<ScenarioReport> {
+    job.settings.validate()?;
+    if let Some(why) = job.input_error() {
+        return Err(Error::Usage(format!("the case's input no longer fits the strategy ({why}); run its seed again")));
+    }
+    let (job, jobs) = (Arc::new(job), Jobs::new(std::thread::available_parallelism().map_or(1, usize::from)));
+    let outcome = run_job(&job, job.settings.faults(), Services { jobs: &jobs, progress: &Silent })?;
+    outcome.into_report(&job.scenario, &job.settings, output)
 }
 
 /// Records a scenario once and gives `visit` each distinct tree that a crash can leave, at any point or only at the

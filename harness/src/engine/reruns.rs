@@ -117,7 +117,7 @@ impl Session<'_> {
         if let Some(violation) = misbehaviour(repeated.phase, &recording) {
             tally.hangs += usize::from(is_stuck(&recording));
             let ending = witness(Cut::Reads(trace.events.len()));
-            tally.found(&violation, trace.end().hash(), &ending, &recording.ran.output);
+            tally.misbehaved(&violation, trace.end().hash(), &ending, &recording.ran.output);
         }
         let trees = self.trees_to_judge(tally.fault, &trace);
         trees.into_iter().map(|(tree, cut)| Candidate { tree, witnesses: vec![witness(cut)] }).collect()

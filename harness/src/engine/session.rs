@@ -12,6 +12,7 @@ use super::examine::Examination;
 use super::outcome::{Outcome, interrupted};
 use super::tally::{HANGS_THAT_END_A_FAULT, Tally};
 use super::{Cut, Job, Jobs, Services, Witness, jobs};
+use crate::diagnose::Diagnoser;
 use crate::error::{Error, Result};
 use crate::judge::{Ruling, Violation};
 use crate::settings::{Fault, Judge};
@@ -19,6 +20,7 @@ use crate::subject::{Phase, Recording, Subject};
 
 /// Trees examined between two looks at the time budget.
 const BATCH: usize = 256;
+const BATCH_WITH_GOAL: usize = 8;
 
 pub(crate) struct Session<'a> {
     pub(crate) job: &'a Job,
@@ -79,6 +81,7 @@ impl<'a> Session<'a> {
             return Ok(outcome);
         }
         let unmet = self.unmet_expectations()?;
+        let mut tallies = Vec::new();
         for fault in faults {
             let mut tally = Tally::new(*fault, self.job);
             let recoveries = self.recoveries.load(Ordering::Relaxed);
@@ -87,12 +90,17 @@ impl<'a> Session<'a> {
                 tried => tried?,
             }
             tally.report.recoveries = self.recoveries.load(Ordering::Relaxed) - recoveries;
-            outcome.add(self, tally)?;
+            tallies.push(tally);
+        }
+        // Diagnosis comes last, so that what it examines changes no fault's figures.
+        let diagnoser = Diagnoser::new(self);
+        for tally in tallies {
+            outcome.add(self, &diagnoser, tally)?;
         }
         Ok(outcome)
     }
 
-    fn try_fault(&self, tally: &mut Tally, unmet: &[Violation]) -> Result<()> {
+    pub(super) fn try_fault(&self, tally: &mut Tally, unmet: &[Violation]) -> Result<()> {
         let run = &self.baseline.run;
         let (end, uncrashed) = (run.trace.end(), Witness::new(run, Cut::Reads(run.trace.events.len())));
         // What is wrong with no fault is wrong under every fault, even one that has nothing to inject.
@@ -160,7 +168,11 @@ impl<'a> Session<'a> {
 
     /// Examines the candidates' trees in parallel, then judges them in order, so that `--jobs` changes no finding.
     pub(super) fn judge_all(&self, tally: &mut Tally, candidates: &[Candidate]) -> Result<()> {
-        for batch in candidates.chunks(BATCH) {
+        for batch in candidates.chunks(if tally.goal.is_some() { BATCH_WITH_GOAL } else { BATCH }) {
+            if tally.has_met_goal() {
+                tally.sampled();
+                break;
+            }
             let mut distinct = HashSet::new();
             let firsts: Vec<_> = batch.iter().filter(|candidate| distinct.insert(candidate.tree.hash())).collect();
             let hangs = AtomicUsize::new(tally.hangs);

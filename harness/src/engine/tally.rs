@@ -7,7 +7,8 @@ use faultfs::Tree;
 use lastwrite_reports::{Coverage, FaultReport, Reason};
 
 use super::classes::Losses;
-use super::{Job, Witness};
+use super::probe::Goal;
+use super::{Found, Job, Witness};
 use crate::judge::Violation;
 use crate::settings::Fault;
 
@@ -20,6 +21,8 @@ pub(super) struct Tally {
     pub(super) report: FaultReport,
     pub(super) findings: BTreeMap<String, Found>,
     pub(super) losses: Losses,
+    /// Set if the search is to end at a violation.
+    pub(super) goal: Option<Goal>,
     pub(super) hangs: usize,
     pub(super) states: HashSet<u128>,
     /// Trees from which recovery came back right, to be given the fault again.
@@ -31,14 +34,6 @@ pub(super) struct Tally {
     allowed: BTreeSet<String>,
 }
 
-/// The simplest known way to break one invariant.
-pub(crate) struct Found {
-    pub(crate) violation: Violation,
-    pub(crate) witness: Witness,
-    pub(crate) output: String,
-    pub(crate) states: HashSet<u128>,
-}
-
 impl Tally {
     pub(super) fn new(fault: Fault, job: &Job) -> Self {
         let mut report = FaultReport::default();
@@ -48,6 +43,7 @@ impl Tally {
             report,
             findings: BTreeMap::new(),
             losses: Losses::default(),
+            goal: None,
             hangs: 0,
             states: HashSet::new(),
             parents: Vec::new(),
@@ -57,6 +53,11 @@ impl Tally {
             deadline: job.settings.budget.and_then(|budget| Instant::now().checked_add(budget)),
             allowed: job.settings.allow.clone(),
         }
+    }
+
+    /// The same, for a search that never goes on into recovery.
+    pub(super) fn one_level(self) -> Self {
+        Self { levels_left: 0, ..self }
     }
 
     /// The reruns or trees used so far, whichever the fault's budget counts.
@@ -99,9 +100,17 @@ impl Tally {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
+    pub(super) fn has_met_goal(&self) -> bool {
+        match &self.goal {
+            None => false,
+            Some(Goal::Any) => self.findings.keys().any(|broken| !self.allowed.contains(broken)),
+            Some(Goal::Invariant(name)) => self.findings.contains_key(name),
+        }
+    }
+
     /// Whether to stop early, which makes the fault sampled.
     pub(super) fn must_stop(&mut self) -> bool {
-        let stop = self.hangs >= HANGS_THAT_END_A_FAULT || self.is_out_of_time();
+        let stop = self.hangs >= HANGS_THAT_END_A_FAULT || self.is_out_of_time() || self.has_met_goal();
         if stop {
             self.sampled();
         }
@@ -136,18 +145,12 @@ impl Tally {
     }
 
     pub(super) fn found(&mut self, violation: &Violation, state: u128, witness: &Witness, output: &str) {
-        let new = |states| Found {
-            violation: violation.clone(),
-            witness: witness.clone(),
-            output: output.to_owned(),
-            states,
-        };
-        let found = self.findings.entry(violation.invariant.clone()).or_insert_with(|| new(HashSet::new()));
-        let length = |witness: &Witness| (witness.restarts.len(), witness.point());
-        if length(witness) < length(&found.witness) {
-            *found = new(std::mem::take(&mut found.states));
-        }
-        found.states.insert(state);
+        self.findings.entry(violation.invariant.clone()).or_default().add(violation, state, witness, output, false);
+    }
+
+    /// A run hung or crashed, whatever the tree that it left.
+    pub(super) fn misbehaved(&mut self, violation: &Violation, state: u128, witness: &Witness, output: &str) {
+        self.findings.entry(violation.invariant.clone()).or_default().add(violation, state, witness, output, true);
     }
 
     pub(super) fn finish(&mut self) {

@@ -73,6 +73,29 @@ impl Witness {
         self.cut.point(&self.run.trace)
     }
 
+    /// The last run that met the fault, and how the tree is taken from it.
+    pub(crate) fn last(&self) -> (&Arc<Trace>, &Cut) {
+        self.restarts.last().map_or((&self.run.trace, &self.cut), |last| (&last.trace, &last.cut))
+    }
+
+    /// Where the last run starts in its trace.
+    pub(crate) fn first_point(&self) -> usize {
+        self.restarts.last().and_then(|last| last.carried).unwrap_or(0)
+    }
+
+    /// The same runs, with the last one cut another way.
+    pub(crate) fn cut_at(&self, cut: Cut) -> Self {
+        let mut other = self.clone();
+        *other.restarts.last_mut().map_or(&mut other.cut, |last| &mut last.cut) = cut;
+        other
+    }
+
+    /// Whether it is the whole workload with nothing done to it.
+    pub(crate) fn is_fault_free(&self) -> bool {
+        let is_whole = matches!(self.cut, Cut::Reads(point) if point == self.run.trace.events.len());
+        is_whole && self.run.injected.is_none() && self.restarts.is_empty()
+    }
+
     pub(crate) fn is_corrupt(&self) -> bool {
         matches!(self.cut, Cut::Damaged(_))
     }

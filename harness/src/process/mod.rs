@@ -16,6 +16,7 @@ mod streams;
 #[cfg(test)]
 mod tests;
 mod tracer;
+mod unwind;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -116,6 +117,8 @@ pub(crate) struct Recording {
     pub(crate) injector: Injector,
     /// Whether a [`Program::Exec`] gets a pseudo-terminal as standard output, and its lines are read as marks.
     pub(crate) marks_on_stdout: bool,
+    /// The indexes of the events whose source lines are wanted.
+    pub(crate) lines: std::collections::BTreeSet<usize>,
 }
 
 /// A recorded run.

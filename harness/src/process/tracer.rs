@@ -192,7 +192,9 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             }
             (Ok((None, request)), Some(recorder)) => {
                 recorder.forget_unmapped(&self.live)?;
-                recorder.enter(tracee, request)?
+                let step = recorder.enter(tracee, request)?;
+                recorder.locate(tracee);
+                step
             }
             // The machine's real disks have nothing to do with the run.
             (Ok((None, Request::SyncAll { .. })), None) => Step::Return(0),
@@ -234,7 +236,10 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         self.changing.take_if(|changing| *changing == tracee);
         match (self.awaited.remove(&tracee), &mut self.recorder) {
             (Some(Awaited::Claimed(claim)), _) => self.confinement.settle(claim, result),
-            (Some(Awaited::Recorded(pending)), Some(recorder)) => recorder.leave(tracee, pending, result)?,
+            (Some(Awaited::Recorded(pending)), Some(recorder)) => {
+                recorder.leave(tracee, pending, result)?;
+                recorder.locate(tracee);
+            }
             _ => {}
         }
         Ok(())

@@ -243,6 +243,11 @@ impl<S: Storage + ?Sized> Builder<S> {
         self.set(|settings| settings.corrupt_only.push(glob.into()))
     }
 
+    /// Also drops each sync in turn, and reports those that the scenario needs and those that it never misses.
+    pub fn audit_syncs(self) -> Self {
+        self.set(|settings| settings.audit_syncs = Some(true))
+    }
+
     /// Appended bytes that did not land read as garbage, not zeros.
     pub fn garbage(self) -> Self {
         self.set(|settings| settings.garbage = Some(true))

@@ -20,7 +20,7 @@ use crate::{seed, values};
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Each key, with a value to show when its own is of the wrong kind.
-const KEYS: [(&str, &str); 31] = [
+const KEYS: [(&str, &str); 32] = [
     ("name", r#""sqlite/wal""#),
     ("about", r#""what this scenario shows""#),
     ("from", r#""fixtures/start""#),
@@ -44,6 +44,7 @@ const KEYS: [(&str, &str); 31] = [
     ("damage", r#"["truncate -s -1 f"]"#),
     ("corrupt-only", r#"["*.sav"]"#),
     ("repairs", "true"),
+    ("audit-syncs", "true"),
     ("seed", "42"),
     ("max-states", "500"),
     ("budget", r#""30s""#),
@@ -67,7 +68,12 @@ pub(crate) fn load(path: &Path) -> Result<Scenario> {
     let source = source.replace("\r\n", "\n");
     let root = std::path::absolute(path).and_then(|path| path.with_file_name(".").canonicalize());
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    parse(&source, &stem, &root.map_err(|error| refuse(&error))?).map_err(|mistake| explain(&mistake, &source, path))
+    let root = root.map_err(|error| refuse(&error))?;
+    let mut scenario = parse(&source, &stem, &root).map_err(|mistake| explain(&mistake, &source, path))?;
+    if let Body::Commands(commands) = &mut scenario.body {
+        commands.file = path.file_name().map(|name| root.join(name));
+    }
+    Ok(scenario)
 }
 
 fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario, Mistake> {
@@ -106,6 +112,7 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
             "damage" => commands.damage = field.list(values::command)?,
             "corrupt-only" => settings.corrupt_only = field.list(values::glob)?,
             "repairs" => settings.repairs = Some(field.flag()?),
+            "audit-syncs" => settings.audit_syncs = Some(field.flag()?),
             "seed" => settings.seed = Some(field.scalar(seed::parse)?),
             "max-states" => settings.max_states = Some(field.scalar(values::max_states)?),
             "budget" => settings.budget = Some(field.scalar(values::time_limit)?),

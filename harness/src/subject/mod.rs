@@ -117,6 +117,9 @@ pub(crate) trait Disk {
     /// Runs and records a phase, after which the disk is of no more use.
     fn record(self: Box<Self>, phase: Phase, injector: Injector) -> Result<Recording>;
 
+    /// Asks the recording for the source lines of the events at these indexes, if it would not have them anyway.
+    fn find_lines(&mut self, _events: std::collections::BTreeSet<usize>) {}
+
     /// The tree as it stands. Whoever reads it on the program's behalf calls [`Disk::look_at_everything`].
     fn tree(&mut self) -> Result<Tree>;
 

@@ -1,5 +1,6 @@
 //! Commands, and Rust closures in child processes, run on real scratch directories.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -50,7 +51,13 @@ impl Subject for Processes<'_> {
         let idle = self.idle().pop();
         let mut sandbox = idle.map_or_else(|| Sandbox::new(Arc::clone(&self.environment)), Ok)?;
         sandbox.load(tree)?;
-        Ok(Box::new(Mounted { subject: self, sandbox: Some(sandbox), now: Some(tree.clone()), before: None }))
+        Ok(Box::new(Mounted {
+            subject: self,
+            sandbox: Some(sandbox),
+            now: Some(tree.clone()),
+            before: None,
+            lines: BTreeSet::new(),
+        }))
     }
 
     fn is_in_memory(&self) -> bool {
@@ -70,6 +77,7 @@ struct Mounted<'a> {
     /// The tree as it stands, and as it stood before the last phase, where known without another scan.
     now: Option<Tree>,
     before: Option<Tree>,
+    lines: BTreeSet<usize>,
 }
 
 impl Mounted<'_> {
@@ -128,7 +136,8 @@ impl Disk for Mounted<'_> {
 
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector) -> Result<Recording> {
         self.tree()?;
-        let recording = process::Recording { injector, marks_on_stdout: phase == Phase::Workload };
+        let lines = std::mem::take(&mut self.lines);
+        let recording = process::Recording { injector, lines, marks_on_stdout: phase == Phase::Workload };
         let recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, recording))?;
         let mut doubts = recorded.unmodelled;
         let replayed = recorded.trace.end();
@@ -147,6 +156,10 @@ impl Disk for Mounted<'_> {
             doubts,
             warnings: recorded.denied.iter().map(denied).collect(),
         })
+    }
+
+    fn find_lines(&mut self, events: BTreeSet<usize>) {
+        self.lines = events;
     }
 
     fn tree(&mut self) -> Result<Tree> {

@@ -1,17 +1,22 @@
 //! One bug: what broke, the calls that led to it, and the command that shows it again.
 
+use std::fmt::{self, Display, Formatter};
+
 use anstyle::Style;
 
 use super::layout::{BOLD, Cell, DIM, RED, YELLOW, count, headline, labelled, table};
-use crate::data::{Finding, StoryLine};
+use crate::data::{AuditedSync, Coverage, Finding, Fix, StoryLine, SyncAudit};
 
 /// A finding, with the names of the faults that show it.
 pub fn finding(finding: &Finding, faults: &[&str]) -> String {
     let mut facts = labelled("output", &finding.output);
     facts.extend(finding.notes.iter().flat_map(|note| labelled("note", note)));
     if finding.cause != "unknown" {
-        facts.extend(labelled("cause", &finding.cause));
+        let why = if finding.why.is_empty() { String::new() } else { format!(": {}", finding.why) };
+        facts.extend(labelled("cause", &format!("{}{why}", finding.cause)));
     }
+    facts.extend(labelled("line", &finding.site));
+    facts.extend(finding.fix.iter().flat_map(|fix| labelled("fix", &fix.to_string())));
     if finding.count > 1 {
         let fault = faults.first().filter(|_| faults.len() > 1).map(|fault| format!(" on {fault}"));
         facts.extend(labelled("seen", &format!("in {}{}", count(finding.count, "state"), fault.unwrap_or_default())));
@@ -20,6 +25,45 @@ pub fn finding(finding: &Finding, faults: &[&str]) -> String {
     let mut parts = vec![title("FAIL", RED, finding, faults), story(&finding.story), table(2, &facts)];
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
+}
+
+/// The remedy, and how far it is proven.
+impl Display for Fix {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.remedy)?;
+        let Some(proof) = &self.proof else { return Ok(()) };
+        let added = if proof.other_fixes == 0 { "that" } else { "that and the other fixes" };
+        let states = match (proof.coverage, proof.states) {
+            (Coverage::Exhaustive, 1) => "the only state".to_owned(),
+            (Coverage::Exhaustive, states) => format!("all {}", count(states, "state")),
+            (Coverage::Sampled, states) => count(states, "sampled state"),
+        };
+        match proof.still_failing {
+            0 => write!(out, "; with {added} added, {states} {}", if proof.states == 1 { "passes" } else { "pass" }),
+            left => write!(out, "; with {added} added, it is gone from {states} (other findings remain in {left})"),
+        }
+    }
+}
+
+/// What dropping each sync did.
+pub(super) fn audit(audit: &SyncAudit) -> String {
+    let row = |sync: &AuditedSync| {
+        let outcome = match (&sync.needed_for, sync.coverage) {
+            (Some(invariant), _) => Cell::new(format!("needed for {invariant}")),
+            (None, Coverage::Exhaustive) => Cell::styled("never missed", YELLOW),
+            (None, Coverage::Sampled) => Cell::styled("never missed in a sample", YELLOW),
+        };
+        let times = if sync.count > 1 { count(sync.count, "time") } else { String::new() };
+        let number = Cell::styled(sync.number.to_string(), DIM);
+        vec![number, Cell::new(&sync.call), outcome, Cell::new(times), Cell::styled(&sync.site, DIM)]
+    };
+    let about = match (audit.syncs.is_empty(), audit.untried) {
+        (true, _) => "there are none".to_owned(),
+        (false, 0) => "each dropped alone".to_owned(),
+        (false, untried) => format!("each dropped alone; {untried} more were not tried"),
+    };
+    table(2, &labelled("syncs", &format!("on {}, {about}", audit.fault)))
+        + &table(4, &audit.syncs.iter().map(row).collect::<Vec<_>>())
 }
 
 /// A finding of an invariant that the user allows.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::finding::{finding, waived};
+use super::finding::{audit, finding, waived};
 use super::layout::{BOLD, Cell, count, grouped, headline, labelled, style_of, table};
 use crate::data::{FaultReport, Finding, Reason, ScenarioReport, Verdict};
 
@@ -20,6 +20,7 @@ pub fn scenario(report: &ScenarioReport) -> String {
     parts.push(table(2, &facts));
     parts.push(table(2, &report.faults.iter().flat_map(fault_rows).collect::<Vec<_>>()));
     parts.push(super::classes::classes(&report.classes));
+    parts.extend(report.sync_audits.iter().map(audit));
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }

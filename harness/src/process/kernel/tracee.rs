@@ -175,6 +175,18 @@ impl Tracee {
         }
     }
 
+    /// Its program counter, and the registers from which its stack is unwound.
+    pub(in crate::process) fn frame(self) -> Option<(u64, framehop::UnwindRegsNative)> {
+        let mut frame = None;
+        #[cfg(target_arch = "x86_64")]
+        self.edit_registers(|all| frame = Some((all.rip, framehop::UnwindRegsNative::new(all.rip, all.rsp, all.rbp))));
+        #[cfg(target_arch = "aarch64")]
+        self.edit_registers(|all| {
+            frame = Some((all.pc, framehop::UnwindRegsNative::new(all.regs[30], all.sp, all.regs[29])))
+        });
+        frame
+    }
+
     /// Makes the call that it is entering do nothing and return `result`.
     pub(in crate::process) fn skip_call(self, result: i64) {
         #[cfg(target_arch = "x86_64")]

@@ -30,6 +30,7 @@ use super::calls::Watch;
 use super::kernel::Tracee;
 use super::request::Request;
 use super::streams::Streams;
+use super::unwind::Stacks;
 use super::{Exit, Limits, Recording};
 use crate::error::Result;
 use crate::scratch::Scratch;
@@ -88,6 +89,7 @@ impl Pending {
 pub(super) struct Recorder<'a> {
     log: Log,
     injector: Injector,
+    stacks: Stacks,
     mappings: Mappings,
     listener: Listener<'a>,
     unmodelled: Vec<String>,
@@ -107,6 +109,7 @@ impl<'a> Recorder<'a> {
         Ok(Self {
             log: Log::new(scratch, limits)?,
             injector: recording.injector,
+            stacks: Stacks::new(recording.lines),
             mappings: Mappings::default(),
             listener: Listener::new(streams, recording.marks_on_stdout),
             unmodelled: Vec::new(),
@@ -178,6 +181,11 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
+    /// Notes where in its code a stopped thread made the events that have just been recorded, if that is wanted.
+    pub(super) fn locate(&mut self, tracee: Tracee) {
+        self.stacks.look(tracee, self.log.events());
+    }
+
     pub(super) fn ended(&mut self, tracee: Tracee, is_first: bool) {
         self.writers.remove(&tracee);
         if is_first {
@@ -219,7 +227,9 @@ impl<'a> Recorder<'a> {
             let of_client = |ran| Op::ClientExit { success: success && ran };
             self.log.push(self.client_ran.map_or(Op::Exit { success }, of_client))?;
         }
-        Ok((self.log.into_trace(), self.injector, self.unmodelled))
+        let mut trace = self.log.into_trace();
+        self.stacks.name_lines(&mut trace.events);
+        Ok((trace, self.injector, self.unmodelled))
     }
 
     /// What one of a tracee's descriptors is open on.

@@ -54,7 +54,7 @@ fn shell(script: &str) -> Vec<OsString> {
 }
 
 fn record_in(sandbox: &mut Sandbox, program: Program<'_>, injector: Injector) -> Result<Recorded> {
-    let recorded = sandbox.record(program, Recording { injector, marks_on_stdout: true })?;
+    let recorded = sandbox.record(program, Recording { injector, marks_on_stdout: true, ..Recording::default() })?;
     assert_eq!(recorded.trace.end(), recorded.left, "the trace does not lead to the real directory");
     Ok(recorded)
 }

@@ -1,11 +1,15 @@
 //! Case files: a finding's traces and choices, from which its tree is built again exactly.
 
-use std::io::Write;
+#[cfg(test)]
+mod tests;
+
+use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use faultfs::Trace;
 use faultfs::engine::{Call, Event, Injection};
+use lastwrite_reports::Finding;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Cut, Host, Session, Witness};
@@ -37,6 +41,18 @@ pub(crate) struct About {
     pub(crate) message: String,
     /// Whether two fault-free runs agreed.
     pub(crate) repeats: bool,
+    /// Whether it is how the run behaved that is wrong, and not the tree that it left.
+    #[serde(default)]
+    pub(crate) is_conduct: bool,
+    /// How many scenarios its test ran first.
+    #[serde(default)]
+    pub(crate) scenarios_before: usize,
+    /// The package of its test.
+    #[serde(default)]
+    pub(crate) package: Option<String>,
+    /// The finding as it was diagnosed.
+    #[serde(default)]
+    pub(crate) finding: Option<Finding>,
 }
 
 /// Where the scenario's code is.
@@ -61,6 +77,12 @@ pub(crate) struct Rerun {
     pub(crate) events: Vec<Event>,
     pub(crate) epoch_ns: i64,
     pub(crate) injected: Option<(Injection, Call)>,
+}
+
+impl Rerun {
+    pub(crate) fn trace(&self, fault_free: &Trace) -> Trace {
+        Trace::new(fault_free.start.clone(), self.events.clone(), self.epoch_ns)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,6 +111,13 @@ impl Case {
             invariant: violation.invariant.clone(),
             message: violation.message.clone(),
             repeats: session.baseline.repeats,
+            is_conduct: false,
+            scenarios_before: match &job.host {
+                Host::Test { earlier, .. } => earlier.len(),
+                Host::Binary => 0,
+            },
+            package: std::env::var("CARGO_PKG_NAME").ok().filter(|_| matches!(job.host, Host::Test { .. })),
+            finding: None,
         };
         let rerun =
             || Rerun { events: run.trace.events.clone(), epoch_ns: run.trace.epoch_ns, injected: run.injected.clone() };
@@ -105,6 +134,21 @@ impl Case {
             restarts: restarts.collect(),
         };
         Self { about, evidence }
+    }
+
+    pub(crate) fn of_conduct(mut self, is_conduct: bool) -> Self {
+        self.about.is_conduct = is_conduct;
+        self
+    }
+
+    /// Saves the case with its finding's diagnosis, and tells the finding where it is.
+    pub(crate) fn save_for(mut self, finding: &mut Finding, output: &Path) -> Result<()> {
+        (self.about.id, self.about.finding) = (finding.id.clone(), Some(finding.clone()));
+        (finding.case, finding.replay) = self.save(output)?;
+        if matches!(self.about.origin, Origin::Test { .. }) {
+            finding.notes.push("to confirm a fix, put LASTWRITE_RERUN=1 before the replay command".to_owned());
+        }
+        Ok(())
     }
 
     /// Writes the case under `output`. Returns its path from there, and the command that replays it.
@@ -126,7 +170,16 @@ impl Case {
     }
 
     pub(crate) fn load(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path).map_err(Error::cannot(format!("read {}", path.display())))?;
+        let read = || -> std::io::Result<Vec<u8>> {
+            let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+            // Whatever else it is may have no end.
+            (&mut file).take(MAGIC.len() as u64).read_to_end(&mut bytes)?;
+            if bytes == MAGIC {
+                file.read_to_end(&mut bytes)?;
+            }
+            Ok(bytes)
+        };
+        let bytes = read().map_err(Error::cannot(format!("read {}", path.display())))?;
         Self::decode(&bytes).map_err(|why| Error::Usage(format!("{} {why}", path.display())))
     }
 
@@ -150,27 +203,36 @@ impl Case {
             return Err(damaged(&"its checksum is wrong"));
         }
         let (about, evidence): (&str, Evidence) = postcard::from_bytes(body).map_err(|error| damaged(&error))?;
+        if let Some(rerun) = &evidence.rerun {
+            rerun.trace(&evidence.fault_free).check().map_err(|why| damaged(&why))?;
+        }
         Ok(Self { about: serde_json::from_str(about).map_err(|error| damaged(&error))?, evidence })
     }
 
-    fn replay_command(&self, path: &Path) -> String {
-        let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let program = std::env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
+    pub(crate) fn replay_command(&self, path: &Path) -> String {
+        let program = quote(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+        let quote_path = |path: &Path| quote(&path.to_string_lossy());
         match &self.about.origin {
-            Origin::Commands(_) | Origin::Suite => {
-                format!("{} replay {}", quote(&program), quote(&path.to_string_lossy()))
+            Origin::Commands(commands) => {
+                let grants = commands.allow_write.iter().map(|path| format!(" --allow-write {}", quote_path(path)));
+                format!("{program} replay {}{}", quote_path(path), grants.collect::<String>())
             }
+            Origin::Suite => format!("{program} replay {}", quote_path(path)),
             Origin::Test { name } => {
-                let run = name.as_ref().map_or(quote(&program), |name| {
-                    let package =
-                        std::env::var("CARGO_PKG_NAME").map_or(String::new(), |package| format!(" -p {package}"));
-                    format!("cargo test{package} -- --exact --include-ignored {}", quote(name))
-                });
-                format!("LASTWRITE_REPLAY={} {run}", quote(&absolute.to_string_lossy()))
+                let package =
+                    self.about.package.as_ref().map(|name| format!(" -p {}", quote(name))).unwrap_or_default();
+                let test =
+                    |name: &String| format!("cargo test{package} --tests -- --exact --include-ignored {}", quote(name));
+                let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+                format!("LASTWRITE_REPLAY={} {}", quote_path(&absolute), name.as_ref().map_or(program, test))
             }
         }
     }
+}
+
+/// One word for a shell.
+pub(crate) fn quote(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
 }
 
 fn checksum(body: &[u8]) -> [u8; 16] {

@@ -1,0 +1,1 @@
+//! Case files against bytes that no release wrote.

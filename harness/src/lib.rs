@@ -32,6 +32,7 @@ mod judge;
 mod limits;
 mod marks;
 mod observation;
+mod places;
 mod process;
 mod regressions;
 mod replay;
@@ -49,6 +50,7 @@ mod values;
 pub use cli::main;
 pub use error::Error;
 pub use observation::Observation;
+pub use places::each_in_one_place;
 pub use rust::{
     AnyResult, Builder, Operation, Ops, Outcome, Restart, Storage, done, fs_scenario, scenario, wall_clock,
 };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
 /// A recovered state. A Rust recovery returns one to be judged operation by operation; a command prints the same
-/// things as `HAVE`, `VALUE`, `HASH`, `TOTAL` and `ROLLED-BACK` lines.
+/// things as `HAVE`, `VALUE`, `HASH`, `TOTAL`, `PLACE` and `ROLLED-BACK` lines.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
     /// Sorted once the recovery has returned.
@@ -15,6 +15,8 @@ pub struct Observation {
     pub(crate) values: BTreeMap<String, String>,
     pub(crate) hash: Option<String>,
     pub(crate) totals: BTreeMap<String, String>,
+    /// Objects and their places, sorted as `have` is.
+    pub(crate) places: Vec<(String, String)>,
     pub(crate) rolled_back: Option<String>,
     pub(crate) facts: BTreeMap<String, String>,
     /// Whether it lists operations or values, even none.
@@ -56,6 +58,14 @@ impl Observation {
     #[must_use]
     pub fn total(mut self, name: impl Display, amount: impl Display) -> Self {
         self.totals.insert(name.to_string(), amount.to_string());
+        self
+    }
+
+    /// Where an object is. None may be listed twice, and each that the starting tree has must be listed after every
+    /// restart, so give one that is used up a place such as `consumed`.
+    #[must_use]
+    pub fn place(mut self, object: impl Display, place: impl Display) -> Self {
+        self.places.push((object.to_string(), place.to_string()));
         self
     }
 
@@ -115,6 +125,7 @@ impl Observation {
                 "VALUE" if !name.is_empty() => seen.value(name, value),
                 "HASH" if !name.is_empty() => seen.hash(name),
                 "TOTAL" if !name.is_empty() => seen.total(name, value),
+                "PLACE" if !value.is_empty() => seen.place(name, value),
                 "ROLLED-BACK" if !name.is_empty() => {
                     seen = seen.rolled_back(name);
                     continue;
@@ -128,12 +139,13 @@ impl Observation {
 
     pub(crate) fn sorted(mut self) -> Self {
         self.have.sort_unstable();
+        self.places.sort_unstable();
         self
     }
 
     /// A hash of what the marks say of the state, which leaves out what recovery only declares.
     pub(crate) fn marks_digest(&self) -> u128 {
-        let state = (&self.have, &self.values, &self.hash, &self.totals);
+        let state = (&self.have, &self.values, &self.hash, &self.totals, &self.places);
         XxHash3_128::oneshot(&postcard::to_stdvec(&state).expect("strings and maps always encode"))
     }
 
@@ -151,6 +163,7 @@ impl Observation {
         lines.extend(self.values.iter().map(|(key, value)| format!("VALUE {key} {value}")));
         lines.extend(self.hash.iter().map(|hash| format!("HASH {hash}")));
         lines.extend(self.totals.iter().map(|(name, amount)| format!("TOTAL {name} {amount}")));
+        lines.extend(self.places.iter().map(|(object, place)| format!("PLACE {object} {place}")));
         lines.extend(self.rolled_back.iter().map(|id| format!("ROLLED-BACK {id}")));
         lines.extend(self.facts.iter().map(|(name, value)| format!("{name}: {value}")));
         [lines.join("\n").as_bytes(), &self.text].concat()

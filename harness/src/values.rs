@@ -8,7 +8,7 @@ use crate::settings::{Fault, Judge, Rpo};
 pub(crate) type Parsed<T> = Result<T, String>;
 
 /// The invariants that every scenario has. A Rust scenario can add its own.
-const INVARIANTS: [&str; 9] = [
+const INVARIANTS: [&str; 10] = [
     "recovery",
     "durability",
     "rollback",
@@ -16,6 +16,7 @@ const INVARIANTS: [&str; 9] = [
     "phantom",
     "hash",
     "conservation",
+    "placement",
     "ephemeral",
     "idempotence",
 ];

@@ -27,6 +27,7 @@ pub(crate) const DUPLICATION: &str = "duplication";
 pub(crate) const PHANTOM: &str = "phantom";
 pub(crate) const HASH: &str = "hash";
 pub(crate) const CONSERVATION: &str = "conservation";
+pub(crate) const PLACEMENT: &str = "placement";
 pub(crate) const EPHEMERAL: &str = "ephemeral";
 pub(crate) const IDEMPOTENCE: &str = "idempotence";
 /// A literal value that a Rust scenario expects.
@@ -137,6 +138,7 @@ impl Standard {
     pub(crate) fn judge<'a>(&'a self, state: &State, moment: Moment<'a>) -> Ruling<'a> {
         let mut hearing = Hearing { standard: self, moment, state, ruling: Ruling::default() };
         hearing.totals();
+        hearing.places();
         match self.mode {
             Judge::Ledger => hearing.ledger(),
             Judge::Dump | Judge::Files => hearing.against_commits(),
@@ -149,6 +151,7 @@ impl Standard {
         let moment = Moment { history, point: history.len(), damaged: false, shown: None };
         let mut hearing = Hearing { standard: self, moment, state, ruling: Ruling::default() };
         hearing.totals();
+        hearing.places();
         if self.mode == Judge::Ledger {
             hearing.resumed_ledger(first);
         }
@@ -178,6 +181,14 @@ impl<'a> Hearing<'a, '_> {
                 let found = found.map_or("missing", String::as_str);
                 self.ruling.broke(CONSERVATION, || format!("the total {name} was {amount} and is {found}"));
             }
+        }
+    }
+
+    fn places(&mut self) {
+        let objects = self.standard.start.seen.places.iter().map(|(object, _)| object.as_str());
+        let found = self.state.seen.places.iter().map(|(object, place)| (object.as_str(), place.as_str()));
+        if let Err(message) = crate::each_in_one_place(objects, found) {
+            self.ruling.broke(PLACEMENT, || message);
         }
     }
 

@@ -6,6 +6,7 @@ mod inconclusive;
 mod invariants;
 mod litmus;
 mod modes;
+mod places;
 mod rust_scenarios;
 mod servers;
 mod usage;

@@ -21,6 +21,7 @@ use faultfs::{FsExt, Model, RealFs};
 use nix::sys::stat::{Mode, umask};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use exception::Stray;
 use image::{Filesystem, Image, Workshop};
 use program::Program;
 use snapshot::Snapshot;
@@ -110,7 +111,7 @@ fn check(workshop: &Workshop, kind: Filesystem, arguments: &Arguments, interrupt
         if simulated && left.is_allowed(&trace, model) {
             continue;
         }
-        let known = exception::known(kind, model, &program, &left).filter(|_| simulated);
+        let known = Stray { model, program: &program, left: &left }.exception(kind).filter(|_| simulated);
         let exception = known.unwrap_or(NEW_KIND);
         *outside.entry(exception).or_default() += 1;
         if known.is_none() || arguments.verbose {

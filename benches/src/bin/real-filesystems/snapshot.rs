@@ -45,20 +45,17 @@ impl Snapshot {
     }
 
     /// Whether a crash after the trace's last call can leave this tree.
-    ///
-    /// The comparison plays the part of a recovery. It stops at the first sector that differs, so the search by looks
-    /// passes over every other state with that sector.
     pub fn is_allowed(&self, trace: &Trace, model: Model) -> bool {
-        let compare = |tree: &Tree| {
-            let disk = SimFs::instrumented(tree.clone(), Instruments { looks: true, ..Instruments::default() });
-            if self.0.iter().all(|(path, entry)| self.agrees(&disk, path, entry).unwrap_or(false)) {
-                return ControlFlow::Break(());
-            }
-            ControlFlow::Continue((0, disk.take_looks()))
-        };
-        let crashes = Crashes::new(trace, model, Switches::default());
-        let end = trace.events.len();
-        crashes.each_seen(end, &mut Memo::default(), compare, |_, _| ControlFlow::Continue(())).is_break()
+        some_state(trace, model, |fs| self.0.iter().all(|(path, entry)| self.agrees(fs, path, entry).unwrap_or(false)))
+    }
+
+    /// Whether each file, and the absence of each starting path that is gone, is in some state of its own.
+    pub fn is_allowed_path_by_path(&self, trace: &Trace, model: Model) -> bool {
+        let starting = trace.start.paths().into_iter().map(|path| Path::new(".").join(path));
+        let mut gone = starting.filter(|path| !self.0.contains_key(path));
+        let mut files = self.0.iter().filter(|(_, entry)| !matches!(entry, Entry::Dir { .. }));
+        gone.all(|path| some_state(trace, model, |fs| fs.kind(&path).is_err()))
+            && files.all(|(path, entry)| some_state(trace, model, |fs| self.agrees(fs, path, entry).unwrap_or(false)))
     }
 
     fn agrees(&self, fs: &dyn Fs, path: &Path, entry: &Entry) -> io::Result<bool> {
@@ -81,6 +78,19 @@ impl Snapshot {
             _ => false,
         })
     }
+}
+
+/// Whether a crash after the last call can leave a tree that passes a test.
+///
+/// The test plays the part of a recovery. If it stops at the first sector that differs, the search by looks passes over
+/// every other state with that sector.
+fn some_state(trace: &Trace, model: Model, passes: impl Fn(&dyn Fs) -> bool) -> bool {
+    let recover = |tree: &Tree| {
+        let disk = SimFs::instrumented(tree.clone(), Instruments { looks: true, ..Instruments::default() });
+        if passes(&disk) { ControlFlow::Break(()) } else { ControlFlow::Continue((0, disk.take_looks())) }
+    };
+    let crashes = Crashes::new(trace, model, Switches::default());
+    crashes.each_seen(trace.events.len(), &mut Memo::default(), recover, |_, _| ControlFlow::Continue(())).is_break()
 }
 
 impl fmt::Display for Snapshot {

@@ -1,0 +1,56 @@
+//! Measures lastwrite beside each baseline, and ends with the table of docs/performance.md.
+//!
+//! Every run's verdict is checked, so nothing gets fast by going wrong. Under `cargo test` each runs once, on a small
+//! input.
+
+mod ours;
+mod peers;
+mod table;
+
+use criterion::Criterion;
+use lastwrite_benches::COMMITS;
+
+use table::{Table, Target};
+
+fn main() {
+    let is_full = std::env::args().any(|argument| argument == "--bench");
+    let sized = |full: u64, small: u64| if is_full { full } else { small };
+    let (commits, states) = (sized(COMMITS, 2), sized(500, 10));
+    let mut table = Table::new(Criterion::default().configure_from_args());
+
+    let pair = table.measure("memory", || ours::in_memory(commits), || peers::turmoil(commits));
+    table.time("All crash points in memory, under `posix`", "turmoil-fs", &pair, Target::Faster(10.0));
+
+    let pair = table.measure("command", || ours::command(commits, states, 1).per_state(), peers::recover_command);
+    table.time("One state of a command", "its recover command alone", &pair, Target::AtMost(1.5));
+
+    let pair = table.measure("sigkill", || ours::sigkill(commits), || peers::spawn_and_kill(commits));
+    table.time("One `sigkill` point of a Rust scenario", "a spawn-and-kill loop", &pair, Target::Faster(2.0));
+
+    let script = peers::sqlite_script(sized(200, 2));
+    let pair = table.measure("recording", || ours::record_sqlite(&script), || peers::strace_sqlite(&script));
+    table.time("Recording 200 SQLite transactions", "`strace -f`", &pair, Target::AtMost(0.5));
+
+    let (few, command) = (sized(100, 2), |commits| ours::command(commits, commits, 1).whole());
+    let pair = table.measure("scale-command", || command(10 * few), || command(few));
+    table.time("1,000 commits and states of a command", "100", &pair, Target::AtMost(12.0));
+    table.memory("The same, peak memory", "100", &pair, Target::AtMost(12.0));
+
+    let few = sized(10_000, 2);
+    let pair = table.measure("scale-memory", || ours::many_in_memory(10 * few), || ours::many_in_memory(few));
+    table.time("100,000 commits in memory, every state", "10,000", &pair, Target::AtMost(12.0));
+    table.memory("The same, peak memory", "10,000", &pair, Target::AtMost(12.0));
+
+    let directory = |megabytes| ours::directory(megabytes, sized(200, 10));
+    let pair = table.measure("directory", || directory(sized(200, 4)), || directory(2));
+    table.time("One state of a 200 MB directory", "a 2 MB one", &pair, Target::AtMost(2.0));
+    table.memory("The same, peak memory", "a 2 MB one", &pair, Target::UnderMegabytes(500.0));
+
+    let command = |jobs| ours::command(commits, states, jobs).whole();
+    let pair = table.measure("jobs", || command(2), || command(1));
+    table.time("500 states of a command, two jobs", "one job", &pair, Target::Faster(1.8));
+
+    if is_full {
+        println!("{table}");
+    }
+}

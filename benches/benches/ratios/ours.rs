@@ -1,0 +1,113 @@
+//! lastwrite, run as a user runs it: from Rust as a test would, or from its command line.
+
+use std::fs;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use lastwrite::reports::{Coverage, Report, Verdict};
+use tempfile::TempDir;
+
+use crate::peers::{PROGRAM, scratch, succeed};
+use crate::table::Cost;
+
+/// A run of the command line that passed.
+pub struct Run {
+    cost: Cost,
+    report: Report,
+}
+
+impl Run {
+    fn of(mut command: Command, output: &TempDir) -> Self {
+        let started = Instant::now();
+        let stderr = String::from_utf8(succeed(&mut command).stderr).unwrap();
+        let time = started.elapsed();
+        let peak_kib: u64 = stderr.rsplit("VmHWM:").next().unwrap().trim_end_matches("kB\n").trim().parse().unwrap();
+        let report = serde_json::from_slice(&fs::read(output.path().join("report.json")).unwrap()).unwrap();
+        Self { cost: Cost { time, peak_bytes: peak_kib << 10 }, report }
+    }
+
+    fn fault(&self) -> &lastwrite::reports::FaultReport {
+        &self.report.scenarios[0].faults[0]
+    }
+
+    pub fn whole(self) -> Cost {
+        self.cost
+    }
+
+    /// With its share of the start, the recording and the report.
+    pub fn per_state(self) -> Cost {
+        (self.cost.time / self.fault().states as u32).into()
+    }
+}
+
+fn lastwrite(subcommand: &str, fault: &str, output: &TempDir) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_measured-lastwrite"));
+    command.args([subcommand, "--fault", fault, "--output"]).arg(output.path()).env("PROGRAM", PROGRAM);
+    command
+}
+
+pub fn in_memory(commits: u64) -> Cost {
+    let started = Instant::now();
+    let report = lastwrite_benches::scenario(commits).run().unwrap();
+    let time = started.elapsed();
+    assert_eq!((report.verdict, report.faults[0].coverage), (Verdict::Pass, Coverage::Exhaustive));
+    time.into()
+}
+
+fn built_in(commits: u64, fault: &str) -> Run {
+    let output = scratch();
+    let mut command = lastwrite("run", fault, &output);
+    command.args(["--jobs", "1"]).env("COMMITS", commits.to_string());
+    let run = Run::of(command, &output);
+    assert_eq!(run.fault().coverage, Coverage::Exhaustive);
+    run
+}
+
+/// In a process of its own, so that its memory can be measured.
+pub fn many_in_memory(commits: u64) -> Cost {
+    built_in(commits, "posix").whole()
+}
+
+pub fn sigkill(commits: u64) -> Cost {
+    let run = built_in(commits, "sigkill");
+    (run.cost.time / run.fault().reruns as u32).into()
+}
+
+pub fn command(commits: u64, states: u64, jobs: u64) -> Run {
+    let output = scratch();
+    let mut command = lastwrite("check", "posix", &output);
+    command.args(["--max-states", &states.to_string(), "--jobs", &jobs.to_string()]);
+    command.args(["--setup", r#""$PROGRAM" start"#, "--recover", crate::peers::RECOVER]);
+    command.args(["--", PROGRAM, "save", &commits.to_string()]);
+    let run = Run::of(command, &output);
+    assert_eq!(run.fault().states, states);
+    run
+}
+
+/// `states` records once, and here writes out only the final tree.
+pub fn record_sqlite(script: &str) -> Cost {
+    let output = scratch();
+    let mut command = lastwrite("states", "kill", &output);
+    let started = Instant::now();
+    succeed(command.args(["--at", "end", "--", "sqlite3", "-bail", "bank.db", script]));
+    let time = started.elapsed();
+    assert!(output.path().join("1/bank.db").exists());
+    time.into()
+}
+
+/// The time from one state's recovery to the next one's, which leaves out the first copy of the directory.
+pub fn directory(megabytes: u64, states: u64) -> Cost {
+    let (from, output) = (scratch(), scratch());
+    fs::write(from.path().join("data"), vec![7; megabytes as usize * 1_000_000]).unwrap();
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut command = lastwrite("check", "posix", &output);
+    command.arg("--from").arg(from.path()).arg("--allow-write").arg(log.path()).env("LOG", log.path());
+    command.args(["--max-states", &states.to_string(), "--jobs", "1", "--recover", r#""$PROGRAM" peek "$LOG""#]);
+    command.args(["--", PROGRAM, "patch"]);
+    let run = Run::of(command, &output);
+    assert_eq!(run.fault().states, states);
+    let log = fs::read_to_string(log.path()).unwrap();
+    let ago_ns = |recoveries| log.lines().nth_back(recoveries as usize).unwrap().parse::<u64>().unwrap();
+    let gaps = states - 2;
+    Cost { time: Duration::from_nanos((ago_ns(0) - ago_ns(gaps)) / gaps), ..run.cost }
+}

@@ -76,6 +76,8 @@ pub mod engine {
     pub use crate::look::Look;
     pub use crate::random::Random;
     pub use crate::sim::{Instruments, Killed};
-    pub use crate::trace::{Described, Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SyncTarget};
+    pub use crate::trace::{
+        Described, Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SlowSyncs, SyncStage, SyncTarget,
+    };
     pub use crate::tree::{Body, Content, Directory, Inode, Name, Node, PAGE_BYTES};
 }

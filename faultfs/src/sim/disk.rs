@@ -28,6 +28,7 @@ pub(super) struct Disk {
     /// The line that made the call in progress.
     pub caller: &'static Location<'static>,
     pub clock_ns: u64,
+    pub slow_syncs: crate::trace::SlowSyncs,
     pub changes: u64,
     pub killed: bool,
     trace: Option<Trace>,
@@ -57,6 +58,7 @@ impl Disk {
             used_bytes: 0,
             caller: Location::caller(),
             clock_ns: 0,
+            slow_syncs: Default::default(),
             changes: 0,
             killed: false,
             trace: instruments.record.then(|| blank_trace(&tree)),
@@ -220,13 +222,14 @@ impl Disk {
         if self.killed { Err(errno(libc::EIO)) } else { Ok(Some((call, action))) }
     }
 
-    fn record(&mut self, op: Op) {
+    fn record(&mut self, mut op: Op) {
+        self.slow_syncs.backdate(&mut op);
         if let Some(trace) = &mut self.trace {
             trace.events.push(Event { at_ns: self.clock_ns, op, site: Site::Caller(self.caller) });
         }
     }
 
-    fn recorded(&self) -> usize {
+    pub fn recorded(&self) -> usize {
         self.trace.as_ref().map_or(0, |trace| trace.events.len())
     }
 }

@@ -151,6 +151,13 @@ impl SimFs {
         disk.clock_ns = disk.clock_ns.max(ns);
     }
 
+    /// Notes how far a sync that takes time has come.
+    pub fn reach(&self, stage: crate::trace::SyncStage) {
+        let mut disk = self.lock();
+        let recorded = disk.recorded();
+        disk.slow_syncs.reach(stage, recorded);
+    }
+
     /// The trace so far, without a copy. The next one starts from the tree as it is now.
     pub fn take_trace(&self) -> Trace {
         self.lock().take_trace()

@@ -2,9 +2,11 @@
 
 mod codec;
 mod event;
+mod slow;
 mod story;
 
 pub use event::{Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SyncTarget};
+pub use slow::{SlowSyncs, SyncStage};
 pub use story::Described;
 
 use crate::tree::{Body, Content, Directory, Node, Tree};

@@ -93,6 +93,8 @@ pub(crate) enum Message {
     Mark(Mark),
     /// From here on events happen at this many nanoseconds, whatever the real clock says.
     Clock(u64),
+    /// How far a sync that takes time on that clock has come.
+    Sync(faultfs::engine::SyncStage),
     /// The call's result.
     Reply(Vec<u8>),
 }

@@ -173,7 +173,7 @@ pub(super) fn finish(exit: Exit, streams: &Streams) -> Result<Finished> {
             match message {
                 Message::Mark(mark) => finished.marks.push(mark),
                 Message::Reply(reply) => finished.reply = Some(reply),
-                Message::Clock(_) => {}
+                Message::Clock(_) | Message::Sync(_) => {}
             }
         }
     }

@@ -35,7 +35,7 @@ pub struct Builder<S: Storage + ?Sized> {
     name: String,
     about: String,
     settings: Settings,
-    closures: Closures,
+    pub(super) closures: Closures,
     storage: PhantomData<fn(&S)>,
 }
 
@@ -61,16 +61,26 @@ impl<S: Storage + ?Sized> Builder<S> {
 
     /// A workload whose input is drawn from a proptest strategy by the seed. See [`Builder::inputs`].
     pub fn workload_with<I: Strategy, R: Outcome>(
-        mut self,
+        self,
         strategy: impl Fn() -> I + Send + Sync + 'static,
         workload: impl Fn(&S, &Ops, I::Value) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.drawing_workload(strategy, move |storage, ops, _, value| {
+            workload(storage, ops, value).into_result().map(drop)
+        })
+    }
+
+    pub(super) fn drawing_workload<I: Strategy>(
+        mut self,
+        strategy: impl Fn() -> I + Send + Sync + 'static,
+        workload: impl Fn(&S, &Ops, &super::Input, I::Value) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
         // The strategy is made on demand because boxed strategies cannot be shared between threads.
         let strategy = Arc::new(strategy);
         let shown = Arc::clone(&strategy);
         self.closures.describe_input = Some(Arc::new(move |input| Ok(format!("{:?}", input.draw(&shown())?))));
         self.closures.workload = Some(Arc::new(move |place, ops, input| {
-            workload(S::at(place), ops, input.draw(&strategy())?).into_result().map(|_| Observation::new())
+            workload(S::at(place), ops, input, input.draw(&strategy())?).map(|()| Observation::new())
         }));
         self
     }

@@ -4,7 +4,9 @@ mod builder;
 pub(crate) mod child;
 mod input;
 mod ops;
+mod paused;
 mod restart;
+mod slow;
 pub(crate) mod testing;
 
 use std::any::Any;
@@ -109,6 +111,7 @@ pub(crate) struct Closures {
     pub(crate) before_restart: Option<Closure>,
     pub(crate) damage: Vec<Closure>,
     pub(crate) clock_shift_secs: i64,
+    sync_latency: Duration,
     pub(crate) invariants: Vec<(String, Invariant)>,
     pub(crate) expectations: Vec<Expectation>,
     /// Set if the workload draws an input.
@@ -130,6 +133,15 @@ impl Closures {
 
     pub(crate) fn call(&self, phase: Phase, place: Place<'_>, ops: &Ops, input: &Input) -> Result<Observation, String> {
         CLOCK_SHIFT_SECS.set(if matches!(phase, Phase::Recover | Phase::Resume) { self.clock_shift_secs } else { 0 });
+        ops.set_sync_latency(self.sync_latency);
+        let slow: Arc<dyn Fs>;
+        let place = match place {
+            Place::Fs(fs) if !self.sync_latency.is_zero() => {
+                slow = Arc::new(slow::SlowFs { inner: Arc::clone(fs), ops: ops.clone() });
+                Place::Fs(&slow)
+            }
+            place => place,
+        };
         self.closure(phase).map_or_else(|| Ok(Observation::new()), |closure| closure(place, ops, input))
     }
 }

@@ -1,13 +1,15 @@
 //! How a Rust workload makes its marks.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use faultfs::SimFs;
-use faultfs::engine::{Mark, MarkKind};
+use faultfs::engine::{Mark, MarkKind, SyncStage};
 
+use super::paused::Clock;
 use crate::process::{self, Message};
 
 /// A workload's line to the harness. Clones go to the same place, from any thread.
@@ -17,6 +19,15 @@ pub struct Ops(Arc<Shared>);
 struct Shared {
     sink: Sink,
     now_ns: AtomicU64,
+    /// In an async closure, the clock that `now_ns` follows.
+    paused: OnceLock<Clock>,
+    sync_latency: OnceLock<Duration>,
+    syncs: AtomicU64,
+}
+
+thread_local! {
+    /// Set while this thread makes the calls of a sync that has already waited.
+    static HAS_WAITED: Cell<bool> = const { Cell::new(false) };
 }
 
 enum Sink {
@@ -44,11 +55,68 @@ impl Ops {
     /// Lets time pass at once, for RPO classes. Over `Fs` it passes in no other way, and over a path the real clock
     /// no longer counts after the first call.
     pub fn advance(&self, time: Duration) {
-        self.set_clock(self.now_ns().saturating_add(time.as_nanos().try_into().unwrap_or(u64::MAX)));
+        match self.0.paused.get() {
+            Some(clock) => {
+                clock.stall(time);
+                self.catch_up();
+            }
+            None => self.set_clock(self.now_ns().saturating_add(nanoseconds(time))),
+        }
+    }
+
+    /// Makes a sync as an async program does through `spawn_blocking`: other tasks run for the scenario's
+    /// [`sync_latency`](super::Builder::sync_latency), and then `sync` is called. Until then nothing is durable, and
+    /// what other tasks write meanwhile is not made so.
+    pub async fn sync<T>(&self, sync: impl FnOnce() -> T) -> T {
+        let number = self.0.syncs.fetch_add(1, Ordering::Relaxed);
+        self.reach(SyncStage::Called(number));
+        tokio::time::sleep(self.sync_latency()).await;
+        self.reach(SyncStage::Returning(number));
+        HAS_WAITED.set(true);
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(sync));
+        HAS_WAITED.set(false);
+        self.reach(SyncStage::Returned);
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    pub(super) fn block_for_a_sync(&self) {
+        if !HAS_WAITED.get() {
+            self.advance(self.sync_latency());
+        }
+    }
+
+    pub(super) fn set_sync_latency(&self, latency: Duration) {
+        _ = self.0.sync_latency.set(latency);
+    }
+
+    fn sync_latency(&self) -> Duration {
+        self.0.sync_latency.get().copied().unwrap_or_default()
+    }
+
+    fn reach(&self, stage: SyncStage) {
+        match &self.0.sink {
+            Sink::Disk(sim) => sim.reach(stage),
+            Sink::Parent => process::send(&Message::Sync(stage)),
+            Sink::List(_) => {}
+        }
+    }
+
+    /// From here on the real clock does not count, and this one does.
+    pub(super) fn follow(&self, clock: Clock) {
+        _ = self.0.paused.set(clock);
+        self.set_clock(0);
+    }
+
+    /// Brings the trace's time up to that of the paused clock, if there is one.
+    pub(super) fn catch_up(&self) {
+        let now_ns = self.0.paused.get().map(|clock| nanoseconds(clock.elapsed()));
+        if let Some(now_ns) = now_ns.filter(|now_ns| *now_ns > self.now_ns()) {
+            self.set_clock(now_ns);
+        }
     }
 
     pub(crate) fn set_clock(&self, now_ns: u64) {
-        self.0.now_ns.store(now_ns, Ordering::Relaxed);
+        self.0.now_ns.fetch_max(now_ns, Ordering::Relaxed);
         match &self.0.sink {
             Sink::Disk(sim) => sim.set_clock(now_ns),
             Sink::Parent => process::send(&Message::Clock(now_ns)),
@@ -78,16 +146,27 @@ impl Ops {
     }
 
     fn to(sink: Sink) -> Self {
-        Self(Arc::new(Shared { sink, now_ns: AtomicU64::new(0) }))
+        Self(Arc::new(Shared {
+            sink,
+            now_ns: AtomicU64::new(0),
+            paused: OnceLock::new(),
+            sync_latency: OnceLock::new(),
+            syncs: AtomicU64::new(0),
+        }))
     }
 
     fn send(&self, mark: Mark) {
+        self.catch_up();
         match &self.0.sink {
             Sink::Disk(sim) => sim.mark(mark),
             Sink::Parent => process::send(&Message::Mark(mark)),
             Sink::List(marks) => marks.lock().unwrap_or_else(PoisonError::into_inner).push(mark),
         }
     }
+}
+
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 /// One attempt at an operation. Attributes go out with each later mark.
@@ -126,6 +205,14 @@ impl Operation {
     pub fn run<T, E>(self, operation: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let begun = self.begin();
         let result = operation();
+        begun.end(if result.is_ok() { MarkKind::Ack } else { MarkKind::Fail });
+        result
+    }
+
+    /// [`Operation::run`] for a future. If it is dropped before it ends, the operation stays in flight.
+    pub async fn run_async<T, E>(self, operation: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        let begun = self.begin();
+        let result = operation.await;
         begun.end(if result.is_ok() { MarkKind::Ack } else { MarkKind::Fail });
         result
     }

@@ -4,7 +4,7 @@
 //! the work starts again on a new one, where that same call is answered from memory and not made.
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +25,8 @@ const STACK_BYTES: usize = 8 << 20;
 thread_local! {
     /// Set while this thread is in a user's closure. Signal handlers read it, so it has no destructor.
     static ABORTED: Cell<*const AtomicBool> = const { Cell::new(std::ptr::null()) };
+    /// On a working thread, its guard.
+    static GUARD: OnceCell<Arc<Guard>> = const { OnceCell::new() };
     static PANIC_PLACE: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
@@ -68,6 +70,13 @@ impl Guard {
     }
 }
 
+/// Unwinds out of a closure that has already been called hung.
+pub(crate) fn leave_if_abandoned() {
+    if GUARD.with(|guard| guard.get().is_some_and(|guard| guard.abandoned.load(Ordering::Relaxed))) {
+        panic::resume_unwind(Box::new(Killed));
+    }
+}
+
 /// Runs `work` to its end, starting it again whenever a closure that it calls aborts or takes longer than `timeout`.
 pub(crate) fn supervise<T: Send + 'static>(
     timeout: Duration,
@@ -81,7 +90,10 @@ pub(crate) fn supervise<T: Send + 'static>(
         let guard = Arc::new(Guard { fatal: fatal.clone(), ..Guard::default() });
         let (done, result) = mpsc::channel();
         let (work, watched) = (Arc::clone(&work), Arc::clone(&guard));
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || _ = done.send(work(&watched)));
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+            GUARD.with(|guard| _ = guard.set(Arc::clone(&watched)));
+            _ = done.send(work(&watched));
+        });
         let worker = worker.map_err(Error::cannot("start a thread"))?;
         let mut last = ((0, None), Instant::now());
         let (key, ending) = loop {

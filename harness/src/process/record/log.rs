@@ -25,6 +25,7 @@ pub(super) struct Log {
     started: Instant,
     /// The time that the program has set, if it keeps its own.
     pub(super) clock_ns: Option<u64>,
+    pub(super) slow_syncs: faultfs::engine::SlowSyncs,
     /// Where syncs wait, while they are held.
     pub(super) held_syncs: Option<Vec<Event>>,
     bytes: u64,
@@ -42,6 +43,7 @@ impl Log {
             inodes: scratch.inodes(),
             started: Instant::now(),
             clock_ns: None,
+            slow_syncs: Default::default(),
             held_syncs: None,
             bytes: 0,
             limits,
@@ -56,7 +58,8 @@ impl Log {
         self.trace
     }
 
-    pub(super) fn push(&mut self, op: Op) -> Result<()> {
+    pub(super) fn push(&mut self, mut op: Op) -> Result<()> {
+        self.slow_syncs.backdate(&mut op);
         if self.events().len() >= self.limits.recorded_calls {
             let limit = indicatif::HumanCount(self.limits.recorded_calls as u64);
             return Err(Error::Usage(format!(

@@ -61,6 +61,11 @@ impl Recorder<'_> {
                     self.mappings.scan(&mut self.log, Scan::Small)?;
                     self.log.clock_ns = Some(now_ns);
                 }
+                Message::Sync(stage) => {
+                    self.mappings.scan(&mut self.log, Scan::All)?;
+                    let recorded = self.log.events().len();
+                    self.log.slow_syncs.reach(stage, recorded);
+                }
                 Message::Reply(_) => {}
             }
         }

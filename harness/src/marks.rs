@@ -43,7 +43,8 @@ mod tests {
     use crate::observation::Observation;
 
     fn line_like() -> impl Strategy<Value = Vec<u8>> {
-        let words = ["ACK ", "BEGIN ", "HAVE ", "VALUE ", "TOTAL ", "PLACE ", "ROLLED-BACK ", "key=", "=", " ", "\n", "\x1b["];
+        let words =
+            ["ACK ", "BEGIN ", "HAVE ", "VALUE ", "TOTAL ", "PLACE ", "ROLLED-BACK ", "key=", "=", " ", "\n", "\x1b["];
         let word = proptest::sample::select(words.map(|word| word.as_bytes().to_vec()).to_vec());
         vec(prop_oneof![word, vec(any::<u8>(), 0..12)], 0..24).prop_map(|parts| parts.concat())
     }

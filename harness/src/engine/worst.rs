@@ -1,7 +1,8 @@
 //! The states that lose most, which a sample must not miss when a class has a target.
 //!
 //! They keep only what was forced, at the last instant before more becomes durable. All are judged where the budget
-//! allows. Where it does not, the search halves the stretches of the run in which an older loss could still hide.
+//! allows. Where it does not, the search starts with the longest waits, and then halves the stretches of the run in
+//! which an older loss could still hide.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
@@ -44,7 +45,7 @@ impl Session<'_> {
         }
         let count = search.points.len();
         let mut trees = HashSet::new();
-        let mut chosen: Vec<_> = if count <= budget { (0..count).collect() } else { vec![count - 1] };
+        let mut chosen: Vec<_> = if count <= budget { (0..count).collect() } else { search.longest_waits(budget / 3) };
         for _ in 0..2 * ROUNDS {
             chosen.truncate(budget - trees.len());
             if chosen.is_empty() || tally.must_stop() {
@@ -86,6 +87,25 @@ impl<'s> Search<'s> {
         }
     }
 
+    /// The end, and the `count` points that an acknowledgement since the point before has waited longest for.
+    fn longest_waits(&self, count: usize) -> Vec<usize> {
+        let last = self.points.len() - 1;
+        let wait = |index: &usize| {
+            let since = index.checked_sub(1).map_or(0, |earlier| self.points[earlier]);
+            let firsts =
+                self.classes.iter().filter_map(|(_, acks)| acks.get(acks.partition_point(|place| *place < since)));
+            firsts.min().map(|acked| self.time(self.points[*index]).saturating_sub(self.time(*acked)))
+        };
+        let mut indexes: Vec<_> = (0..last).collect();
+        indexes.sort_by_cached_key(|index| std::cmp::Reverse(wait(index)));
+        [last].into_iter().chain(indexes.into_iter().take(count)).collect()
+    }
+
+    fn time(&self, place: usize) -> Duration {
+        let events = &self.session.baseline.run.trace.events;
+        events.get(place).or(events.last()).map_or(Duration::ZERO, |event| Duration::from_nanos(event.at_ns))
+    }
+
     fn learn(&mut self, index: usize, Candidate { tree, witnesses }: &Candidate) -> Result<()> {
         let examination = self.session.examination(tree, true)?;
         let losses = self.session.rule(&examination, &witnesses[0]).losses;
@@ -100,8 +120,6 @@ impl<'s> Search<'s> {
 
     /// For each class, the middles of the `each` stretches between judged points that could hide its oldest losses.
     fn most_promising(&self, tally: &Tally, each: usize) -> Vec<usize> {
-        let events = &self.session.baseline.run.trace.events;
-        let time = |place: usize| Duration::from_nanos(events[place.min(events.len() - 1)].at_ns);
         let mut ranked = Vec::new();
         for (class, (name, acks)) in self.classes.iter().enumerate() {
             let (mut start, mut at_risk) = (0, acks.first().copied());
@@ -109,7 +127,7 @@ impl<'s> Search<'s> {
             for (end, next) in &self.judged {
                 let last = self.points[start..*end].last();
                 if let Some((last, acked)) = last.zip(at_risk).filter(|(last, acked)| acked < *last) {
-                    stretches.push((time(*last).saturating_sub(time(acked)), start.midpoint(*end)));
+                    stretches.push((self.time(*last).saturating_sub(self.time(acked)), start.midpoint(*end)));
                 }
                 (start, at_risk) = (end + 1, next[class]);
             }

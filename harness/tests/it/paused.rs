@@ -185,7 +185,10 @@ fn an_async_resume_is_run_and_judged() {
         append(&mut file, ops, "1")?;
         ops.sync(|| file.sync_data()).await
     };
-    assert_eq!(broken(&log().async_workload(write).async_resume(write).run().unwrap()), ["duplication"].into());
+    assert_eq!(
+        broken(&log().faults([Fault::Kill]).async_workload(write).async_resume(write).run().unwrap()),
+        ["duplication"].into()
+    );
 }
 
 #[test]

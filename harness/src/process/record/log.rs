@@ -79,6 +79,13 @@ impl Log {
         Ok(())
     }
 
+    /// A run's time ends with its last event, and the age of a loss runs up to the kill, which may be much later.
+    pub(super) fn date_the_kill(&mut self) -> Result<()> {
+        use faultfs::engine::{Mark, MarkKind};
+        let has_ages = self.events().iter().any(|event| matches!(&event.op, Op::Mark(mark) if mark.class.is_some()));
+        if has_ages { self.push(Op::Mark(Box::new(Mark::new(MarkKind::Step, "killed")))) } else { Ok(()) }
+    }
+
     pub(super) fn push_held(&mut self, sync: Event) {
         self.trace.events.push(Event { at_ns: self.started.elapsed().as_nanos() as u64, ..sync });
     }

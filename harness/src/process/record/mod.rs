@@ -227,6 +227,9 @@ impl<'a> Recorder<'a> {
             let of_client = |ran| Op::ClientExit { success: success && ran };
             self.log.push(self.client_ran.map_or(Op::Exit { success }, of_client))?;
         }
+        if exit == Exit::Killed {
+            self.log.date_the_kill()?;
+        }
         let mut trace = self.log.into_trace();
         self.stacks.name_lines(&mut trace.events);
         Ok((trace, self.injector, self.unmodelled))

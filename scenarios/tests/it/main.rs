@@ -1,0 +1,3 @@
+//! The suites, through the `lastwrite-matrix` binary.
+
+mod rpo;

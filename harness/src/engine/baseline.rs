@@ -95,6 +95,11 @@ impl Learner<'_> {
         if !in_doubt && (again || self.job.has(Phase::Resume)) {
             let second = record_workload(self.subject, &trace.start, Injector::default())?.trace;
             if !self.is_same_run(&trace, &second) {
+                if self.subject.is_in_memory() {
+                    let note = "two fault-free runs differ, so a seed does not repeat this one; look for a random name, \
+                                a hash map's order, or a select! without `biased;`";
+                    notes.push(note.to_owned());
+                }
                 let second = self.standard(&second, mode)?;
                 ends_alike = second.end.is_same(&standard.end, mode);
                 repeats = ends_alike

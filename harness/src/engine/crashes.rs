@@ -48,13 +48,18 @@ impl Session<'_> {
         } else {
             enumerate(&crashes, target.from, budget).continue_value()
         };
-        if all.is_none() && target.first {
-            budget -= self.judge_worst_losses(tally, &crashes, &witness, budget - budget.div_ceil(4))?;
-        }
-        let states = all.unwrap_or_else(|| {
-            tally.sampled();
-            crashes.sample(target.from, self.job.settings.seed(), budget)
-        });
+        let states = match all {
+            Some(all) => all,
+            None => {
+                tally.sampled();
+                let for_worst = if target.first { budget - budget.div_ceil(4) } else { 0 };
+                let worst = self.judge_worst_losses(tally, &crashes, &witness, for_worst)?;
+                let mut sample = crashes.sample(target.from, self.job.settings.seed(), budget);
+                let mut room = worst.len()..budget;
+                sample.retain(|state| worst.contains(&state.tree.hash()) || room.next().is_some());
+                sample
+            }
+        };
         let candidate =
             |Sample { tree, crashes }| Candidate { tree, witnesses: crashes.into_iter().map(witness).collect() };
         self.judge_all(tally, &states.into_iter().map(candidate).collect::<Vec<_>>())

@@ -31,17 +31,17 @@ struct Search<'s> {
 }
 
 impl Session<'_> {
-    /// Judges the workload's worst states, up to `budget` trees. Returns how many trees that took.
+    /// Judges the workload's worst states, up to `budget` trees. Returns the hashes of those trees.
     pub(super) fn judge_worst_losses(
         &self,
         tally: &mut Tally,
         crashes: &Crashes<'_>,
         witness: &dyn Fn(Crash) -> Witness,
         budget: usize,
-    ) -> Result<usize> {
+    ) -> Result<HashSet<u128>> {
         let mut search = Search::new(self, crashes);
-        if search.classes.is_empty() {
-            return Ok(0);
+        if search.classes.is_empty() || budget == 0 {
+            return Ok(HashSet::new());
         }
         let count = search.points.len();
         let mut trees = HashSet::new();
@@ -65,7 +65,7 @@ impl Session<'_> {
             }
             chosen = search.most_promising(tally, budget.div_ceil(ROUNDS * search.classes.len()));
         }
-        Ok(trees.len())
+        Ok(trees)
     }
 }
 

@@ -217,3 +217,22 @@ fn a_deadlock_is_a_hang_even_if_another_task_keeps_ticking() {
         assert_eq!(report.run().unwrap().faults[0].findings[0].message, "recovery hung");
     }
 }
+
+#[test]
+fn a_run_that_its_seed_cannot_repeat_says_so() {
+    for is_biased in [true, false] {
+        let report = log().faults([Fault::Fsync]).async_workload(async move |fs, ops| {
+            let mut file = fs.append("log")?;
+            for turn in 0..64 {
+                let id = match is_biased {
+                    true => tokio::select! { biased; () = async {} => turn, () = async {} => 64 + turn },
+                    false => tokio::select! { () = async {} => turn, () = async {} => 64 + turn },
+                };
+                append(&mut file, ops, &id.to_string())?;
+            }
+            file.sync_data()
+        });
+        let notes = report.run().unwrap().notes;
+        assert_eq!(notes.iter().any(|note| note.contains("biased")), !is_biased);
+    }
+}

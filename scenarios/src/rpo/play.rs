@@ -1,7 +1,7 @@
 //! Plays a script against a server, and tells the harness what each player was told.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use faultfs::Fs;
@@ -32,8 +32,10 @@ pub(super) struct Reference;
 impl Server for Reference {}
 
 pub(super) async fn play(server: impl Server, fs: &dyn Fs, ops: &Ops, schedule: Schedule, script: Script) -> AnyResult {
-    let started = Instant::now();
-    let (engine, _) = Engine::open(fs, syncer(ops, started, script.stalls))?;
+    // Opening takes time, and the script's times count from its end, as the batches' do.
+    let opened = Arc::new(OnceLock::new());
+    let (engine, _) = Engine::open(fs, syncer(ops, Arc::clone(&opened), script.stalls))?;
+    let started = *opened.get_or_init(Instant::now);
     let mut players = JoinSet::new();
     for (number, task) in script.tasks.into_iter().enumerate() {
         players.spawn(player(server, engine.clone(), ops.clone(), started, number, task));
@@ -81,9 +83,10 @@ pub(super) fn key(entity: &str, field: &str) -> String {
 }
 
 /// A disk with the scenario's latency and the script's stalls.
-fn syncer(ops: &Ops, started: Instant, stalls: Vec<Range<u64>>) -> Syncer {
+fn syncer(ops: &Ops, opened: Arc<OnceLock<Instant>>, stalls: Vec<Range<u64>>) -> Syncer {
     let ops = ops.clone();
     Arc::new(move |file| {
+        let started = *opened.get_or_init(Instant::now);
         let (ops, now_ms) = (ops.clone(), started.elapsed().as_millis() as u64);
         let free_ms = stalls.iter().find(|stall| stall.contains(&now_ms)).map_or(now_ms, |stall| stall.end);
         Box::pin(async move {

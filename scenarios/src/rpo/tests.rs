@@ -56,7 +56,7 @@ impl Server for Planted {
 }
 
 fn crashed(draft: Draft) -> ScenarioReport {
-    draft.faults([Fault::Ext4]).run().unwrap()
+    draft.faults([Fault::Ext4]).max_states(100).run().unwrap()
 }
 
 fn alone(bug: Planted, class: Class) -> ScenarioReport {
@@ -132,7 +132,7 @@ fn a_shorter_save_interval_shortens_the_loss() {
 #[test]
 fn a_seed_repeats_its_run_exactly_and_another_does_not() {
     let measured = |seed| {
-        let mut classes = crashed(mixed(Reference, Schedule::default()).seed(seed).max_states(60)).classes;
+        let mut classes = crashed(mixed(Reference, Schedule::default()).seed(seed)).classes;
         classes.iter_mut().for_each(|class| (class.case, class.replay) = Default::default());
         classes
     };

@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::run::{ClassEvidence, Plan, Provenance, Shards};
+
 /// The newest format of `report.json`.
 pub const FORMAT: u32 = 1;
 
 /// How something came out. Of two verdicts the greater stands for both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     /// It cannot be tested, for a stated reason.
@@ -29,6 +32,7 @@ impl Verdict {
 
 /// How much of what a fault can do was tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Coverage {
     /// All of it.
@@ -47,6 +51,7 @@ impl Coverage {
 
 /// One run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Report {
     /// The version of this format.
@@ -60,6 +65,15 @@ pub struct Report {
     pub reasons: Vec<Reason>,
     /// The scenarios, in the order given.
     pub scenarios: Vec<ScenarioReport>,
+    /// With `--partition`, the shards that it holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<Shards>,
+    /// Where and when it was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
+    /// What the whole run set out to do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
 }
 
 impl Report {
@@ -67,12 +81,13 @@ impl Report {
     pub fn new(seed: u64, scenarios: Vec<ScenarioReport>, reasons: Vec<Reason>) -> Self {
         let doubt = reasons.iter().map(|_| Verdict::Inconclusive);
         let verdict = scenarios.iter().map(|scenario| scenario.verdict).chain(doubt).max().unwrap_or_default();
-        Self { format: FORMAT, verdict, seed: seed.to_string(), reasons, scenarios }
+        Self { format: FORMAT, verdict, seed: seed.to_string(), reasons, scenarios, ..Self::default() }
     }
 }
 
 /// One scenario.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ScenarioReport {
     /// Its name.
@@ -100,6 +115,7 @@ pub struct ScenarioReport {
 
 /// Why there is no pass or fail.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Reason {
     /// A fixed word for scripts, such as `no-atoms`.
@@ -119,6 +135,7 @@ impl Reason {
 
 /// What crashes cost one RPO class.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ClassReport {
     /// Its name.
@@ -171,10 +188,14 @@ pub struct ClassReport {
     /// The command that replays it.
     #[serde(default)]
     pub replay: String,
+    /// What `report merge` needs to work these figures out again. Only a shard has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<ClassEvidence>,
 }
 
 /// One bar of a histogram of ages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AgeBucket {
     /// The greatest age that it holds. It starts above the bucket before it, or at 0.
@@ -192,6 +213,7 @@ impl AgeBucket {
 
 /// One fault on one scenario.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FaultReport {
     /// Its name.
@@ -207,6 +229,9 @@ pub struct FaultReport {
     /// The times that the workload was run again.
     #[serde(default)]
     pub reruns: u64,
+    /// How many seeds were tried. The counts are sums over them.
+    #[serde(default)]
+    pub seeds: u64,
     /// The named steps at which a real process was killed, each once, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
@@ -222,6 +247,7 @@ pub struct FaultReport {
 
 /// One bug, as one fault shows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Finding {
     /// The invariant that was broken.
@@ -270,6 +296,7 @@ pub struct Finding {
 
 /// What to change so that a finding goes away.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Fix {
     /// The change in words, such as `fsync the directory "." after 4`. Its numbers are those of the story.
@@ -281,6 +308,7 @@ pub struct Fix {
 
 /// The exploration of a trace with a fix in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Proof {
     /// The crash model that was explored.
@@ -299,6 +327,7 @@ pub struct Proof {
 
 /// What dropping each sync from the trace did under one crash model.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SyncAudit {
     /// The crash model.
@@ -312,6 +341,7 @@ pub struct SyncAudit {
 
 /// A sync, and whether the scenario can do without it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AuditedSync {
     /// The call, such as `fsync slot.tmp`.
@@ -331,6 +361,7 @@ pub struct AuditedSync {
 
 /// One line of a finding's story.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct StoryLine {
     /// A call's number in its run, from 1. Marks and remarks have none.

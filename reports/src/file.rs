@@ -1,4 +1,4 @@
-//! `report.json` on disk. A crash while it is written leaves the old report or the new one.
+//! Reports on disk. A crash while one is written leaves each file old or new, and `report.json` is replaced first.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::data::{FORMAT, Report};
+use crate::run::{MOST_SHARDS, Shards};
 
 /// The name of the report in an output directory.
 pub const FILE_NAME: &str = "report.json";
@@ -32,32 +33,76 @@ pub enum FileError {
 impl Report {
     /// Reads a report, from the file itself or from the directory that holds it.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, FileError> {
+        let path = locate(path.as_ref());
+        Self::parse(&read(&path)?, &path)
+    }
+
+    pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Self, FileError> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
         }
-        let path = path.as_ref();
-        let path = if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() };
-        let bytes = fs::read(&path).map_err(|cause| FileError::Read { path: path.clone(), cause })?;
+        let foreign = |cause: String| FileError::Foreign { path: path.to_owned(), cause };
         let refuse = |error: serde_json::Error| match error.is_eof() {
-            true => FileError::Truncated { path: path.clone() },
-            false => FileError::Foreign { path: path.clone(), cause: error.to_string() },
+            true => FileError::Truncated { path: path.to_owned() },
+            false => foreign(error.to_string()),
         };
-        match serde_json::from_slice(&bytes).map_err(refuse)? {
-            Header { format } if format > FORMAT => Err(FileError::Newer { path, format }),
-            _ => serde_json::from_slice(&bytes).map_err(refuse),
+        let report: Self = match serde_json::from_slice(bytes).map_err(refuse)? {
+            Header { format } if format > FORMAT => return Err(FileError::Newer { path: path.to_owned(), format }),
+            _ => serde_json::from_slice(bytes).map_err(refuse)?,
+        };
+        let is_sound = |Shards { count, held }: &Shards| {
+            *count <= MOST_SHARDS && !held.is_empty() && held.iter().all(|number| (1..=*count).contains(number))
+        };
+        match &report.shards {
+            Some(shards) if !is_sound(shards) => Err(foreign("its shard numbers are out of range".into())),
+            _ if report.by_name().len() < report.scenarios.len() => Err(foreign("two scenarios share a name".into())),
+            _ => Ok(report),
         }
     }
 
-    /// Writes `report.json` in `dir`, atomically and durably, and returns its path.
+    /// Writes `report.json`, `report.html`, `junit.xml` and `summary.md` in `dir`, each atomically and durably, and
+    /// returns the path of the first. A sign-off page for an earlier report there is removed beforehand.
     pub fn write(&self, dir: impl AsRef<Path>) -> Result<PathBuf, FileError> {
-        let path = dir.as_ref().join(FILE_NAME);
-        let json = serde_json::to_string_pretty(self).map_err(io::Error::from);
-        match json.and_then(|json| write_durably(&path, (json + "\n").as_bytes())) {
-            Ok(()) => Ok(path),
-            Err(cause) => Err(FileError::Write { path, cause }),
+        let dir = dir.as_ref();
+        let (path, page) = (dir.join(FILE_NAME), dir.join(crate::signoff::PAGE_NAME));
+        if page.exists() {
+            let removed = fs::remove_file(&page).and_then(|()| File::open(page.with_file_name("."))?.sync_all());
+            removed.map_err(|cause| FileError::Write { path: page, cause })?;
         }
+        let json = serde_json::to_string_pretty(self);
+        let json = json.map_err(|error| FileError::Write { path: path.clone(), cause: error.into() })?;
+        write(&path, (json + "\n").as_bytes())?;
+        write(&dir.join("report.html"), self.html().as_bytes())?;
+        write(&dir.join("junit.xml"), self.junit().as_bytes())?;
+        write(&dir.join("summary.md"), self.markdown().as_bytes())?;
+        Ok(path)
     }
+}
+
+/// The report that a path stands for.
+pub(crate) fn locate(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() }
+}
+
+/// Where a report's case is. A name that would lead anywhere but into `cases/` is refused.
+pub(crate) fn case_path(report: &Path, case: &str) -> Result<PathBuf, FileError> {
+    match case.strip_prefix("cases/") {
+        Some(name) if name.ends_with(".case") && !name.contains('/') => Ok(report.with_file_name(case)),
+        _ => Err(FileError::Foreign { path: report.to_owned(), cause: format!("{case:?} is not a file in cases/") }),
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, FileError> {
+    let read = || match fs::metadata(path)? {
+        about if about.is_file() => fs::read(path),
+        _ => Err(io::Error::other("it is not a regular file")),
+    };
+    read().map_err(|cause| FileError::Read { path: path.to_owned(), cause })
+}
+
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    write_durably(path, bytes).map_err(|cause| FileError::Write { path: path.to_owned(), cause })
 }
 
 /// Replaces a file all at once, making its directory if need be. On return a power cut can no longer undo it.
@@ -91,7 +136,7 @@ mod tests {
         let path = report.write(&dir).unwrap();
         assert_eq!(Report::read(&dir).unwrap(), report);
         assert_eq!(Report::read(&path).unwrap().seed, "18446744073709551615");
-        assert_eq!(fs::read_dir(&dir).unwrap().count(), 1);
+        assert_eq!(fs::read_dir(&dir).unwrap().count(), 4);
     }
 
     #[test]

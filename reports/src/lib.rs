@@ -1,8 +1,30 @@
-//! The data of a lastwrite report and the ways to show it. This crate runs nothing.
+//! The data of a lastwrite report and the ways to show, merge, compare and sign it off. This crate runs nothing.
 
+mod audit;
+mod combine;
 mod data;
+mod diff;
 mod file;
+mod html;
+#[doc(hidden)]
+pub mod identity;
+mod junit;
+mod markdown;
+mod merge;
+mod run;
+mod signoff;
 pub mod text;
+mod view;
 
 pub use data::*;
+pub use diff::Diff;
 pub use file::{FILE_NAME, FileError, write_durably};
+pub use merge::{MergeError, merge};
+pub use run::{ClassEvidence, MOST_SHARDS, Plan, PlannedScenario, Provenance, Shards};
+pub use signoff::{Commit, Policy, PolicyError, Signoff, sha256};
+
+/// The JSON Schema of `report.json`.
+pub const SCHEMA: &str = include_str!("../report.schema.json");
+
+/// The name of every fault.
+pub const FAULTS: [&str; 7] = ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt"];

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -158,12 +158,7 @@ impl Case {
             format!("cases/{}.case", short_hash(&[&about.id, about.fault.name(), &about.settings.seed().to_string()]));
         let path = output.join(&name);
         let write = || -> std::io::Result<()> {
-            std::fs::create_dir_all(output.join("cases"))?;
-            let mut file = tempfile::Builder::new()
-                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
-                .tempfile_in(output.join("cases"))?;
-            file.write_all(&self.encode().map_err(std::io::Error::other)?)?;
-            file.persist(&path).map(drop).map_err(|error| error.error)
+            lastwrite_reports::write_durably(&path, &self.encode().map_err(std::io::Error::other)?)
         };
         write().map_err(Error::cannot(format!("write {}", path.display())))?;
         Ok((name, self.replay_command(&path)))

@@ -5,8 +5,10 @@ use lastwrite_reports::Verdict;
 
 use super::options::Options;
 use super::session;
+use super::spread::SpreadOptions;
 use super::subject::Subject;
 use crate::error::Result;
+use crate::scenario::Suite;
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -14,10 +16,18 @@ pub(super) struct Check {
     subject: Subject,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    spread: SpreadOptions,
 }
 
 impl Check {
     pub(super) fn run(self) -> Result<Verdict> {
-        session::run(&[self.subject.scenario("check")?], Vec::new(), &self.options.plan())
+        session::run(
+            vec![self.subject.scenario("check")?],
+            &Suite::new(),
+            Vec::new(),
+            self.options.plan(),
+            &self.spread,
+        )
     }
 }

@@ -1,16 +1,21 @@
 //! The command line. Its names and exit statuses are fixed, because scripts depend on them.
 
 mod check;
+mod completions;
+mod init;
 mod list;
 mod options;
 mod paths;
 pub(crate) mod print;
 mod progress;
+mod provenance;
 mod replay;
+mod report;
 mod run;
 mod select;
 mod server;
 mod session;
+mod spread;
 mod states;
 mod subject;
 
@@ -31,8 +36,10 @@ const INCONCLUSIVE: u8 = 3;
 const BUG: u8 = 70;
 
 const AFTER_HELP: &str = "\
-Example:
+Examples:
   lastwrite check --setup 'echo old >f' -- sed -i s/old/new/ f
+  lastwrite init save.toml && lastwrite run save.toml
+  lastwrite report signoff target/lastwrite --policy release.toml
 
 Exit status:
   0 pass, 1 violation, 2 bad usage or a command that fails with no fault, 3 inconclusive, 70 a bug in lastwrite";
@@ -48,15 +55,35 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Test one command
+    #[command(after_help = "Examples:\n  lastwrite check --setup 'echo old >f' -- sed -i s/old/new/ f\n  \
+        lastwrite check --from saves --recover 'mygame --dump' --fault ext4,errno -- mygame --save")]
     Check(check::Check),
     /// Run scenario files and built-in scenarios
+    #[command(after_help = "Examples:\n  lastwrite run save.toml\n  \
+        lastwrite run scenarios/ --profile nightly --partition 2/8 --output shards/2")]
     Run(run::Run),
     /// List the scenarios that `run` would run
+    #[command(after_help = "Example:\n  lastwrite list scenarios/")]
     List(list::List),
     /// Write out each distinct tree that a crash of a command can leave
+    #[command(
+        after_help = "Example:\n  lastwrite states --setup 'echo old >f' --fault posix --output trees -- sed -i s/old/new/ f"
+    )]
     States(states::States),
     /// Show a finding again from its case file
+    #[command(after_help = "Example:\n  lastwrite replay target/lastwrite/cases/7f3a.case --keep crashed")]
     Replay(replay::Replay),
+    /// Merge, compare or sign off reports
+    #[command(subcommand)]
+    Report(report::ReportCommand),
+    /// Write a commented scenario file
+    #[command(after_help = "Example:\n  lastwrite init save.toml")]
+    Init(init::Init),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  lastwrite completions bash >~/.local/share/bash-completion/completions/lastwrite"
+    )]
+    Completions(completions::Completions),
 }
 
 /// The whole `lastwrite` command line, with `suite` as its built-in scenarios.
@@ -90,7 +117,16 @@ fn dispatch(command: Command, suite: &Suite) -> Result<Verdict> {
         Command::List(list) => list.run(suite),
         Command::States(states) => states.run(),
         Command::Replay(replay) => replay.run(suite),
+        Command::Report(report) => report.run(),
+        Command::Init(init) => init.run(),
+        Command::Completions(completions) => Ok(completions.run()),
     }
+}
+
+/// What this binary is called, since a user's crate may be the one that holds the command line.
+fn program_name() -> String {
+    let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    path.file_name().map_or("lastwrite".into(), |name| name.to_string_lossy().into_owned())
 }
 
 fn verdict_status(verdict: Verdict) -> u8 {

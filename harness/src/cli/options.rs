@@ -89,6 +89,7 @@ impl Options {
         };
         let jobs = self.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
         Plan {
+            spread: crate::engine::Spread::default(),
             overrides,
             jobs,
             regressions: Regressions::of_command_line(),

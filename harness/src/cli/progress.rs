@@ -21,7 +21,7 @@ pub(super) struct Meter {
     started: Instant,
     due_ms: AtomicU64,
     states: AtomicU64,
-    scenarios: u64,
+    scenarios: AtomicU64,
     finished: AtomicU64,
 }
 
@@ -40,11 +40,16 @@ impl Meter {
             bar.enable_steady_tick(Duration::from_millis(BAR_EVERY_MS));
         }
         let (due_ms, states, finished) = (due_ms.into(), 0.into(), 0.into());
-        Self { bar, every_ms, started: Instant::now(), due_ms, states, scenarios: scenarios as u64, finished }
+        Self { bar, every_ms, started: Instant::now(), due_ms, states, scenarios: (scenarios as u64).into(), finished }
     }
 }
 
 impl Progress for Meter {
+    fn planned(&self, scenarios: usize) {
+        self.scenarios.store(scenarios as u64, Relaxed);
+        self.bar.set_length(scenarios as u64);
+    }
+
     /// In memory a state takes microseconds, so this takes no lock until something is due.
     fn state(&self, scenario: &str, fault: Fault) {
         let states = self.states.fetch_add(1, Relaxed) + 1;
@@ -58,8 +63,9 @@ impl Progress for Meter {
     fn finished(&self, report: &ScenarioReport) {
         let finished = self.finished.fetch_add(1, Relaxed) + 1;
         self.bar.inc(1);
-        if self.scenarios > 1 {
-            let line = format!("[{finished}/{}] {}: {}", self.scenarios, report.name, report.verdict.name());
+        if self.scenarios.load(Relaxed) > 1 {
+            let line =
+                format!("[{finished}/{}] {}: {}", self.scenarios.load(Relaxed), report.name, report.verdict.name());
             self.bar.suspend(|| print::note(&line));
         }
     }

@@ -6,6 +6,7 @@ use lastwrite_reports::Verdict;
 use super::options::Options;
 use super::select::Selection;
 use super::session;
+use super::spread::SpreadOptions;
 use crate::error::Result;
 use crate::scenario::Suite;
 
@@ -15,11 +16,13 @@ pub(super) struct Run {
     selection: Selection,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    spread: SpreadOptions,
 }
 
 impl Run {
     pub(super) fn run(self, suite: &Suite) -> Result<Verdict> {
         let (scenarios, unmatched) = self.selection.scenarios(suite)?;
-        session::run(&scenarios, unmatched, &self.options.plan())
+        session::run(scenarios, suite, unmatched, self.options.plan(), &self.spread)
     }
 }

@@ -1,19 +1,32 @@
 //! What `check` and `run` share: refuse what cannot work, run, write the report and show it.
 
-use lastwrite_reports::{Reason, Report, ScenarioReport, Verdict, text};
+use std::collections::{HashMap, HashSet};
+
+use lastwrite_reports::{Reason, Report, ScenarioReport, Shards, Verdict};
 
 use super::progress::Meter;
-use super::{paths, print};
+use super::provenance::Started;
+use super::spread::SpreadOptions;
+use super::{paths, report};
 use crate::engine::{self, Plan};
 use crate::error::{Error, Result};
-use crate::scenario::{Body, Scenario};
+use crate::scenario::{Body, Scenario, Suite};
 use crate::settings::{Judge, Settings};
 use crate::values;
 
 /// `reasons` are those for which the run is inconclusive already.
-pub(super) fn run(scenarios: &[Scenario], mut reasons: Vec<Reason>, plan: &Plan) -> Result<Verdict> {
+pub(super) fn run(
+    mut scenarios: Vec<Scenario>,
+    suite: &Suite,
+    mut reasons: Vec<Reason>,
+    mut plan: Plan,
+    spread: &SpreadOptions,
+) -> Result<Verdict> {
+    let profile = spread.apply(&mut plan, &mut scenarios);
+    let (scenarios, plan) = (&scenarios[..], &plan);
     check_overrides(scenarios, &plan.overrides)?;
     paths::check_output(&plan.output, scenarios)?;
+    let started = Started::now()?;
     let ran =
         if scenarios.is_empty() { Ok(Vec::new()) } else { engine::run(scenarios, plan, &Meter::new(scenarios.len())) };
     let mut reports = match ran {
@@ -24,14 +37,29 @@ pub(super) fn run(scenarios: &[Scenario], mut reasons: Vec<Reason>, plan: &Plan)
         ran => ran?,
     };
     let seed = seed_of_run(scenarios, &mut reports, &plan.overrides);
-    let report = Report::new(seed, reports, reasons);
-    // The file comes first, since a pager may hold up the text; and the text is shown even if the file fails.
-    let written = report.write(&plan.output);
-    report.scenarios.iter().for_each(|scenario| print::out(&(text::scenario(scenario) + "\n")));
-    print::out(&text::summary(&report));
-    let path = written.map_err(|error| Error::Usage(format!("{error}; choose another --output")))?;
-    print::out(&format!("report: {}\n", text::visible(&path.to_string_lossy())));
-    Ok(report.verdict)
+    let mut report = Report::new(seed, reports, reasons);
+    if report.scenarios.is_empty() && report.reasons.is_empty() {
+        // There are more shards than units, and this one got none.
+        report.verdict = Verdict::NotApplicable;
+    }
+    let mut made = started.finish();
+    made.waivers = scenarios.iter().flat_map(|it| &it.settings.allow).chain(&plan.overrides.allow).cloned().collect();
+    made.shard = plan.spread.partition.map(|shard| shard.number);
+    report.shards = plan.spread.partition.map(|shard| Shards::one(shard.number, shard.count));
+    (report.plan, report.provenance) = (Some(whole_plan(scenarios, suite, plan, profile)), Some(made));
+    report::publish(&report, &plan.output)
+}
+
+fn whole_plan(scenarios: &[Scenario], suite: &Suite, plan: &Plan, profile: Option<&str>) -> lastwrite_reports::Plan {
+    let mut whole = lastwrite_reports::Plan::default();
+    whole.options = engine::in_words(&plan.overrides);
+    whole.options.extend(plan.spread.seeds.map(|seeds| ("seeds".to_owned(), seeds.to_string())));
+    whole.options.extend(profile.map(|name| ("profile".to_owned(), name.to_owned())));
+    whole.scenarios =
+        scenarios.iter().map(|it| plan.spread.plan(it, &plan.overrides.clone().or(&it.settings))).collect();
+    let chosen: HashSet<_> = scenarios.iter().map(|scenario| &scenario.name).collect();
+    whole.left_out = suite.scenarios.iter().map(|it| &it.name).filter(|name| !chosen.contains(name)).cloned().collect();
+    whole
 }
 
 fn check_overrides(scenarios: &[Scenario], overrides: &Settings) -> Result<()> {
@@ -58,8 +86,10 @@ fn seed_of_run(scenarios: &[Scenario], reports: &mut [ScenarioReport], overrides
     let seeds: Vec<_> = scenarios.iter().map(|scenario| overrides.clone().or(&scenario.settings).seed()).collect();
     let shared = seeds.first().copied().filter(|first| seeds.iter().all(|seed| seed == first));
     let seed = shared.unwrap_or(overrides.seed());
-    for (report, own) in reports.iter_mut().zip(seeds).filter(|(_, own)| *own != seed) {
-        report.notes.push(format!("this scenario has its own seed, {own}"));
+    let seeds: HashMap<_, _> = scenarios.iter().map(|scenario| &scenario.name).zip(seeds).collect();
+    for report in reports {
+        let own = seeds.get(&report.name).filter(|own| **own != seed);
+        report.notes.extend(own.map(|own| format!("this scenario has its own seed, {own}")));
     }
     seed
 }

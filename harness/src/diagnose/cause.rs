@@ -10,7 +10,7 @@ use crate::engine::{Damage, Suspect};
 use crate::judge;
 
 pub(crate) const UNKNOWN: &str = "unknown";
-pub(crate) const NOT_ATOMIC: &str = "not-atomic";
+pub(crate) const NOT_ATOMIC: &str = lastwrite_reports::identity::NOT_ATOMIC;
 pub(super) const NO_FAULT: &str = "no-fault";
 
 /// Refusals of one call in a row that show a loop.

@@ -2,11 +2,12 @@
 //!
 //! A judged state costs one step for each operation that it lost.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
-use lastwrite_reports::{AgeBucket, ClassReport, Reason, Verdict};
+use lastwrite_reports::{ClassEvidence, ClassReport, Verdict};
 
 use super::{Session, Witness};
 use crate::case::Case;
@@ -14,9 +15,6 @@ use crate::error::Result;
 use crate::finding::short_hash;
 use crate::judge::{self, Loss, Ruling, Violation};
 use crate::settings::{Fault, Judge, Rpo, Settings};
-
-/// Into how many parts the histogram cuts the target.
-const BUCKETS: u64 = 10;
 
 /// What the states of one fault have lost so far.
 #[derive(Default)]
@@ -129,7 +127,10 @@ impl Classes {
             for (operation, age) in more.ages {
                 known.ages.entry(operation).and_modify(|known| *known = age.max(*known)).or_insert(age);
             }
-            let rank = |worst: &Option<(Worst, Case)>| worst.as_ref().map(|(worst, _)| worst.rank);
+            // A tie goes as it does in a merge of shards.
+            let rank = |worst: &Option<(Worst, Case)>| {
+                worst.as_ref().map(|(worst, case)| (worst.rank, Reverse(case.about.fault.name())))
+            };
             if rank(&more.worst) > rank(&known.worst) {
                 known.worst = more.worst;
             }
@@ -138,25 +139,14 @@ impl Classes {
         }
     }
 
-    /// Saves each class's worst loss as a case, and adds a reason for each class that was not put to the test.
-    pub(super) fn into_reports(
-        mut self,
-        settings: &Settings,
-        output: &Path,
-        reasons: &mut Vec<Reason>,
-    ) -> Result<Vec<ClassReport>> {
+    /// Saves each class's worst loss as a case. Whether a class was put to the test is judged once all units are in.
+    pub(super) fn into_reports(mut self, settings: &Settings, output: &Path) -> Result<Vec<ClassReport>> {
         let mut reports = Vec::new();
         for (name, rpo) in &settings.classes {
             let measure = self.0.remove(name).unwrap_or_default();
             let mut class = measure.report(name, *rpo, settings);
             if let Some((_, case)) = &measure.worst {
                 (class.case, class.replay) = case.save(output)?;
-            }
-            if class.verdict == Verdict::Pass && !measure.exercised {
-                let message = format!("no operation of the class {name} became durable or outlived its target");
-                let remedy = format!("acknowledge some with class={name}, and run for longer than the target");
-                reasons.push(Reason::new("class-not-exercised", message, remedy));
-                class.verdict = Verdict::Inconclusive;
             }
             reports.push(class);
         }
@@ -176,15 +166,25 @@ pub(crate) fn of_state(
     let settings = &session.job.settings;
     let Classes(measures) = Classes::of(session, fault, losses);
     let reports = measures.iter().map(|(name, measure)| measure.report(name, settings.classes[name], settings));
-    reports.filter(|class| class.lost > 0 || class.survived > 0).collect()
+    let of_one_state = |mut class: ClassReport| {
+        // One state cannot exercise a class, and is not asked to.
+        if class.verdict == Verdict::Inconclusive {
+            class.verdict = Verdict::Pass;
+        }
+        class
+    };
+    reports.filter(|class| class.lost > 0 || class.survived > 0).map(of_one_state).collect()
 }
 
 impl Measure {
     fn report(&self, name: &str, rpo: Rpo, settings: &Settings) -> ClassReport {
         let mut class = ClassReport::default();
         class.name = name.to_owned();
-        class.acknowledged = self.acknowledged.len() as u64;
-        (class.lost, class.survived) = (self.ages.len() as u64, self.survivors.len() as u64);
+        if let Rpo::Within(target) | Rpo::Critical(target) = rpo {
+            class.target_ms = Some(target.as_millis() as u64);
+        }
+        class.evidence = Some(self.evidence(settings.seed().to_string()));
+        class.summarise();
         class.critical = matches!(rpo, Rpo::Critical(_));
         if let Some((worst, case)) = &self.worst {
             (class.unbounded, class.worst_ms) = (worst.rank.0, whole_ms(&worst.rank.1));
@@ -197,37 +197,29 @@ impl Measure {
             Rpo::Critical(_) => (worst.is_some(), judge::DURABILITY),
             Rpo::Ephemeral => (class.survived > 0, judge::EPHEMERAL),
         };
-        if let Rpo::Within(target) | Rpo::Critical(target) = rpo {
-            class.target_ms = Some(target.as_millis() as u64);
-            distribute(&mut class, self.ages.values().map(whole_ms).collect());
-        }
         class.waived = is_broken && settings.allow.contains(invariant);
         class.verdict = match rpo {
             _ if is_broken => Verdict::Fail,
             Rpo::Ephemeral if self.exercised && !self.is_ledger => Verdict::NotApplicable,
-            _ => Verdict::Pass,
+            _ if self.exercised => Verdict::Pass,
+            _ => Verdict::Inconclusive,
         };
         class
+    }
+
+    fn evidence(&self, seed: String) -> ClassEvidence {
+        let name = |(input, id): &(u32, String)| format!("{input} {id}");
+        let mut evidence = ClassEvidence::default();
+        evidence.worst_ns = self.worst.as_ref().map_or(0, |(worst, _)| worst.rank.1.as_nanos() as u64);
+        evidence.operations.insert(seed.clone(), self.acknowledged.iter().map(name).collect());
+        evidence.ages_ms.insert(seed.clone(), self.ages.iter().map(|(it, age)| (name(it), whole_ms(age))).collect());
+        evidence.survivors.insert(seed.clone(), self.survivors.iter().map(name).collect());
+        evidence.worst_seed = seed;
+        evidence
     }
 }
 
 /// Rounds up, so that no loss looks smaller than it was.
 fn whole_ms(age: &Duration) -> u64 {
     age.as_nanos().div_ceil(1_000_000) as u64
-}
-
-fn distribute(class: &mut ClassReport, mut ages_ms: Vec<u64>) {
-    ages_ms.sort_unstable();
-    let (Some(&oldest_ms), Some(target_ms)) = (ages_ms.last(), class.target_ms) else { return };
-    let percentile = |percent: usize| ages_ms[(ages_ms.len() * percent).div_ceil(100) - 1];
-    (class.p50_ms, class.p90_ms, class.p99_ms) = (percentile(50), percentile(90), percentile(99));
-    let tenths = (1..=BUCKETS).map(|part| (u128::from(target_ms) * u128::from(part)).div_ceil(BUCKETS.into()) as u64);
-    let mut bounds: Vec<_> = tenths.chain([oldest_ms.max(target_ms)]).collect();
-    bounds.dedup();
-    let mut counted = 0;
-    for up_to_ms in bounds {
-        let within = ages_ms.partition_point(|age_ms| *age_ms <= up_to_ms);
-        class.histogram.push(AgeBucket::new(up_to_ms, (within - counted) as u64));
-        counted = within;
-    }
 }

@@ -13,8 +13,8 @@ use crate::settings::{Fault, Judge, Settings};
 use crate::subject::{Code, InMemory, Phase, Processes, Subject, guard};
 
 /// The default for `--max-states`, where a state costs microseconds and where it costs a process.
-pub(super) const STATES_IN_MEMORY: usize = 5_000;
-const STATES_ON_DISK: usize = 500;
+pub(crate) const STATES_IN_MEMORY: usize = 5_000;
+pub(crate) const STATES_ON_DISK: usize = 500;
 const INPUTS: u32 = 8;
 
 /// What kind of executable this is, which says how to start it again.

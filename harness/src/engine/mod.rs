@@ -15,6 +15,7 @@ mod reruns;
 mod session;
 mod suspects;
 mod tally;
+mod units;
 mod witness;
 mod worst;
 
@@ -27,11 +28,12 @@ use faultfs::engine::{Crashes, Injector};
 use lastwrite_reports::ScenarioReport;
 
 pub(crate) use corrupt::Damage;
-pub(crate) use job::{Host, Job};
+pub(crate) use job::{Host, Job, STATES_IN_MEMORY, STATES_ON_DISK};
 pub(crate) use jobs::Jobs;
 pub(crate) use probe::Trial;
 pub(crate) use session::Session;
 pub(crate) use suspects::{Found, Suspect};
+pub(crate) use units::{Partition, Spread, in_words};
 pub(crate) use witness::{Cut, Restart, Run, Witness};
 
 use crate::error::{Error, Result};
@@ -41,6 +43,7 @@ use crate::rust::child::{self, Greeting};
 use crate::scenario::{Body, Scenario, Suite};
 use crate::settings::{Fault, Settings};
 use outcome::Outcome;
+use units::Share;
 
 /// What holds for a whole run.
 #[derive(Clone, Debug)]
@@ -51,10 +54,13 @@ pub(crate) struct Plan {
     /// Case files go to `cases/` in here, and findings name them from here.
     pub(crate) output: PathBuf,
     pub(crate) regressions: Regressions,
+    pub(crate) spread: Spread,
 }
 
 /// Hears how a run is going, from any thread.
 pub(crate) trait Progress: Sync {
+    /// How many scenarios this process has a part of.
+    fn planned(&self, _scenarios: usize) {}
     /// One more state has been judged.
     fn state(&self, _scenario: &str, _fault: Fault) {}
     /// A scenario is done.
@@ -77,7 +83,7 @@ impl Services<'_> {
     pub(crate) const ALONE: Services<'static> = Services { jobs: &jobs::ONE, progress: &Silent };
 }
 
-/// Runs scenarios, and reports on them in the order given. After Ctrl-C the rest are inconclusive.
+/// Runs this shard's units, and reports on the scenarios that have any, in the order given. After Ctrl-C the rest are inconclusive.
 pub(crate) fn run(scenarios: &[Scenario], plan: &Plan, progress: &dyn Progress) -> Result<Vec<ScenarioReport>> {
     run_in(&Host::Binary, scenarios, plan, progress)
 }
@@ -89,25 +95,48 @@ pub(crate) fn run_in(
     progress: &dyn Progress,
 ) -> Result<Vec<ScenarioReport>> {
     let services = Services { jobs: &Jobs::new(plan.jobs), progress };
-    services.jobs.map(scenarios, |scenario| {
-        let report = run_one(host, scenario, plan, services).map_err(|error| match error {
+    let shares = plan.spread.deal(scenarios, &plan.overrides);
+    progress.planned(shares.len());
+    services.jobs.map(&shares, |share| {
+        let scenario = share.scenario;
+        let parts =
+            services.jobs.map(&share.units, |(seed, faults)| run_seed(host, share, *seed, faults, plan, services));
+        let parts = parts.map_err(|error| match error {
             Error::Usage(message) if scenarios.len() > 1 => Error::Usage(format!("{}: {message}", scenario.name)),
             other => other,
         })?;
+        let report = plan.spread.plan(scenario, &share.settings).combine(parts);
         progress.finished(&report);
         Ok(report)
     })
 }
 
-fn run_one(host: &Host, scenario: &Scenario, plan: &Plan, services: Services<'_>) -> Result<ScenarioReport> {
-    let settings = plan.overrides.clone().or(&scenario.settings);
+fn run_seed(
+    host: &Host,
+    share: &Share<'_>,
+    seed: u64,
+    faults: &[Fault],
+    plan: &Plan,
+    services: Services<'_>,
+) -> Result<ScenarioReport> {
+    let (scenario, settings) = (share.scenario, Settings { seed: Some(seed), ..share.settings.clone() });
     if let Body::NotApplicable(reason) = &scenario.body {
-        return Ok(outcome::not_applicable(&scenario.name, reason, settings.faults()));
+        return Ok(outcome::not_applicable(&scenario.name, reason, faults));
+    }
+    if crate::interrupt::check().is_err() {
+        return Outcome::inconclusive(faults, vec![outcome::interrupted()]).into_report(
+            scenario,
+            &settings,
+            &plan.output,
+        );
     }
     let jobs = Job::all(scenario, &settings, host)?;
-    let mut outcome = run_regressions(&jobs, &plan.regressions, services)?;
+    let mut outcome = Outcome::default();
+    if seed == share.settings.seed() {
+        outcome = run_regressions(&jobs, faults, &plan.regressions, services)?;
+    }
     for job in jobs {
-        outcome.absorb(run_job(&Arc::new(job), settings.faults(), services)?);
+        outcome.absorb(run_job(&Arc::new(job), faults, services)?);
     }
     inputs::shrink(&mut outcome, scenario, host, services);
     let failures = outcome.bugs().into_iter().filter(|(bug, _)| !settings.allow.contains(&bug.invariant));
@@ -138,13 +167,16 @@ fn run_job(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Result<O
 }
 
 /// Tries what once failed and is not among today's `jobs`. What passes adds nothing to the run's figures.
-fn run_regressions(jobs: &[Job], regressions: &Regressions, services: Services<'_>) -> Result<Outcome> {
+fn run_regressions(
+    jobs: &[Job],
+    faults: &[Fault],
+    regressions: &Regressions,
+    services: Services<'_>,
+) -> Result<Outcome> {
     let (mut outcome, mut passed) = (Outcome::default(), 0);
     let Some(Job { scenario, settings: today, host, .. }) = jobs.first() else { return Ok(outcome) };
     for regression in regressions.read(&scenario.name)? {
-        if !today.faults().contains(&regression.fault)
-            || jobs.iter().any(|job| regression.is_part_of(today, &job.input))
-        {
+        if !faults.contains(&regression.fault) || jobs.iter().any(|job| regression.is_part_of(today, &job.input)) {
             continue;
         }
         let (settings, input) = regression.run(today);
@@ -173,7 +205,8 @@ pub(crate) fn rerun(job: Job, output: &Path) -> Result<ScenarioReport> {
     }
     let (job, jobs) = (Arc::new(job), Jobs::new(std::thread::available_parallelism().map_or(1, usize::from)));
     let outcome = run_job(&job, job.settings.faults(), Services { jobs: &jobs, progress: &Silent })?;
-    outcome.into_report(&job.scenario, &job.settings, output)
+    let report = outcome.into_report(&job.scenario, &job.settings, output)?;
+    Ok(Spread::default().plan(&job.scenario, &job.settings).combine([report]))
 }
 
 /// Records a scenario once and gives `visit` each distinct tree that a crash can leave, at any point or only at the

@@ -46,7 +46,7 @@ pub(super) fn not_applicable(name: &str, reason: &str, faults: &[Fault]) -> Scen
 
 fn untried(fault: Fault, verdict: Verdict) -> FaultReport {
     let mut report = FaultReport::default();
-    (report.fault, report.verdict) = (fault.name().to_owned(), verdict);
+    (report.fault, report.verdict, report.seeds) = (fault.name().to_owned(), verdict, 1);
     report
 }
 
@@ -98,7 +98,7 @@ impl Outcome {
         output: &Path,
     ) -> Result<ScenarioReport> {
         let mut report = ScenarioReport::default();
-        report.classes = self.classes.into_reports(settings, output, &mut self.reasons)?;
+        report.classes = self.classes.into_reports(settings, output)?;
         let mut ids = finding::Ids::default();
         for fault in settings.faults() {
             let Some(Tried { report: mut tried, findings }) = self.faults.remove(fault) else { continue };
@@ -114,6 +114,7 @@ impl Outcome {
             } else if tried.verdict == Verdict::Pass && !self.reasons.is_empty() {
                 tried.verdict = Verdict::Inconclusive;
             }
+            tried.seeds = 1;
             report.faults.push(tried);
         }
         report.name.clone_from(&scenario.name);

@@ -59,6 +59,7 @@ impl Scenario {
         let seed = seed.map_err(|why| Error::Usage(format!("LASTWRITE_SEED: {why}")))?;
         let test = std::thread::current().name().filter(|name| *name != "main").map(str::to_owned);
         let plan = Plan {
+            spread: engine::Spread::default(),
             overrides: Settings { seed, ..Settings::default() },
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             output: output_folder(),

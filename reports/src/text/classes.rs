@@ -60,7 +60,7 @@ fn measured(class: &ClassReport) -> [Cell; 4] {
     [verdict, Cell::new(target), Cell::new(worst), Cell::new(share)]
 }
 
-fn time(ms: u64) -> String {
+pub(crate) fn time(ms: u64) -> String {
     match ms {
         1..1000 => format!("{ms}ms"),
         _ if ms.is_multiple_of(1000) => format!("{}s", ms / 1000),

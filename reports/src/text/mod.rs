@@ -11,7 +11,9 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use classes::time;
 pub use finding::finding;
 pub use layout::{count, visible};
+pub(crate) use layout::{grouped, visible_lines};
 pub use scenario::scenario;
 pub use summary::summary;

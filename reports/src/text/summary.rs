@@ -12,6 +12,8 @@ pub fn summary(report: &Report) -> String {
         parts.extend(Some(super::classes::overview(&report.scenarios)).filter(|table| !table.is_empty()));
     }
     parts.extend(report.reasons.iter().map(|why| reason(Verdict::Inconclusive, why, &[])));
+    let left_out = report.left_out().into_iter().map(|gap| vec![Cell::styled("not tested", BOLD), Cell::new(gap.what)]);
+    parts.extend(Some(table(0, &left_out.collect::<Vec<_>>())).filter(|table| !table.is_empty()));
 
     let faults = || report.scenarios.iter().flat_map(|scenario| &scenario.faults);
     let mut facts = Vec::new();
@@ -24,7 +26,7 @@ pub fn summary(report: &Report) -> String {
         facts.push(format!("{} ({})", count(report.scenarios.len() as u64, "scenario"), tally.join(", ")));
     }
     facts.push(count(faults().fold(0, |sum, fault| fault.states.saturating_add(sum)), "state") + " judged");
-    facts.push(format!("seed {}", report.seed));
+    facts.push(report.seeds_in_words());
     let word = Cell::styled(report.verdict.name().to_uppercase(), style_of(report.verdict));
     parts.push(table(0, &[vec![word, Cell::new(facts.join(", "))]]));
     parts.join("\n")

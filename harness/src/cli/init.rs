@@ -1,0 +1,36 @@
+//! `init`: a scenario file to start from. It never replaces a file.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use lastwrite_reports::Verdict;
+use lastwrite_reports::text::visible;
+
+use super::print;
+use crate::case::quote;
+use crate::error::{Error, Result};
+
+#[derive(Args)]
+pub(super) struct Init {
+    /// The file to write
+    #[arg(value_name = "FILE.toml", default_value = "lastwrite.toml")]
+    file: PathBuf,
+}
+
+impl Init {
+    pub(super) fn run(self) -> Result<Verdict> {
+        let path = &self.file;
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            return Err(Error::Usage(format!("`run` would not take {path:?} for a file; end its name in .toml")));
+        }
+        let mut file = std::fs::File::create_new(path).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => Error::Usage(format!("{path:?} exists already; give another name")),
+            _ => Error::cannot(format_args!("create {path:?}"))(error),
+        })?;
+        file.write_all(include_bytes!("init.toml")).map_err(Error::cannot(format_args!("write {path:?}")))?;
+        let name = visible(&quote(&path.to_string_lossy()));
+        print::out(&format!("wrote {name}; try it with: {} run {name}\n", visible(&super::program_name())));
+        Ok(Verdict::Pass)
+    }
+}

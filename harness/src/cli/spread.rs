@@ -1,0 +1,66 @@
+//! The options of a large run: how deep it goes, with how many seeds, and which part of it this process does.
+
+use clap::{Args, ValueEnum};
+use lastwrite_reports::MOST_SHARDS;
+
+use crate::engine::{self, Partition, Plan, Spread};
+use crate::scenario::{Body, Scenario};
+use crate::settings::Fault;
+use crate::subject::Phase;
+use crate::values::{self, Parsed};
+
+const MOST_SEEDS: u64 = 10_000;
+const NIGHTLY_SEEDS: u32 = 8;
+const NIGHTLY_STATES_FACTOR: usize = 4;
+
+#[derive(Args)]
+#[command(next_help_heading = "Large runs")]
+pub(super) struct SpreadOptions {
+    /// Try K seeds: --seed, and others derived from it [default: 1]
+    #[arg(long, value_name = "K", value_parser = |text: &str| values::positive::<u32>(text, MOST_SEEDS))]
+    seeds: Option<u32>,
+    /// Do only part M of N, counted from 1. `report merge` joins the parts
+    #[arg(long, value_name = "M/N", value_parser = partition)]
+    partition: Option<Partition>,
+    /// Raise the scenarios' own settings. Other options win over it
+    #[arg(long, value_name = "NAME")]
+    profile: Option<Profile>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Profile {
+    /// Depth 2, `corrupt` where there is a recovery, 4 times the states, and 8 seeds
+    Nightly,
+}
+
+impl SpreadOptions {
+    /// Puts these options into the plan and the scenarios. Returns the name of the profile.
+    pub(super) fn apply(&self, plan: &mut Plan, scenarios: &mut [Scenario]) -> Option<&'static str> {
+        plan.spread = Spread { seeds: self.seeds, partition: self.partition };
+        let Profile::Nightly = self.profile?;
+        plan.spread.seeds.get_or_insert(NIGHTLY_SEEDS);
+        scenarios.iter_mut().for_each(nightly);
+        Some("nightly")
+    }
+}
+
+fn nightly(Scenario { settings, body, .. }: &mut Scenario) {
+    let (recovers, in_memory) = match body {
+        Body::Commands(commands) => (commands.recover.is_some(), false),
+        Body::Rust(closures) => (closures.closure(Phase::Recover).is_some(), closures.over_fs),
+        Body::NotApplicable(_) => return,
+    };
+    let usual = if in_memory { engine::STATES_IN_MEMORY } else { engine::STATES_ON_DISK };
+    settings.max_states = Some(settings.max_states.unwrap_or(usual).saturating_mul(NIGHTLY_STATES_FACTOR));
+    if recovers {
+        settings.depth = Some(settings.depth().max(2));
+        settings.faults = Some(values::distinct(&[settings.faults(), &[Fault::Corrupt]].concat()));
+    }
+}
+
+fn partition(text: &str) -> Parsed<Partition> {
+    let (number, count) = text.split_once('/').ok_or("write it like 2/8, for the second of eight shards")?;
+    let count = values::positive(count.trim(), MOST_SHARDS.into()).map_err(|why| format!("for N, {why}"))?;
+    let number = values::positive(number.trim(), u64::from(count));
+    Ok(Partition { number: number.map_err(|why| format!("shards are counted from 1; for M, {why}"))?, count })
+}

@@ -1,0 +1,51 @@
+//! Each bug with its timeline, and the sync audits.
+
+use maud::{Markup, html};
+
+use super::{badge, facts};
+use crate::data::{Report, StoryLine, Verdict};
+use crate::view::Bug;
+
+pub(super) fn section(report: &Report) -> Markup {
+    let scenarios: Vec<_> = report.scenarios.iter().map(|scenario| (&scenario.name, scenario.bugs())).collect();
+    html! { @if scenarios.iter().any(|(_, bugs)| !bugs.is_empty()) { section {
+        h2 { "Findings" }
+        @for (index, (name, bugs)) in scenarios.iter().enumerate().filter(|(_, (_, bugs))| !bugs.is_empty()) {
+            div id={ "s" (index) } { @for bug in bugs { (card(name, bug)) } }
+        }
+    } } }
+}
+
+fn card(scenario: &str, Bug { finding, faults, waived }: &Bug<'_>) -> Markup {
+    let (verdict, word) = if *waived { (Verdict::Inconclusive, "waived") } else { (Verdict::Fail, "fail") };
+    html! { article class=(verdict.name()) {
+        h3 { (badge(verdict, word)) " " (finding.invariant) ": " (finding.message) }
+        p.aside { (scenario) ", on " (faults.join(", ")) }
+        @if !finding.story.is_empty() { table.timeline { tbody { @for line in &finding.story { (step(line)) } } } }
+        (facts(&finding.facts()))
+        dl {
+            @if !finding.output.trim().is_empty() { dt { "Recovery said" } dd { pre { (finding.output.trim_end()) } } }
+            dt { "Replay" } dd { pre.command { (finding.replay) } }
+        }
+    } }
+}
+
+fn step(StoryLine { number, what, detail, fate, site }: &StoryLine) -> Markup {
+    html! { tr.mark[number.is_none()].hit[!fate.is_empty()] {
+        td.number { @if let Some(number) = number { (number) } }
+        @if number.is_none() && detail.is_empty() { td.what colspan="2" { (what) } }
+        @else { td.what { (what) } td { (detail) } }
+        td.fate { (fate) }
+        td.site { (site) }
+    } }
+}
+
+pub(super) fn audits(report: &Report) -> Markup {
+    html! { @if report.scenarios.iter().any(|scenario| !scenario.sync_audits.is_empty()) { section {
+        h2 { "Sync audit" }
+        @for scenario in &report.scenarios { @for audit in &scenario.sync_audits {
+            h3 { (scenario.name) ", under " (audit.fault) }
+            ul { @for line in audit.in_words() { li { (line) } } }
+        } }
+    } } }
+}

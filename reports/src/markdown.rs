@@ -1,0 +1,129 @@
+//! A summary in GitHub's Markdown. It stays under the size at which GitHub drops a step summary.
+
+use crate::data::{Coverage, FaultReport, Report, Verdict};
+use crate::text::{self, grouped, visible};
+
+/// GitHub's limit is 1 MiB for a step, which may hold several runs.
+const MOST_BYTES: usize = 200_000;
+
+impl Report {
+    /// The verdict, the grid, the classes, each finding, and what was not tested, as Markdown.
+    pub fn markdown(&self) -> String {
+        let mut blocks = vec![format!("## lastwrite: {}\n\n", self.verdict.name().to_uppercase())];
+        blocks.push(format!("{}\n\n", escape(&self.basis())));
+        blocks.extend(
+            self.reasons.iter().map(|why| format!("**{}**: {}\n\n", escape(&why.message), escape(&why.remedy))),
+        );
+        self.grid_rows(&mut blocks);
+        self.classes(&mut blocks);
+        blocks.push("\n### Not tested\n\n".into());
+        for gap in self.not_tested() {
+            let scenarios =
+                if gap.scenarios.is_empty() { String::new() } else { format!(" ({})", gap.scenarios.join(", ")) };
+            blocks.push(format!("- {}\n", escape(&(gap.what + &scenarios))));
+        }
+        self.findings(&mut blocks);
+        blocks.push("\n### Provenance\n\n".into());
+        blocks.extend(self.origin().iter().map(|(label, fact)| format!("- {label}: {}\n", escape(fact))));
+        let mut summary = String::new();
+        for block in blocks {
+            if summary.len() + block.len() > MOST_BYTES {
+                return summary + "\nThe summary is cut short here; `report.html` has the rest.\n";
+            }
+            summary += &block;
+        }
+        summary
+    }
+
+    fn grid_rows(&self, blocks: &mut Vec<String>) {
+        if self.scenarios.is_empty() {
+            return;
+        }
+        let columns = self.columns();
+        blocks.push("Numbers are states judged: all there are, unless marked as sampled.\n\n".into());
+        blocks.push(heading(&[&["Scenario", "Verdict"], &columns[..]].concat()));
+        for scenario in &self.scenarios {
+            let cells = columns.iter().map(|name| scenario.fault(name).map_or("-".to_owned(), cell));
+            blocks.push(row([escape(&scenario.name), strong(scenario.verdict)].into_iter().chain(cells)));
+        }
+    }
+
+    fn classes(&self, blocks: &mut Vec<String>) {
+        if self.scenarios.iter().any(|scenario| !scenario.classes.is_empty()) {
+            blocks.push("\n### RPO classes\n\n".into());
+            blocks.push(heading(&[
+                "Scenario",
+                "Class",
+                "Verdict",
+                "Target",
+                "Worst loss",
+                "Operations",
+                "Median",
+                "99%",
+            ]));
+        }
+        for scenario in &self.scenarios {
+            for class in &scenario.classes {
+                let ages =
+                    [class.p50_ms, class.p99_ms].map(|ms| if class.lost > 0 { text::time(ms) } else { "".into() });
+                let cells = [escape(&scenario.name), escape(&class.name)].into_iter().chain(class.in_words());
+                blocks.push(row(cells.chain(ages)));
+            }
+        }
+    }
+
+    fn findings(&self, blocks: &mut Vec<String>) {
+        for scenario in &self.scenarios {
+            for bug in scenario.bugs() {
+                let (word, found) = (if bug.waived { "WAIVED" } else { "FAIL" }, bug.finding);
+                let title = escape(&format!("{word} {} in {}", found.invariant, scenario.name));
+                let told = anstream::adapter::strip_str(&text::finding(found, &bug.faults)).to_string();
+                blocks.push(format!("\n### {title}\n\nSeed {}\n\n{}", escape(&found.seed), fenced(&told)));
+            }
+            for audit in &scenario.sync_audits {
+                blocks.push(format!("\n### Syncs of {} under {}\n\n", escape(&scenario.name), escape(&audit.fault)));
+                blocks.extend(audit.in_words().iter().map(|line| format!("- {}\n", escape(line))));
+            }
+        }
+    }
+}
+
+fn cell(fault: &FaultReport) -> String {
+    let states = grouped(fault.states) + if fault.coverage == Coverage::Sampled { " sampled" } else { "" };
+    match fault.verdict {
+        Verdict::NotApplicable => "n/a".to_owned(),
+        Verdict::Pass if fault.waived.is_empty() => states,
+        Verdict::Pass => states + ", waived",
+        verdict => format!("{states}, {}", strong(verdict)),
+    }
+}
+
+fn strong(verdict: Verdict) -> String {
+    if verdict > Verdict::Pass { format!("**{}**", verdict.name()) } else { verdict.name().to_owned() }
+}
+
+fn heading(titles: &[&str]) -> String {
+    row(titles.iter().map(|title| escape(title))) + &row(titles.iter().map(|_| "---".to_owned()))
+}
+
+fn row(cells: impl Iterator<Item = String>) -> String {
+    format!("| {} |\n", cells.collect::<Vec<_>>().join(" | "))
+}
+
+/// One line that makes no markup, link, emoji or formula.
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in visible(text).chars() {
+        if "\\`*_[]<>|~&$#!@:".contains(character) || (character == '.' && escaped.ends_with("www")) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}
+
+fn fenced(lines: &str) -> String {
+    let longest = lines.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{lines}{fence}\n")
+}

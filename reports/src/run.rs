@@ -1,0 +1,128 @@
+//! What a run set out to do and where it was made. These say whether two reports belong together, and what one leaves out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// The most shards that a run can be split into.
+pub const MOST_SHARDS: u32 = 10_000;
+
+/// The whole of a run, of which a shard does a part. It is the same in every shard.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Plan {
+    /// The options that were given and can change a result.
+    pub options: BTreeMap<String, String>,
+    /// The scenarios, in the order given.
+    pub scenarios: Vec<PlannedScenario>,
+    /// The built-in scenarios that were not chosen.
+    #[serde(default)]
+    pub left_out: Vec<String>,
+}
+
+/// One scenario of a plan. Each of its faults with each of its seeds is one unit of work.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct PlannedScenario {
+    /// Its name.
+    pub name: String,
+    /// The faults to try.
+    pub faults: Vec<String>,
+    /// Its first seed, in decimal. The others are derived from it.
+    pub seed: String,
+    /// How many seeds to try.
+    pub seeds: u64,
+    /// Its other settings, once the options are applied.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+    /// A hash of its commands. Empty for a Rust scenario.
+    #[serde(default)]
+    pub commands: String,
+    /// Its own faults that `--fault` left out.
+    #[serde(default)]
+    pub faults_left_out: Vec<String>,
+}
+
+/// Which parts of a split run a report holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Shards {
+    /// How many parts there are.
+    pub count: u32,
+    /// The parts held, counted from 1.
+    pub held: BTreeSet<u32>,
+}
+
+impl Shards {
+    /// Part `number` of `count`.
+    pub fn one(number: u32, count: u32) -> Self {
+        Self { count, held: [number].into() }
+    }
+
+    /// The parts that are not held.
+    pub fn missing(&self) -> Vec<u32> {
+        (1..=self.count.min(MOST_SHARDS)).filter(|number| !self.held.contains(number)).collect()
+    }
+
+    /// Such as `shards 2, 4-6 of 8`.
+    pub(crate) fn name(&self, numbers: impl IntoIterator<Item = u32>) -> String {
+        let numbers: Vec<_> = numbers.into_iter().collect();
+        let ranges = numbers.chunk_by(|left, right| left.checked_add(1) == Some(*right)).map(|range| match range {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => range[0].to_string(),
+        });
+        let plural = if numbers.len() == 1 { "" } else { "s" };
+        format!("shard{plural} {} of {}", ranges.collect::<Vec<_>>().join(", "), self.count)
+    }
+}
+
+/// Where and when a report was made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Provenance {
+    /// The version of lastwrite.
+    pub version: String,
+    /// The commit of the directory in which the run was started, if known.
+    pub commit: Option<String>,
+    /// Whether a tracked file differed from that commit, if known.
+    pub dirty: Option<bool>,
+    /// The SHA-256 of the harness's executable, which holds any Rust scenarios. Empty if merged shards differ in it.
+    pub binary_sha256: String,
+    /// The command line. Empty in a merged report, whose `parts` have theirs.
+    pub command: Vec<String>,
+    /// The invariants that `--allow` or a scenario waives.
+    pub waivers: BTreeSet<String>,
+    /// The kernel's name, release and machine.
+    pub kernel: String,
+    /// When the run started, in RFC 3339 and UTC.
+    pub started: String,
+    /// When it finished.
+    pub finished: String,
+    /// Which shard this is, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<u32>,
+    /// In a merged report, the provenance of each shard.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Provenance>,
+}
+
+/// The operations behind a class's figures. A report keeps them only while other shards may add to them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct ClassEvidence {
+    /// The exact age of the worst loss.
+    pub worst_ns: u64,
+    /// The seed of the worst loss.
+    pub worst_seed: String,
+    /// By seed, the acknowledged operations.
+    pub operations: BTreeMap<String, BTreeSet<String>>,
+    /// By seed, the greatest age at which each lost operation was lost.
+    pub ages_ms: BTreeMap<String, BTreeMap<String, u64>>,
+    /// By seed, the ephemeral operations that survived.
+    pub survivors: BTreeMap<String, BTreeSet<String>>,
+}

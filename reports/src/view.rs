@@ -1,0 +1,256 @@
+//! The readings of a report that every way of showing it shares, so that they cannot disagree.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::combine::add_new;
+use crate::data::{ClassReport, Coverage, FaultReport, Finding, Fix, Reason, Report, ScenarioReport, Verdict};
+use crate::text::{count, time};
+
+/// One bug of a scenario, however many faults show it.
+pub(crate) struct Bug<'a> {
+    pub(crate) finding: &'a Finding,
+    pub(crate) faults: Vec<&'a str>,
+    pub(crate) waived: bool,
+}
+
+/// Something that the verdict does not cover, and the scenarios to which that applies.
+pub(crate) struct Gap<'a> {
+    pub(crate) what: String,
+    pub(crate) scenarios: Vec<&'a str>,
+}
+
+impl Finding {
+    /// What two sightings of one bug in a scenario share.
+    pub(crate) fn key(&self) -> String {
+        if self.id.is_empty() { format!("{} {} {}", self.invariant, self.cause, self.place) } else { self.id.clone() }
+    }
+
+    /// Labelled facts, but for the story, the output and the replay command.
+    pub(crate) fn facts(&self) -> Vec<(&'static str, String)> {
+        let both = |first: &str, second: &str| match first.is_empty() || second.is_empty() {
+            true => format!("{first}{second}"),
+            false => format!("{first} ({second})"),
+        };
+        let lost = self.story.iter().filter(|line| line.fate.contains("lost"));
+        let lost = lost.map(|line| both(&format!("{} {}", line.what, line.detail), &line.fate));
+        let mut facts = vec![
+            ("Lost", lost.collect::<Vec<_>>().join("; ")),
+            ("Cause", both(&self.why, &self.cause)),
+            ("Place", both(&self.place, &self.site)),
+            ("Fix", self.fix.as_ref().map(Fix::to_string).unwrap_or_default()),
+        ];
+        facts.extend(self.notes.iter().map(|note| ("Note", note.clone())));
+        facts.push(("Seen", format!("in {}; seed {}; id {}", count(self.count, "state"), self.seed, self.id)));
+        facts.retain(|(_, fact)| !fact.is_empty());
+        facts
+    }
+}
+
+impl ClassReport {
+    /// Its outcome, target, worst loss and how many operations were affected.
+    pub(crate) fn in_words(&self) -> [String; 4] {
+        let outcome = if self.waived { "waived" } else { self.verdict.name() }.to_owned();
+        let share = |number, what| format!("{number} of {} {what}", self.acknowledged);
+        let Some(target_ms) = self.target_ms else {
+            return [outcome, "must not survive".into(), String::new(), share(self.survived, "survived")];
+        };
+        let target = time(target_ms) + if self.critical { ", critical" } else { "" };
+        [outcome, target, self.worst_in_words(), share(self.lost, "lost")]
+    }
+
+    pub(crate) fn worst_in_words(&self) -> String {
+        if self.unbounded { "unbounded".to_owned() } else { time(self.worst_ms) }
+    }
+}
+
+impl ScenarioReport {
+    pub(crate) fn bugs(&self) -> Vec<Bug<'_>> {
+        let (mut bugs, mut places) = (Vec::<Bug<'_>>::new(), HashMap::new());
+        for waived in [false, true] {
+            for fault in &self.faults {
+                for finding in if waived { &fault.waived } else { &fault.findings } {
+                    let place = *places.entry((waived, finding.key())).or_insert(bugs.len());
+                    match bugs.get_mut(place) {
+                        Some(bug) => add_new(&mut bug.faults, [fault.fault.as_str()]),
+                        None => bugs.push(Bug { finding, faults: vec![&fault.fault], waived }),
+                    }
+                }
+            }
+        }
+        bugs
+    }
+
+    pub(crate) fn fault(&self, name: &str) -> Option<&FaultReport> {
+        self.faults.iter().find(|fault| fault.fault == name)
+    }
+
+    pub(crate) fn states(&self) -> u64 {
+        self.faults.iter().fold(0, |sum, fault| fault.states.saturating_add(sum))
+    }
+
+    /// Why it or one of its faults is inconclusive, even where a violation outranks that.
+    pub(crate) fn doubts(&self) -> Vec<&Reason> {
+        let mut doubts = Vec::new();
+        if self.verdict != Verdict::NotApplicable {
+            let applicable = self.faults.iter().filter(|fault| fault.verdict != Verdict::NotApplicable);
+            add_new(&mut doubts, self.reasons.iter().chain(applicable.flat_map(|fault| &fault.reasons)));
+        }
+        doubts
+    }
+
+    fn gaps(&self) -> Vec<String> {
+        if self.verdict == Verdict::NotApplicable && !self.reasons.is_empty() {
+            return self.reasons.iter().map(|why| format!("Not applicable: {}", why.message)).collect();
+        }
+        let mut gaps: Vec<_> = self.doubts().iter().map(|why| format!("Inconclusive: {}", why.message)).collect();
+        for FaultReport { fault, verdict, coverage, states, reasons, .. } in &self.faults {
+            match (verdict, coverage, states) {
+                (Verdict::NotApplicable, ..) => {
+                    let why = reasons.first().map(|why| format!(": {}", why.message));
+                    gaps.push(format!("{fault} is not applicable{}", why.unwrap_or_default()));
+                }
+                (Verdict::Pass, _, 0) => gaps.push(format!("{fault} had nothing to inject")),
+                (_, Coverage::Sampled, 1..) => gaps.push(format!("Only a sample of the states of {fault} was judged")),
+                _ => {}
+            }
+        }
+        gaps.extend(self.notes.iter().map(|note| format!("Note: {note}")));
+        gaps
+    }
+}
+
+impl Report {
+    /// The case files that it names, from its folder.
+    pub(crate) fn cases(&self) -> BTreeSet<&str> {
+        let findings = self.faults().flat_map(|fault| fault.findings.iter().chain(&fault.waived));
+        let classes = self.scenarios.iter().flat_map(|scenario| &scenario.classes).map(|class| &*class.case);
+        findings.map(|finding| &*finding.case).chain(classes).filter(|case| !case.is_empty()).collect()
+    }
+
+    pub(crate) fn faults(&self) -> impl Iterator<Item = &FaultReport> {
+        self.scenarios.iter().flat_map(|scenario| &scenario.faults)
+    }
+
+    /// Each fault that any scenario has, once.
+    pub(crate) fn columns(&self) -> Vec<&str> {
+        let mut columns = Vec::new();
+        add_new(&mut columns, self.faults().map(|fault| fault.fault.as_str()));
+        columns
+    }
+
+    pub(crate) fn by_name(&self) -> HashMap<&str, &ScenarioReport> {
+        self.scenarios.iter().map(|scenario| (scenario.name.as_str(), scenario)).collect()
+    }
+
+    pub(crate) fn states(&self) -> u64 {
+        self.scenarios.iter().fold(0, |sum, scenario| scenario.states().saturating_add(sum))
+    }
+
+    /// What the verdict rests on, in a sentence.
+    pub(crate) fn basis(&self) -> String {
+        let tally = [Verdict::Fail, Verdict::Inconclusive, Verdict::Pass, Verdict::NotApplicable].map(|verdict| {
+            let number = self.scenarios.iter().filter(|scenario| scenario.verdict == verdict).count();
+            (number > 0).then(|| format!("{number} {}", verdict.name()))
+        });
+        let tally = Vec::from_iter(tally.into_iter().flatten()).join(", ");
+        if tally.is_empty() {
+            return "No scenario was run.".to_owned();
+        }
+        let judged = || self.faults().filter(|fault| fault.states > 0);
+        let exhaustive = judged().filter(|fault| fault.coverage == Coverage::Exhaustive).count();
+        format!(
+            "{} judged in {} ({tally}). {exhaustive} of {} of scenario and fault explored exhaustively.",
+            count(self.states(), "state"),
+            count(self.scenarios.len() as u64, "scenario"),
+            count(judged().count() as u64, "pair"),
+        )
+    }
+
+    /// Such as `seed 3` or `8 seeds from 3`.
+    pub(crate) fn seeds_in_words(&self) -> String {
+        match self.plan.iter().flat_map(|plan| &plan.scenarios).map(|planned| planned.seeds).max() {
+            Some(seeds @ 2..) => format!("{seeds} seeds from {}", self.seed),
+            _ => format!("seed {}", self.seed),
+        }
+    }
+
+    /// What a filter or a partition kept from the run.
+    pub(crate) fn left_out(&self) -> Vec<Gap<'_>> {
+        let mut gaps = Vec::new();
+        if let Some(shards) = self.shards.as_ref().filter(|shards| !shards.missing().is_empty()) {
+            gaps.push(Gap { what: format!("The units of {}", shards.name(shards.missing())), scenarios: Vec::new() });
+        }
+        let Some(plan) = &self.plan else { return gaps };
+        if !plan.left_out.is_empty() {
+            let what = format!("{} not chosen", count(plan.left_out.len() as u64, "built-in scenario"));
+            gaps.push(Gap { what, scenarios: plan.left_out.iter().map(String::as_str).collect() });
+        }
+        let narrowed = plan.scenarios.iter().filter(|planned| !planned.faults_left_out.is_empty());
+        gaps.extend(grouped(
+            narrowed.map(|it| (format!("{} left out by --fault", it.faults_left_out.join(", ")), &*it.name)),
+        ));
+        gaps
+    }
+
+    /// All that the verdict does not cover.
+    pub(crate) fn not_tested(&self) -> Vec<Gap<'_>> {
+        let reasons = self.reasons.iter().filter(|why| why.code != crate::merge::MISSING_SHARD);
+        let mut gaps = Vec::from_iter(reasons.map(|why| Gap { what: why.message.clone(), scenarios: Vec::new() }));
+        gaps.extend(self.left_out());
+        let (reports, mut each) = (self.by_name(), Vec::new());
+        for planned in self.plan.iter().flat_map(|plan| &plan.scenarios) {
+            let (name, report) = (planned.name.as_str(), reports.get(&*planned.name).copied());
+            let unfinished = planned.unfinished(report);
+            each.extend(unfinished.iter().map(|fault| (format!("{fault} is not here, or not with every seed"), name)));
+            if report.is_some_and(|report| {
+                report.verdict != Verdict::NotApplicable && report.judge.as_deref() != Some("files")
+            }) && planned.settings.get("depth").is_none_or(|depth| depth == "1")
+            {
+                each.push(("A second fault during recovery (--depth 2)".to_owned(), name));
+            }
+        }
+        for scenario in &self.scenarios {
+            each.extend(scenario.gaps().into_iter().map(|gap| (gap, scenario.name.as_str())));
+        }
+        gaps.extend(grouped(each));
+        let tried = self.columns();
+        let untried = crate::FAULTS.into_iter().filter(|fault| !tried.contains(fault)).collect::<Vec<_>>().join(", ");
+        if !untried.is_empty() {
+            gaps.push(Gap { what: format!("No scenario here was tried under {untried}"), scenarios: Vec::new() });
+        }
+        gaps
+    }
+
+    /// Labelled facts on where the report comes from.
+    pub(crate) fn origin(&self) -> Vec<(&'static str, String)> {
+        let mut facts = vec![("Seed", self.seeds_in_words())];
+        facts.extend(self.shards.iter().map(|shards| ("Holds", shards.name(shards.held.iter().copied()))));
+        let Some(made) = &self.provenance else { return facts };
+        let state = made.dirty.map_or("", |dirty| if dirty { ", with uncommitted changes" } else { ", clean" });
+        let options = self.plan.iter().flat_map(|plan| &plan.options).map(|(name, value)| format!("{name} {value}"));
+        let or = |text: String, otherwise: &str| if text.is_empty() { otherwise.to_owned() } else { text };
+        let command = &made.parts.first().unwrap_or(made).command;
+        facts.extend([
+            ("Commit", made.commit.as_ref().map_or("unknown".into(), |commit| format!("{commit}{state}"))),
+            ("Command", shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default()),
+            ("Options", or(options.collect::<Vec<_>>().join("; "), "none")),
+            ("Allowed", or(Vec::from_iter(made.waivers.iter().cloned()).join(", "), "nothing")),
+            ("Binary", format!("lastwrite {}, SHA-256 {}", made.version, or(made.binary_sha256.clone(), "by shard"))),
+            ("Kernel", made.kernel.clone()),
+            ("Ran", format!("{} to {}", made.started, made.finished)),
+        ]);
+        facts
+    }
+}
+
+fn grouped<'a>(each: impl IntoIterator<Item = (String, &'a str)>) -> Vec<Gap<'a>> {
+    let (mut gaps, mut places) = (Vec::<Gap<'a>>::new(), HashMap::new());
+    for (what, scenario) in each {
+        let place = *places.entry(what.clone()).or_insert(gaps.len());
+        match gaps.get_mut(place) {
+            Some(gap) => gap.scenarios.push(scenario),
+            None => gaps.push(Gap { what, scenarios: vec![scenario] }),
+        }
+    }
+    gaps
+}

@@ -197,7 +197,13 @@ impl Case {
         if *stored != checksum(body) {
             return Err(damaged(&"its checksum is wrong"));
         }
-        let (about, evidence): (&str, Evidence) = postcard::from_bytes(body).map_err(|error| damaged(&error))?;
+        let (about, evidence): (&str, Evidence) = postcard::from_bytes(body).map_err(|error| match error {
+            // The decoder keeps no words of its own for what a trace or a tree has refused.
+            postcard::Error::SerdeDeCustom => damaged(
+                &"it holds what no run can make, such as a name that leaves its tree or directories nested too deep",
+            ),
+            error => damaged(&error),
+        })?;
         if let Some(rerun) = &evidence.rerun {
             rerun.trace(&evidence.fault_free).check().map_err(|why| damaged(&why))?;
         }

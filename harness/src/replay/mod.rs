@@ -3,6 +3,7 @@
 mod commands;
 mod rebuild;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use lastwrite_reports::{ScenarioReport, Verdict, text};
@@ -84,6 +85,23 @@ fn of_commands(case: &Case, mut commands: Commands, request: &Request, spare: &P
     })
 }
 
+thread_local! {
+    static AWAITED: Awaited = const { Awaited(Cell::new(None)) };
+}
+
+/// The scenario that this test has yet to reach, to replay its case.
+struct Awaited(Cell<Option<String>>);
+
+impl Drop for Awaited {
+    /// The test is over by now, so ending the process is the only way left to keep it from passing.
+    fn drop(&mut self) {
+        if let Some(scenario) = self.0.take() {
+            print::note(&format!("lastwrite: the test never reached the scenario {scenario:?} of LASTWRITE_REPLAY"));
+            std::process::abort();
+        }
+    }
+}
+
 /// Replays a case in place of a test's run. Gives nothing if it is that of another scenario of the same test, and
 /// refuses any other, since a run that passed would look like a fix.
 pub(crate) fn in_test(request: &Request, scenario: &Scenario, host: &Host) -> Result<Option<ScenarioReport>> {
@@ -94,8 +112,12 @@ pub(crate) fn in_test(request: &Request, scenario: &Scenario, host: &Host) -> Re
         && (earlier.len() > about.scenarios_before
             || (earlier.len() < about.scenarios_before && about.scenario != scenario.name))
     {
+        if earlier.len() < about.scenarios_before {
+            AWAITED.with(|awaited| awaited.0.set(Some(about.scenario.clone())));
+        }
         return Ok(None);
     }
+    AWAITED.with(|awaited| awaited.0.set(None));
     if about.scenario != scenario.name {
         return Err(Error::Usage(format!(
             "LASTWRITE_REPLAY names a case of the scenario {:?}, and this is {:?}; unset it, or run\n{}",

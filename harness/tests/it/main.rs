@@ -2,6 +2,7 @@
 
 mod check;
 mod classes;
+mod diagnosis;
 mod disk_faults;
 mod inconclusive;
 mod invariants;
@@ -9,6 +10,7 @@ mod litmus;
 mod modes;
 mod paused;
 mod places;
+mod replay;
 mod rust_scenarios;
 mod servers;
 mod usage;

@@ -1,3 +1,4 @@
 //! The suites, through the `lastwrite-matrix` binary.
 
+mod replay;
 mod rpo;

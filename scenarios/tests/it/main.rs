@@ -1,4 +1,5 @@
 //! The suites, through the `lastwrite-matrix` binary.
 
+mod contracts;
 mod replay;
 mod rpo;

@@ -162,6 +162,8 @@ impl<'a> Session<'a> {
         // What follows from a state that is already wrong is no second bug.
         let is_wrong = !ruling.violations.is_empty();
         let own = examination.violations.iter().chain(examination.refusal.iter().filter(|_| !may_refuse));
+        let excused = self.job.closures().filter(|_| moment.damaged).map_or(&[][..], |it| &it.crash_invariants);
+        let own = own.filter(|violation| !excused.contains(&violation.invariant));
         ruling.violations.extend(own.filter(|violation| !(is_wrong && violation.is_after_resume())).cloned());
         ruling
     }

@@ -136,6 +136,18 @@ impl<S: Storage + ?Sized> Builder<S> {
         self
     }
 
+    /// Adds an invariant that no crash or error may break, but that damage to the files may, such as "every backup
+    /// is there".
+    pub fn crash_invariant(
+        mut self,
+        name: impl Into<String>,
+        holds: impl Fn(&Restart<'_>) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        let name = name.into();
+        self.closures.crash_invariants.push(name.clone());
+        self.invariant(name, holds)
+    }
+
     /// Checks what a restart finds after the whole workload, since a fault-free run would bless wrong arithmetic.
     pub fn expect_that(mut self, holds: impl Fn(&Observation) -> Result<(), String> + Send + Sync + 'static) -> Self {
         self.closures.expectations.push(Arc::new(holds));

@@ -113,6 +113,8 @@ pub(crate) struct Closures {
     pub(crate) clock_shift_secs: i64,
     sync_latency: Duration,
     pub(crate) invariants: Vec<(String, Invariant)>,
+    /// The names of those that damage excuses.
+    pub(crate) crash_invariants: Vec<String>,
     pub(crate) expectations: Vec<Expectation>,
     /// Set if the workload draws an input.
     pub(crate) describe_input: Option<Describe>,

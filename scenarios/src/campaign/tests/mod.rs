@@ -1,0 +1,120 @@
+//! The matrix has teeth: each planted bug is caught, under the invariant that one would expect.
+
+mod careless_disk;
+mod careless_store;
+mod outcomes;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use faultfs::Fs;
+use lastwrite::reports::{ScenarioReport, Verdict, text};
+use lastwrite::{AnyResult, Builder, Fault};
+
+use super::{Backend, Damage, Feature, Reference, Saves, rows};
+use crate::store::{Context, STEPS};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Bug {
+    NoFileSync,
+    NoDirectorySync,
+    NoSyncAfterTheSwitch,
+    PointerRewrittenInPlace,
+    RotationBeforeReadBack,
+    NoChecksumCheck,
+    MigrationInPlace,
+    AckBeforeCommit,
+    NoDuplicateCheck,
+    IdsLostInCompaction,
+    SilentFallback,
+    CostAndResultApart,
+    RerollOnResume,
+    OfflineProgress,
+    CloudOverwrites,
+    TrashEmptiedEarly,
+}
+
+/// The reference store, wrapped so that it has one bug.
+impl Backend for Bug {
+    type Storage = Arc<dyn Fs>;
+
+    fn scenario(&self, name: String) -> Builder<Self::Storage> {
+        Reference.scenario(name).max_states(40)
+    }
+
+    fn open(&self, fs: &Self::Storage, context: Context) -> AnyResult<Box<dyn Saves>> {
+        let saves = Reference.open(&careless_disk::wrap(fs, *self), context)?;
+        Ok(careless_store::wrap(saves, *self))
+    }
+
+    fn lacks(&self, _: Feature) -> Option<&'static str> {
+        None
+    }
+
+    fn damage(&self, fs: &Self::Storage, damage: Damage) -> AnyResult {
+        Reference.damage(fs, damage)
+    }
+}
+
+fn run(backend: impl Backend<Storage = Arc<dyn Fs>>, row: &str, faults: &[Fault]) -> ScenarioReport {
+    let backend: Arc<dyn Backend<Storage = _>> = Arc::new(backend);
+    let mut found = rows::all().into_iter().find(|known| known.name == row).unwrap();
+    // Shrinking a drawn input takes far longer than finding the bug.
+    if let Some(choose) = found.random.take() {
+        found.script = choose(found.script, &[2, 2]);
+    }
+    found.builder(row.to_owned(), &backend).faults(faults.iter().copied()).run().unwrap()
+}
+
+#[track_caller]
+fn catches(bug: Bug, row: &str, fault: Fault, invariant: &str) {
+    let report = run(bug, row, &[fault]);
+    let broken: BTreeSet<_> = report.faults[0].findings.iter().map(|finding| &*finding.invariant).collect();
+    assert!(broken.contains(invariant), "{bug:?} should break {invariant}:\n{}", text::scenario(&report));
+}
+
+#[test]
+fn bugs_in_how_files_are_written() {
+    catches(Bug::NoFileSync, "equip-commit", Fault::Ext4, "durability");
+    catches(Bug::NoDirectorySync, "equip-commit", Fault::Posix, "durability");
+    catches(Bug::PointerRewrittenInPlace, "equip-commit", Fault::Kill, "clean-load");
+    catches(Bug::RotationBeforeReadBack, "backup-rotation", Fault::Kill, "backups");
+    catches(Bug::NoChecksumCheck, "active-save-corrupt", Fault::Kill, "hash");
+    catches(Bug::MigrationInPlace, "migration", Fault::Kill, "recovery");
+}
+
+#[test]
+fn bugs_in_how_operations_are_applied() {
+    catches(Bug::AckBeforeCommit, "equip-commit", Fault::Kill, "durability");
+    catches(Bug::NoDuplicateCheck, "purchase-duplicate", Fault::Kill, "duplication");
+    catches(Bug::NoDuplicateCheck, "directive-duplicate", Fault::Kill, "duplication");
+    catches(Bug::IdsLostInCompaction, "journal-compaction", Fault::Kill, "duplication");
+    catches(Bug::CostAndResultApart, "purchase-duplicate", Fault::Kill, "conservation");
+}
+
+#[test]
+fn bugs_in_what_a_restart_does() {
+    catches(Bug::SilentFallback, "active-save-corrupt", Fault::Kill, "rollback");
+    catches(Bug::RerollOnResume, "outcome-crash", Fault::Kill, "hash");
+    catches(Bug::OfflineProgress, "seven-day-offline", Fault::Kill, "conservation");
+    catches(Bug::OfflineProgress, "clock-rollback", Fault::Kill, "conservation");
+    catches(Bug::CloudOverwrites, "cloud-divergence", Fault::Kill, "rollback");
+    catches(Bug::TrashEmptiedEarly, "slot-deletion", Fault::Kill, "phantom");
+}
+
+#[test]
+fn only_a_power_cut_shows_a_pointer_switch_that_is_not_synced() {
+    let report = run(Bug::NoSyncAfterTheSwitch, "equip-commit", &[Fault::Sigkill, Fault::Posix]);
+    assert_eq!(report.faults[0].verdict, Verdict::Pass);
+    assert_eq!(report.faults[0].steps, STEPS);
+    assert_eq!(report.faults[1].findings[0].invariant, "durability");
+}
+
+#[test]
+fn every_row_is_failed_by_a_missing_directory_sync() {
+    for row in rows::all() {
+        let report = run(Bug::NoDirectorySync, row.name, &[Fault::Posix]);
+        let of_a_crash = report.faults[0].findings.iter().any(|finding| finding.invariant != "expectation");
+        assert!(of_a_crash, "{}", text::scenario(&report));
+    }
+}

@@ -1,0 +1,211 @@
+//! The atomic commit: a new file is written, synced and read back, and only then does the pointer move to it.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use faultfs::FsExt;
+
+use super::journal::Entry;
+use super::record::{self, Commit, POINTER, Pointer, Stored};
+use super::{Error, Id, Operation, Result, Save, Slot, Store, Versions, envelope, files};
+
+/// The steps of a commit, in order.
+pub const STEPS: [&str; 8] =
+    ["validate-current", "deduplicate", "build", "journal", "validate-next", "write", "switch-pointer", "rotate"];
+
+/// The original of a migration is kept until this many anchors have been made under the new schema.
+const ANCHORS_KEEPING_ORIGINAL: u32 = 2;
+
+/// A campaign's first state.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NewCampaign {
+    /// Its identity.
+    pub id: Id,
+    /// The versions of the payload.
+    pub versions: Versions,
+    /// The game's state.
+    pub payload: Vec<u8>,
+}
+
+/// What an operation does.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Change {
+    /// The whole next state, with the cost and the result both in it.
+    pub payload: Vec<u8>,
+    /// What the caller is told, now and on any repeat.
+    pub result: String,
+    /// Where this leaves the player, which a recovery names.
+    pub boundary: String,
+    /// The ruleset now in force.
+    pub ruleset: u32,
+    /// Whether this is an anchor: a checkpoint that outlives the rotating backups.
+    pub anchor: bool,
+    /// A new snapshot's name and bytes. It has a checksum of its own, and the campaign loads without it.
+    pub snapshot: Option<(String, Vec<u8>)>,
+    /// The names of all the snapshots to keep, the new one included.
+    pub snapshots: Vec<String>,
+    /// Platform events to queue.
+    pub events: Vec<String>,
+    /// Queued events that have been delivered.
+    pub delivered: Vec<String>,
+}
+
+/// How an operation ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Receipt {
+    /// It is applied and durable, with this result.
+    Applied(String),
+    /// It had been applied before. Its result is kept until it is compacted.
+    Repeated(Option<String>),
+    /// The game refused it for this reason, and nothing was written.
+    Rejected(String),
+    /// Its id has been used for another intent, and nothing was written.
+    Conflict,
+}
+
+impl Store {
+    /// Starts a campaign in an empty slot. Asking again for the same campaign does nothing.
+    pub fn create(&mut self, slot: Slot, new: NewCampaign) -> Result<()> {
+        let NewCampaign { id: campaign, versions, payload } = new;
+        let commit = Commit {
+            campaign,
+            lineage: Id::of(&(campaign, "lineage")),
+            versions,
+            id: Id::of(&(campaign, &payload)),
+            ancestors: Vec::new(),
+            sequence: 0,
+            created_secs: self.context.now_secs,
+            last_seen_secs: self.context.now_secs,
+            boundary: "start".to_owned(),
+            journal: Default::default(),
+            outbox: Default::default(),
+            migrations: Vec::new(),
+            snapshots: Vec::new(),
+            payload,
+        };
+        match self.active(slot)? {
+            Some((active, _)) if active.commit.campaign == campaign => self.settle_root(),
+            Some(_) => Err(Error::Taken),
+            None => self.fill(slot, commit),
+        }
+    }
+
+    /// Applies an operation exactly once. `build` is given the current state, and gives the next or a reason to refuse.
+    pub fn commit(
+        &mut self,
+        slot: Slot,
+        operation: &Operation,
+        build: impl FnOnce(&Save) -> std::result::Result<Change, String>,
+    ) -> Result<Receipt> {
+        let [validate_current, deduplicate, build_next, journal, validate_next, ..] = STEPS;
+        self.step(validate_current);
+        let (active, recovery) = self.active(slot)?.ok_or(Error::Empty)?;
+        if active.commit.versions.schema != self.context.rules.versions().schema {
+            return Err(self.blocked(slot)?.map_or(Error::NeedsMigration, Error::MigrationBlocked));
+        }
+
+        self.step(deduplicate);
+        if let Some(receipt) = active.commit.journal.recall(operation) {
+            return Ok(receipt);
+        }
+
+        self.step(build_next);
+        let mut change = match build(&self.save(&active, recovery)?) {
+            Ok(change) => change,
+            Err(reason) => return Ok(Receipt::Rejected(reason)),
+        };
+
+        self.step(journal);
+        let next = self.journalled(&active, operation, &mut change);
+
+        self.step(validate_next);
+        self.validate(&next.commit)?;
+
+        self.install(&next, change.snapshot.as_ref())?;
+        Ok(Receipt::Applied(change.result))
+    }
+
+    fn journalled(&self, active: &Stored, operation: &Operation, change: &mut Change) -> Stored {
+        let commit = active.commit.child(operation.id, std::mem::take(&mut change.payload), self.context.now_secs);
+        let mut next = active.followed_by(commit);
+        let commit = &mut next.commit;
+        (commit.boundary, commit.snapshots) = (change.boundary.clone(), change.snapshots.clone());
+        commit.versions.ruleset = change.ruleset;
+        commit.outbox.update(&change.delivered, &change.events);
+        if change.anchor {
+            commit.journal.pass_anchor();
+            next.anchor = Some(next.generation);
+            let aged = next.pre_migration.map(|(original, anchors)| (original, anchors + 1));
+            next.pre_migration = aged.filter(|(_, anchors)| *anchors < ANCHORS_KEEPING_ORIGINAL);
+        }
+        let (before, after, result) = (active.commit.id, commit.id, change.result.clone());
+        commit.journal.entries.push(Entry { operation: operation.clone(), before, after, result, later_anchors: 0 });
+        next
+    }
+
+    /// The last three steps, which make a valid commit the active one.
+    pub(super) fn install(&mut self, next: &Stored, snapshot: Option<&(String, Vec<u8>)>) -> Result<()> {
+        let [.., write, switch_pointer, rotate] = STEPS;
+        let dir = next.slot.dir();
+        self.step(write);
+        match self.write(&dir, next, snapshot) {
+            Err(Error::Io(error)) if error.kind() == ErrorKind::StorageFull && self.remove_logs(next.slot)? => {
+                self.write(&dir, next, snapshot)?;
+            }
+            written => written?,
+        }
+
+        self.step(switch_pointer);
+        self.point(&dir, &Pointer::to(next, None), next.slot)?;
+
+        self.step(rotate);
+        // The commit is durable by now. A backup that stays too long is removed by the next one.
+        let _ = self.rotate(next);
+        Ok(())
+    }
+
+    fn write(&self, dir: &Path, next: &Stored, snapshot: Option<&(String, Vec<u8>)>) -> Result<()> {
+        if let Some((name, bytes)) = snapshot {
+            files::write_new(&self.fs, &dir.join(record::snapshot_name(name)), &envelope::seal(bytes)?)?;
+        }
+        let (path, sealed) = (record::commit_path(dir, next.generation), envelope::seal(next)?);
+        files::write_new(&self.fs, &path, &sealed)?;
+        self.fs.sync_dir(dir)?;
+        if self.fs.read(&path)? != sealed {
+            return Err(Error::Invalid("the new commit did not read back as it was written".to_owned()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn point(&mut self, dir: &Path, pointer: &Pointer, slot: Slot) -> Result<()> {
+        // If the sync fails, the new pointer reads but may not last, and nothing may be shown until it does.
+        self.settled[slot as usize] = false;
+        files::replace(&self.fs, &dir.join(POINTER), &envelope::seal(pointer)?)?;
+        self.settled[slot as usize] = true;
+        Ok(())
+    }
+
+    /// Fills an empty slot in one step: its directory is built under another name.
+    pub(super) fn fill(&mut self, slot: Slot, commit: Commit) -> Result<()> {
+        self.validate(&commit)?;
+        let first = Stored { slot, generation: 0, anchor: None, pre_migration: None, commit };
+        let building = slot.dir().with_added_extension("new");
+        files::unless_missing(self.fs.remove_dir_all(&building))?;
+        self.fs.create_dir(&building)?;
+        self.write(&building, &first, None)?;
+        self.point(&building, &Pointer::to(&first, None), slot)?;
+        self.fs.rename(&building, &slot.dir())?;
+        self.settle_root()
+    }
+
+    pub(super) fn settle_root(&self) -> Result<()> {
+        Ok(self.fs.sync_dir(Path::new("."))?)
+    }
+
+    fn step(&self, name: &str) {
+        (self.context.step)(name);
+    }
+}

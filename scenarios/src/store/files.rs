@@ -1,0 +1,64 @@
+//! The few ways in which files are read and written safely.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use faultfs::{Fs, FsExt, OpenOptions};
+use serde::de::DeserializeOwned;
+
+use super::{Error, Result, envelope};
+
+/// A missing or damaged file is [`Error::Invalid`]. One that cannot be read is [`Error::Io`]: it may well be whole.
+pub(super) fn read<T: DeserializeOwned>(fs: &dyn Fs, path: &Path) -> Result<T> {
+    let found = unless_missing(fs.metadata(path))?.ok_or_else(|| Error::Invalid("it is missing".to_owned()))?;
+    envelope::check_size(found.len)?;
+    envelope::unseal(&fs.read(path)?)
+}
+
+/// A file that can be done without: `None` if it is missing or damaged.
+pub(super) fn read_optional<T: DeserializeOwned>(fs: &dyn Fs, path: &Path) -> Result<Option<T>> {
+    match read(fs, path) {
+        Err(Error::Invalid(_)) => Ok(None),
+        read => read.map(Some),
+    }
+}
+
+/// Makes a new file whose content is durable. Its name is not, until its directory is synced.
+pub(crate) fn write_new(fs: &dyn Fs, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A leftover is unlinked, never reused: it may have another name, and pages that a failed sync gave up on.
+    unless_missing(fs.remove_file(path))?;
+    let mut file = fs.open(path, OpenOptions::new().write(true).create_new(true))?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+/// Replaces a file atomically and durably.
+pub(crate) fn replace(fs: &dyn Fs, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let temporary = path.with_added_extension("tmp");
+    write_new(fs, &temporary, bytes)?;
+    fs.rename(&temporary, path)?;
+    fs.sync_dir(parent(path))
+}
+
+/// Makes sure that a directory is there, durably.
+pub(crate) fn ensure_dir(fs: &dyn Fs, path: &Path) -> io::Result<()> {
+    fs.create_dir_all(path)?;
+    fs.sync_dir(parent(path))
+}
+
+/// The names in a directory, which may be missing.
+pub(crate) fn names(fs: &dyn Fs, dir: &Path) -> io::Result<Vec<String>> {
+    let names = unless_missing(fs.read_dir(dir))?.unwrap_or_default();
+    Ok(names.into_iter().filter_map(|name| name.into_string().ok()).collect())
+}
+
+pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

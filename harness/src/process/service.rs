@@ -9,6 +9,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
 
+use nix::sys::prctl::set_child_subreaper;
+
 use super::Exit;
 use super::command::c_string;
 use super::kernel::Tracee;
@@ -76,6 +78,9 @@ impl Service<'_> {
         follow: impl FnOnce(Tracee) -> Result<T>,
     ) -> Result<T> {
         let arguments = ["sh", "-c", self.server].map(c_string).into_iter().collect::<Result<Vec<_>>>()?;
+        // Orphans then come to this process, which waits for them. Left to init, a killed server could linger as a
+        // zombie, and its successor would take the process id in its lock file for a live one.
+        set_child_subreaper(true).map_err(Error::cannot("adopt a server's processes"))?;
         let (gate, their_gate) = UnixStream::pair().map_err(Error::cannot("start the server"))?;
         let log = status.log.writer.as_raw_fd();
         let setup = Setup { standard: [client.standard[0], log, log], gate: their_gate.as_raw_fd(), ..client };

@@ -145,11 +145,26 @@ fn a_daemon_leaves_no_process_and_no_shared_memory() {
     assert!(left.lines().count() > 4);
     for line in left.lines() {
         let [process, segment, name] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
-        // A process that nobody has waited for yet has no arguments.
-        assert_eq!(std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default(), b"");
+        assert!(!Path::new(&format!("/proc/{process}")).exists());
         assert!(segments.lines().all(|row| row.split_whitespace().nth(1) != Some(segment)));
         assert!(!Path::new(&format!("/dev/shm{name}")).exists());
     }
+}
+
+#[test]
+fn the_process_in_a_lock_file_is_gone_at_the_next_start() {
+    let locking = r#"! kill -0 "$(cat pid)" || exit 1; sh -c 'echo $$ >pid; exec $S safe'; exit"#;
+    Server::new().check("kill", locking).recover(LIST).run(PUT).passes();
+}
+
+#[test]
+fn a_server_that_dies_under_a_recovery_fails_it() {
+    let dying = r#"[ -e log ] || exit 1
+        $S safe & until [ -e "$TMPDIR/odd" ]; do sleep 0.01; done; echo $$ >"$TMPDIR/pid"; kill -ABRT $$"#;
+    let recover = r#"$S list; [ "$(cat log)" = 1 ] || exit 0
+        cd "$TMPDIR"; : >odd; until [ -s pid ] && ! kill -0 "$(cat pid)"; do sleep 0.01; done"#;
+    let checked = Server::new().check("kill", dying).recover(recover).run(PUT);
+    checked.breaks(&["recovery"]).says("recovery lost its server, which was ended by SIGABRT");
 }
 
 #[test]

@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use faultfs::engine::Event;
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, getsid};
 
 use super::Tracer;
@@ -32,8 +33,23 @@ pub(super) struct Serving<'run> {
     /// When the server's command last had a process, if it ended well before it was ready.
     last_seen: Option<Instant>,
     held: Vec<Held>,
+    /// A tracee that ends before its parent stays a zombie until that, or whoever adopts it, waits for it.
+    ended: Vec<Tracee>,
     /// When the next look is due, and whether the last one found rest.
     look: (Instant, bool),
+}
+
+impl Drop for Serving<'_> {
+    fn drop(&mut self) {
+        for tracee in &self.ended {
+            // The id may be another run's tracee by now, whose stops are not for this thread to take.
+            let status = std::fs::read(format!("/proc/{}/status", tracee.0)).unwrap_or_default();
+            let says = |line: &str| memchr::memmem::find(&status, line.as_bytes()).is_some();
+            if says("\nState:\tZ") && says("\nTracerPid:\t0\n") {
+                let _ = waitpid(Pid::from_raw(tracee.0), Some(WaitPidFlag::WNOHANG | WaitPidFlag::__WALL));
+            }
+        }
+    }
 }
 
 /// A thread whose sync has not returned yet.
@@ -48,8 +64,16 @@ impl<'run> Tracer<'run, '_, '_> {
     pub(in crate::process) fn beside(mut self, server: Tracee, status: &'run Status, stderr: &'run Stream) -> Self {
         self.live.insert(server);
         let (server, look) = (Some(server), (Instant::now(), false));
-        self.serving =
-            Some(Serving { server, status, stderr, has_probed: false, last_seen: None, held: Vec::new(), look });
+        self.serving = Some(Serving {
+            server,
+            status,
+            stderr,
+            has_probed: false,
+            last_seen: None,
+            held: Vec::new(),
+            ended: Vec::new(),
+            look,
+        });
         self
     }
 
@@ -65,6 +89,7 @@ impl<'run> Tracer<'run, '_, '_> {
 
     /// Ends the run if the client has ended, or if the server has before it was ready.
     pub(super) fn ended_beside_server(&mut self, tracee: Tracee, exit: Exit) {
+        self.serving.iter_mut().for_each(|serving| serving.ended.push(tracee));
         let Some(serving) = self.serving.as_mut().filter(|_| !self.killing) else { return };
         let status = serving.status;
         // The client leads a session, so whatever is outside it came from the server's command.

@@ -72,8 +72,6 @@ impl Diff {
                     format!("is now {}", now.verdict.name())
                 }
                 Some(now) if now.seeds < was.seeds => format!("went from {} seeds to {}", was.seeds, now.seeds),
-                // A program that can leave fewer states, all of them judged, has lost no coverage.
-                Some(now) if now.coverage == Coverage::Exhaustive && now.states > 0 => continue,
                 Some(now) if now.coverage > was.coverage || now.states < was.states => {
                     format!(
                         "went from {} to {} states",

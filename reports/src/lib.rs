@@ -13,6 +13,8 @@ mod markdown;
 mod merge;
 mod run;
 mod signoff;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod view;
 

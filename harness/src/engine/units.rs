@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn derived_seeds_are_pinned() {
-        assert_eq!(seeds(3).take(3).collect::<Vec<_>>(), [3, 0, 0]);
+        assert_eq!(seeds(3).take(3).collect::<Vec<_>>(), [3, 12214315374181510396, 18371972318340279535]);
     }
 
     #[test]

@@ -11,6 +11,8 @@ mod modes;
 mod paused;
 mod places;
 mod replay;
+mod reports;
 mod rust_scenarios;
+mod seeds;
 mod servers;
 mod usage;

@@ -103,7 +103,7 @@ fn page(title: &str, body: &Markup) -> String {
 fn banner(kind: &str, verdict: Verdict, word: &str, basis: Markup) -> Markup {
     html! { header class=(verdict.name()) {
         p.kind { "lastwrite · " (kind) }
-        h1 { (sign(verdict)) " " (word) }
+        h1 { (sign(verdict)) " " span { (word) } }
         (basis)
     } }
 }
@@ -126,9 +126,10 @@ fn cell(fault: Option<&FaultReport>) -> Markup {
     html! { td class=(fault.verdict.name()) {
         @if fault.verdict == Verdict::NotApplicable { small { "not applicable" } } @else {
             b { (sign(fault.verdict)) " " (grouped(fault.states)) }
-            @if fault.verdict != Verdict::Pass { small.word { (fault.verdict.name()) } }
-            @if !fault.waived.is_empty() { small.word { (fault.waived.len()) " waived" } }
-            small.sampled[fault.coverage == Coverage::Sampled] { (fault.coverage.name()) }
+            @if fault.verdict != Verdict::Pass { " " small.word { (fault.verdict.name()) } }
+            @if !fault.waived.is_empty() { " " small.word { (fault.waived.len()) " waived" } }
+            @if fault.states == 0 { small { "no state" } }
+            @else { small.sampled[fault.coverage == Coverage::Sampled] { (fault.coverage.name()) } }
         }
     } }
 }

@@ -97,7 +97,12 @@ impl Signoff {
     }
 
     pub(crate) fn word(&self) -> &'static str {
-        if self.verdict() == Verdict::Pass { "Accepted" } else { "Refused" }
+        let has_findings = self.report.faults().any(|fault| !(fault.findings.is_empty() && fault.waived.is_empty()));
+        match self.verdict() {
+            Verdict::Pass if has_findings => "Accepted with waivers",
+            Verdict::Pass => "Accepted",
+            _ => "Refused",
+        }
     }
 }
 

@@ -69,7 +69,15 @@ impl Policy {
             return Err(refuse(&"it is over the limit of 1 MiB"));
         }
         let text = str::from_utf8(&bytes).map_err(|_| refuse(&"it is not UTF-8 text; save it as UTF-8"))?;
+        // More likely a failed copy than a wish to require nothing.
+        if text.trim().is_empty() {
+            return Err(refuse(&"it is empty; add a rule, or leave out --policy"));
+        }
         let policy: Self = toml::from_str(text).map_err(|error| refuse(&explain(&error, text)))?;
+        // Below `[rpo]` this would pass for a class, and the rule that was meant would be lost.
+        if policy.rpo.contains_key("max-age") {
+            return Err(refuse(&"max-age is under [rpo]; move it above the first [table]"));
+        }
         Ok(Self { source: Some((path.to_string_lossy().into_owned(), super::sha256(&bytes))), ..policy })
     }
 
@@ -86,7 +94,7 @@ fn explain(error: &toml::de::Error, text: &str) -> String {
     let hint = match line.trim_end_matches('\r').chars().find(|it| it.is_whitespace() && !matches!(it, ' ' | '\t')) {
         Some('\r') => "save the file with LF or CRLF line ends".to_owned(),
         Some(odd) => format!("replace U+{:04X} on this line with a plain space", u32::from(odd)),
-        None if before.contains("\n[") || before.starts_with('[') => {
+        None if error.message().starts_with("unknown field") => {
             "keys of the whole policy go above the first [table]".into()
         }
         None => String::new(),

@@ -198,5 +198,5 @@ fn age(report: &Report, most: Duration, now: SystemTime) -> Check {
         Ok(Ok(age)) => (age > most).then(|| format!("it started at {text}")),
         Ok(Err(ahead)) => (ahead.duration() > CLOCK_SKEW).then(|| format!("it started in the future, at {text}")),
     };
-    Check::lacking(format!("The run is at most {} old", humantime::format_duration(most)), breach)
+    Check::lacking(format!("The run started within the last {}", humantime::format_duration(most)), breach)
 }

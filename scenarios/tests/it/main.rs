@@ -3,3 +3,4 @@
 mod contracts;
 mod replay;
 mod rpo;
+mod shards;

@@ -1,0 +1,73 @@
+use super::*;
+
+const RAW: &str = "<img src=x>\"]]>|[a](b) ```\n# big\x1b[2J\0\u{202e}\u{ffff}";
+
+fn full_of_markup() -> Report {
+    let raw = || RAW.to_owned();
+    let line = StoryLine { number: Some(1), what: raw(), detail: raw(), fate: raw(), site: raw() };
+    let fix = Some(Fix { remedy: raw(), proof: None });
+    changed(|report| {
+        fail(report);
+        let found = Finding { message: raw(), output: raw(), replay: raw(), why: raw(), id: raw(), ..finding() };
+        ext4(report).findings = vec![Finding { story: vec![line], fix, ..found }];
+        let scenario = &mut report.scenarios[0];
+        (scenario.name, scenario.notes, scenario.classes[0].name) = (raw(), vec![raw()], raw());
+        report.reasons.push(Reason::new(RAW, RAW, RAW));
+        report.provenance.as_mut().unwrap().kernel = raw();
+    })
+}
+
+#[test]
+fn text_from_programs_stays_text() {
+    let report = full_of_markup();
+    let (html, markdown, junit) = (report.html(), report.markdown(), report.junit());
+    for shown in [&html, &markdown, &junit, &Diff::between(&passing(), &report).text()] {
+        assert!(!shown.contains(['\x1b', '\0', '\u{202e}']));
+    }
+    assert!(html.contains("&lt;img src=x&gt;&quot;") && !html.contains("<img"));
+    let xml = roxmltree::Document::parse(&junit).unwrap();
+    let failure = xml.descendants().find(|node| node.has_tag_name("failure")).unwrap();
+    assert!(failure.attribute("message").unwrap().starts_with("<img src=x>\"]]>"));
+    let [before, _, after] = markdown.split("\n````").collect::<Vec<_>>()[..] else { panic!("{markdown}") };
+    let prose = format!("{before}{after}");
+    assert!(prose.contains(r#"\<img src=x\>"\]\]\>\|\[a\](b) \`\`\`\\n\# big"#), "{prose}");
+    assert!(!prose.contains(" <img") && !prose.contains("\n# big"));
+}
+
+#[test]
+fn junit_shows_doubt_as_an_error() {
+    let counts = |report: Report| {
+        let junit = report.junit();
+        let xml = roxmltree::Document::parse(&junit).unwrap();
+        let count = |tag| xml.descendants().filter(|node| node.has_tag_name(tag)).count();
+        assert_eq!(xml.root_element().attribute("errors"), Some(&*count("error").to_string()));
+        ["testcase", "failure", "error", "skipped"].map(count)
+    };
+    assert_eq!(counts(passing()), [4, 0, 0, 1]);
+    assert_eq!(counts(changed(fail)), [4, 1, 0, 1]);
+    assert_eq!(counts(changed(|it| ext4(it).verdict = Verdict::Inconclusive)), [4, 0, 1, 1]);
+    assert_eq!(counts(changed(|it| it.reasons.push(Reason::default()))), [5, 0, 1, 1]);
+}
+
+#[test]
+fn a_partial_report_says_what_it_leaves_out() {
+    let report = changed(|report| {
+        ext4(report).coverage = Coverage::Sampled;
+        report.shards = Some(Shards::one(1, 2));
+        let plan = report.plan.as_mut().unwrap();
+        (plan.left_out, plan.scenarios[0].faults_left_out) = (vec!["game/load".into()], vec!["errno".into()]);
+    });
+    for gap in ["shard 2 of 2", "errno left out by --fault", "1 built-in scenario not chosen"] {
+        assert!(text::summary(&report).contains(gap) && report.html().contains(gap), "{gap}");
+    }
+    for gap in ["game/load", "there is no cloud", "sample of the states of ext4", "under posix, sigkill"] {
+        assert!(report.html().contains(gap) && report.markdown().contains(gap), "{gap}");
+    }
+}
+
+#[test]
+fn a_summary_stays_small_enough_for_github() {
+    let many = (0..400).map(|id| Finding { id: id.to_string(), output: "x".repeat(4000), ..finding() });
+    let markdown = changed(|report| ext4(report).findings = many.collect()).markdown();
+    assert!(markdown.len() < 1 << 18 && markdown.ends_with("has the rest.\n"));
+}

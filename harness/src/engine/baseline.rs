@@ -151,7 +151,7 @@ impl Learner<'_> {
         };
         let end = must_open(&trace.end(), " and on the workload's final tree")?;
         let start = must_open(&trace.start, " and on the starting tree, which an early crash leaves")?;
-        let mut history = History::new(&trace.events);
+        let mut history = History::new(&trace.events, mode == Judge::Ledger);
         let mut commits = Commits::default();
         if mode != Judge::Ledger || (end.seen.hash.is_some() && !history.announces_hashes()) {
             let mut states = vec![Some(start.clone())];

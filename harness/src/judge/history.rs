@@ -74,12 +74,16 @@ pub(crate) struct History {
     /// For a rerun, the place past which it may hold states that the fault-free run never had.
     diverges: Option<usize>,
     pub(super) is_rerun: bool,
+    /// Where whole states are judged, nothing ties an id to an effect, so an id used again is a new commit. This
+    /// holds how often each such id has been acknowledged.
+    rounds: Option<HashMap<String, usize>>,
 }
 
 impl History {
     /// The history of the fault-free run. Until [`History::acknowledge_exit`] it has only what was printed.
-    pub(crate) fn new(events: &[Event]) -> Self {
-        let mut history = Self { times_ns: events.iter().map(|event| event.at_ns).collect(), ..Self::default() };
+    pub(crate) fn new(events: &[Event], by_operation: bool) -> Self {
+        let times_ns = events.iter().map(|event| event.at_ns).collect();
+        let mut history = Self { times_ns, rounds: (!by_operation).then(HashMap::new), ..Self::default() };
         let mut worked = 0;
         for (place, event) in events.iter().enumerate() {
             match &event.op {
@@ -100,7 +104,7 @@ impl History {
 
     /// The history of a rerun. `repeats` says whether two fault-free runs agreed.
     pub(crate) fn of_rerun(events: &[Event], clean: &Self, repeats: bool) -> Self {
-        let mut history = Self::new(events);
+        let mut history = Self::new(events, clean.rounds.is_none());
         history.is_rerun = true;
         history.uses_begin |= clean.uses_begin;
         history.diverges = if repeats { history.divergence(events, clean) } else { Some(0) };
@@ -131,7 +135,7 @@ impl History {
     /// The history of a resume, of which only the order of the marks is known.
     pub(crate) fn of_marks(marks: Vec<Mark>) -> Self {
         let event = |op| Event { at_ns: 0, op, site: Site::Unknown };
-        Self::new(&marks.into_iter().map(|mark| event(Op::Mark(Box::new(mark)))).collect::<Vec<_>>())
+        Self::new(&marks.into_iter().map(|mark| event(Op::Mark(Box::new(mark)))).collect::<Vec<_>>(), true)
     }
 
     /// If nothing was acknowledged, makes the exit acknowledge all that the final tree has beyond the starting one.
@@ -176,7 +180,13 @@ impl History {
         if mark.kind == MarkKind::Step {
             return;
         }
-        let index = self.entry(&mark.id);
+        let mut index = self.entry(&mark.id);
+        if let (Some(rounds), Some(_)) = (&mut self.rounds, self.operations[index].acked) {
+            let round = rounds.entry(mark.id.clone()).or_insert(1);
+            let id = format!("{} (number {})", mark.id, *round + 1);
+            *round += usize::from(mark.kind == MarkKind::Ack);
+            index = self.entry(&id);
+        }
         let operation = &mut self.operations[index];
         // Once acknowledged, an operation is settled: a later delivery only gets its stored result.
         if operation.acked.is_none() {
@@ -230,10 +240,11 @@ impl History {
         let mut expected = clean.acknowledged();
         let differs = |ack: &&Operation| expected.next().is_none_or(|known| ack.promise() != known.promise());
         let other_ack = self.acknowledged().find(differs).and_then(|operation| operation.acked);
-        let mut failed = HashSet::new();
+        let is_reused = |id: &String| clean.rounds.as_ref().is_some_and(|rounds| rounds.contains_key(id));
+        let mut failed = HashSet::<&String>::new();
         let moves_on = events.iter().position(|event| {
             let Op::Mark(mark) = &event.op else { return false };
-            let moved = failed.iter().any(|id| *id != &mark.id);
+            let moved = failed.iter().any(|id| *id != &mark.id || is_reused(id));
             // A failure that the fault-free run had too is part of the plan.
             if mark.kind == MarkKind::Fail && clean.find(&mark.id).is_none_or(|known| known.failed.is_none()) {
                 failed.insert(&mark.id);

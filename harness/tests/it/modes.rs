@@ -39,6 +39,14 @@ fn a_dump_must_be_the_last_commit_or_the_next() {
 }
 
 #[test]
+fn an_id_used_again_is_another_commit() {
+    let store = || check("posix,errno").setup("save f 0").recover("cat f");
+    store().run("for n in 1 2 3; do save f $n && echo ACK saved || echo FAIL saved; done").passes();
+    let last_is_unsynced = "set -e; save f 1; echo ACK saved; echo 2 >t; sync t; mv t f; echo ACK saved";
+    store().run(last_is_unsynced).breaks(&["durability"]).says("saved (number 2)");
+}
+
+#[test]
 fn the_scratch_path_and_modification_times_do_not_make_dumps_differ() {
     let recover = "pwd; stat -c %y f; cat f";
     check(CRASHES).with(&["--jobs", "2"]).setup("save f 1").recover(recover).run("save f 2").passes();

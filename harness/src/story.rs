@@ -67,10 +67,9 @@ fn tell_run(
         }
         let (mut line, _) = remark(described.verb);
         line.detail = [described.path, described.detail].join("  ").trim().replace("  ->", " ->");
-        line.site = event.site.to_string();
         if is_call(&event.op) {
             calls += 1;
-            line.number = Some(calls);
+            (line.number, line.site) = (Some(calls), event.site.to_string());
         }
         line.fate = match (fates.get(&place), &event.op) {
             (Some(Fate::Lost), _) => "lost",

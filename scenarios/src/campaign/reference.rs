@@ -37,12 +37,15 @@ impl Backend for Reference {
             Ok(names.map(|name| slot.dir().join(name)).collect())
         };
         let paths = match damage {
-            Damage::ActiveCommit(slot) => vec![Store::active_path(fs, slot)?],
+            Damage::ActiveCommit(slot) => Store::active_path(fs, slot)?.into_iter().collect(),
             Damage::EveryCommit(slot) => named(slot, "commit-")?,
             Damage::Snapshots(slot) => named(slot, "snapshot-")?,
             Damage::Profile => vec!["profile".into()],
         };
         for path in paths {
+            if !fs.exists(&path)? {
+                continue;
+            }
             // A snapshot is overwritten unread, so that the search need not tell the forms of a torn one apart.
             let mut bytes = if matches!(damage, Damage::Snapshots(_)) { vec![0; 64] } else { fs.read(&path)? };
             bytes.iter_mut().rev().take(1).for_each(|last| *last ^= 1);

@@ -115,9 +115,9 @@ impl Store {
     }
 
     /// The file that a slot's pointer names, unvalidated, for tests that damage it.
-    pub(crate) fn active_path(fs: &dyn faultfs::Fs, slot: Slot) -> Result<PathBuf> {
-        let pointer: Pointer = files::read(fs, &slot.dir().join(POINTER))?;
-        Ok(record::commit_path(&slot.dir(), pointer.generation))
+    pub(crate) fn active_path(fs: &dyn faultfs::Fs, slot: Slot) -> Result<Option<PathBuf>> {
+        let pointer: Option<Pointer> = files::read_optional(fs, &slot.dir().join(POINTER))?;
+        Ok(pointer.map(|pointer| record::commit_path(&slot.dir(), pointer.generation)))
     }
 
     pub(super) fn read_commit(&self, slot: Slot, generation: u64, pointer: Option<&Pointer>) -> Result<Stored> {

@@ -1,5 +1,6 @@
 //! The suites, through the `lastwrite-matrix` binary.
 
+mod campaign;
 mod contracts;
 mod replay;
 mod rpo;

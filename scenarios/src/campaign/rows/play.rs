@@ -41,9 +41,9 @@ fn transactions() -> Vec<Row> {
         Row::new(
             "directive-duplicate",
             "one charge and one event",
-            in_battle().start().act(directive).again(0).fight_to(410),
+            on_the_road(Wayfinder).engage(WEAK_FOE).fight_to(400).start().act(directive).again(0).fight_to(410),
         )
-        .ends("battle", "tick 410, casting, 0 charges, 2 strikes"),
+        .ends("battle", "tick 410, casting, 1 charges, 1 strikes"),
         Row::new(
             "reward-crash",
             "one cache line, for the card that was chosen",

@@ -98,7 +98,7 @@ fn bugs_in_what_a_restart_does() {
     catches(Bug::RerollOnResume, "outcome-crash", Fault::Kill, "hash");
     catches(Bug::OfflineProgress, "seven-day-offline", Fault::Kill, "conservation");
     catches(Bug::OfflineProgress, "clock-rollback", Fault::Kill, "conservation");
-    catches(Bug::CloudOverwrites, "cloud-divergence", Fault::Kill, "rollback");
+    catches(Bug::CloudOverwrites, "cloud-divergence", Fault::Kill, "no-merge");
     catches(Bug::TrashEmptiedEarly, "slot-deletion", Fault::Kill, "phantom");
 }
 

@@ -1,0 +1,57 @@
+//! The campaign matrix passes on both stores, and says which rows SQLite cannot run.
+
+use std::process::Command;
+
+use lastwrite::reports::{Report, Verdict};
+
+fn passes(arguments: &[&str]) -> Report {
+    let output = tempfile::tempdir().unwrap();
+    let mut matrix = Command::new(env!("CARGO_BIN_EXE_lastwrite-matrix"));
+    let ran = matrix.arg("run").args(arguments).arg("--output").arg(output.path()).output().unwrap();
+    assert!(ran.status.success(), "{}{}", String::from_utf8_lossy(&ran.stdout), String::from_utf8_lossy(&ran.stderr));
+    serde_json::from_slice(&std::fs::read(output.path().join("report.json")).unwrap()).unwrap()
+}
+
+#[test]
+fn every_row_passes_under_six_faults_and_is_in_the_manual() {
+    let report = passes(&["campaign/", "--max-states", "12"]);
+    assert_eq!(report.scenarios.len(), 24);
+    for row in report.scenarios {
+        assert!(
+            row.faults.iter().map(|fault| (fault.verdict, fault.states > 0)).eq([(Verdict::Pass, true); 6]),
+            "{row:#?}"
+        );
+        assert!(include_str!("../../../docs/campaign.md").contains(&format!("`{}`", &row.name["campaign/".len()..])));
+    }
+}
+
+#[test]
+fn recovery_from_damage_can_itself_be_crashed() {
+    let faults = "kill,ext4,posix,errno,fsync,corrupt";
+    passes(&[
+        "campaign/active-save-corrupt",
+        "campaign/migration",
+        "--depth",
+        "2",
+        "--fault",
+        faults,
+        "--max-states",
+        "60",
+    ]);
+}
+
+#[test]
+fn sqlite_passes_the_rows_that_it_can_run() {
+    let report = passes(&["campaign-sqlite/", "--max-states", "3"]);
+    let skipped = report.scenarios.iter().filter(|row| row.verdict == Verdict::NotApplicable);
+    let names = skipped.inspect(|row| assert!(row.reasons[0].message.contains("it needs the feature")));
+    let expected = [
+        "active-save-corrupt",
+        "backup-rotation",
+        "journal-compaction",
+        "cloud-divergence",
+        "slot-deletion",
+        "isolation",
+    ];
+    assert_eq!(names.map(|row| &row.name["campaign-sqlite/".len()..]).collect::<Vec<_>>(), expected);
+}

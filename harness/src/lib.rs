@@ -57,3 +57,7 @@ pub use rust::{
 pub use scenario::{Scenario, Suite};
 pub use settings::{Fault, Judge, Rpo};
 pub use {faultfs, lastwrite_reports as reports, proptest};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/first-test.md")]
+struct FirstTest;

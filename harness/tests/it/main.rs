@@ -10,6 +10,8 @@ mod litmus;
 mod modes;
 mod paused;
 mod places;
+mod readme;
+mod readme_example;
 mod replay;
 mod reports;
 mod rust_scenarios;

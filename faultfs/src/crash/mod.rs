@@ -259,6 +259,11 @@ impl<'t> Crashes<'t> {
     /// The crash at an earlier point that has lost the same of what was issued by then.
     pub fn rewind(&self, crash: &Crash, point: usize) -> Option<Crash> {
         let Some(atoms) = &self.atoms else { return kill::is_point(self.trace, point).then(|| kill::crash(point, 0)) };
-        story::rewind(atoms, crash, point)
+        story::adopt(atoms, atoms, crash, point).filter(|_| point <= crash.point)
+    }
+
+    /// The power cut at `point` that lands what a crash of `other` does. That is the same trace with more syncs.
+    pub fn adopt(&self, other: &Crashes<'_>, crash: &Crash, point: usize) -> Option<Crash> {
+        story::adopt(self.atoms.as_ref()?, other.atoms.as_ref()?, crash, point)
     }
 }

@@ -37,14 +37,15 @@ pub fn by_call<'l>(atoms: &Atoms, list: &'l [AtomId]) -> impl Iterator<Item = &'
     list.chunk_by(|left, right| atoms[*left].event == atoms[*right].event)
 }
 
-pub fn rewind(atoms: &Atoms, crash: &Crash, point: usize) -> Option<Crash> {
-    let (mut later, mut earlier) = (Cursor::new(atoms), Cursor::new(atoms));
-    later.enter(crash).filter(|()| point <= crash.point)?;
-    earlier.advance(point);
-    for id in earlier.pending() {
-        earlier.landing.land(id, later.landing.steps(id));
+/// The crash of `ours` at a point that lands, of what is issued by then, what a crash of `theirs` does.
+pub fn adopt(ours: &Atoms, theirs: &Atoms, crash: &Crash, point: usize) -> Option<Crash> {
+    let (mut given, mut adopted) = (Cursor::new(theirs), Cursor::new(ours));
+    given.enter(crash).filter(|()| ours.list.len() == theirs.list.len())?;
+    adopted.advance(point);
+    for id in adopted.pending() {
+        adopted.landing.land(id, given.landing.steps(id));
     }
-    Some(earlier.crash())
+    Some(adopted.crash())
 }
 
 /// Gives nothing if the crash is no legal state.

@@ -226,7 +226,10 @@ impl Facts<'_> {
             Some(_) => ("missing-dir-sync", "the directory \".\"".to_owned()),
             None => ("missing-dir-sync", "its directory".to_owned()),
         };
-        let why = format!("{} was not synced before {}", places.call(lost), places.call(barrier));
+        let why = match self.suspect.violation.is_overdue() {
+            true => format!("{} was not synced within the RPO", places.call(lost)),
+            false => format!("{} was not synced before {}", places.call(lost), places.call(barrier)),
+        };
         let remedy = match anchor < from {
             true => format!("fsync {what} in recovery, before it acts on what it finds"),
             false => format!("fsync {what} after {}", places.number(anchor)),

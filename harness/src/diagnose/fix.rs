@@ -8,8 +8,7 @@ use faultfs::{Model, Trace};
 use lastwrite_reports::Proof;
 
 use super::places::{Places, WRITE};
-use super::{Bug, explains};
-use crate::engine::{Cut, Session, Trial};
+use crate::engine::{Cut, Found, Session, Suspect, Trial, Witness};
 use crate::error::Result;
 use crate::settings::Fault;
 
@@ -18,10 +17,12 @@ const SAMPLED_STATES_ON_DISK: usize = 150;
 /// How many of the states that still fail are each shown to be another finding's. With more, there is no proof.
 const MOST_LEFT_OVER: usize = 1_000;
 
+/// Syncs of a file or directory, each made before the event at an index.
+pub(super) type Inserted = BTreeSet<(usize, Inode)>;
+
 /// One missing sync, at each repeat of the calls that need it.
 pub(super) struct Syncs {
-    /// Each is made before the event at an index.
-    inserted: BTreeSet<(usize, Inode)>,
+    pub(super) inserted: Inserted,
     /// Each call that they make durable, and the event that had to wait for that.
     pub(super) barriers: BTreeMap<usize, usize>,
     /// The call that the first failure's sync follows, and what that sync is of.
@@ -94,7 +95,7 @@ impl Syncs {
 }
 
 /// A trace with syncs added, and for each of its points the point of the original.
-fn with_syncs(trace: &Trace, inserted: &BTreeSet<(usize, Inode)>) -> (Trace, Vec<usize>) {
+fn with_syncs(trace: &Trace, inserted: &Inserted) -> (Trace, Vec<usize>) {
     let (mut events, mut origins, mut moved_to) = (Vec::<Event>::new(), Vec::new(), Vec::new());
     for (index, event) in trace.events.iter().enumerate() {
         for (_, inode) in inserted.range((index, Inode::ROOT)..(index + 1, Inode::ROOT)) {
@@ -114,13 +115,21 @@ fn with_syncs(trace: &Trace, inserted: &BTreeSet<(usize, Inode)>) -> (Trace, Vec
     (Trace::new(trace.start.clone(), events, trace.epoch_ns), origins)
 }
 
-/// Adds the syncs of all these bugs, which share a last run, and explores it again. Each bug gets a proof if its
-/// invariant now holds, or breaks only where one of the others, which no sync cures, accounts for it.
-pub(super) fn prove(session: &Session<'_>, model: Model, was_sampled: bool, bugs: &mut [&mut Bug]) -> Result<()> {
-    let fixes: BTreeSet<_> = bugs.iter().filter_map(|bug| Some(bug.cause.syncs.as_ref()?.inserted.clone())).collect();
-    let Some(witness) = bugs.iter().find(|bug| bug.cause.syncs.is_some()).map(|bug| bug.suspect.witness.clone()) else {
-        return Ok(());
-    };
+/// The states that still break an invariant once syncs are added, as crashes of the run without them.
+pub(super) struct LeftOver {
+    pub(super) suspects: Vec<Suspect>,
+    /// Whether every such state is among them.
+    pub(super) is_all: bool,
+}
+
+/// Explores a witness's last run with some fixes added.
+pub(super) fn explore(
+    session: &Session<'_>,
+    witness: &Witness,
+    model: Model,
+    fixes: &BTreeSet<Inserted>,
+    was_sampled: bool,
+) -> Result<(Proof, BTreeMap<String, LeftOver>)> {
     let (trace, origins) = with_syncs(witness.last().0, &fixes.iter().flatten().copied().collect());
     let real_points = RefCell::new(HashMap::new());
     let judged_at = |mut cut| {
@@ -145,27 +154,20 @@ pub(super) fn prove(session: &Session<'_>, model: Model, was_sampled: bool, bugs
     let mut proof = Proof::default();
     (proof.fault, proof.states, proof.coverage) = (fault.name().to_owned(), explored.states, explored.coverage);
     (proof.still_failing, proof.other_fixes) = (failing.len() as u64, fixes.len() as u64 - 1);
-    let crashes = Crashes::new(&trace, model, session.job.settings.switches());
-    let mut unexplained = BTreeSet::new();
-    for (invariant, found) in explored.findings {
-        let others: Vec<_> = bugs
-            .iter()
-            .filter(|bug| bug.suspect.violation.invariant == invariant && bug.cause.syncs.is_none())
-            .collect();
-        let is_explained = |cut: &Cut| {
-            let Cut::Crash(_, crash) = cut else { return false };
-            let mut real = crash.clone();
-            real.point = real_points.borrow()[crash];
-            let lost: Vec<_> = crashes.fates(&real).into_iter().map(|(event, _)| origins[event]).collect();
-            others.iter().any(|other| explains(other, crash.point, &lost))
-        };
-        let left = found.into_suspects();
-        if left.len() > MOST_LEFT_OVER || !left.iter().all(|suspect| is_explained(suspect.witness.last().1)) {
-            unexplained.insert(invariant);
-        }
-    }
-    for bug in bugs.iter_mut().filter(|bug| bug.cause.syncs.is_some() && proof.states > 0) {
-        bug.proof = (!unexplained.contains(&bug.suspect.violation.invariant)).then(|| proof.clone());
-    }
-    Ok(())
+    let [mended, original] =
+        [&trace, &**witness.last().0].map(|trace| Crashes::new(trace, model, session.job.settings.switches()));
+    let in_original = |suspect: Suspect| {
+        let Cut::Crash(_, crash) = suspect.witness.last().1 else { return None };
+        let mut real = crash.clone();
+        real.point = *real_points.borrow().get(crash)?;
+        let witness = witness.cut_at(Cut::Crash(model, original.adopt(&mended, &real, crash.point)?));
+        // These are not among the fault's own states, so they add to no count.
+        Some(Suspect { witness, states: HashSet::new(), ..suspect })
+    };
+    let left_over = |found: Found| {
+        let states = found.states.len();
+        let suspects: Vec<_> = found.into_suspects().into_iter().take(MOST_LEFT_OVER).filter_map(in_original).collect();
+        LeftOver { is_all: suspects.len() >= states, suspects }
+    };
+    Ok((proof, explored.findings.into_iter().map(|(invariant, found)| (invariant, left_over(found))).collect()))
 }

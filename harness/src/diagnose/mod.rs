@@ -7,59 +7,31 @@ pub(crate) mod audit;
 pub(crate) mod cause;
 mod fix;
 pub(crate) mod input;
+mod inquiry;
 mod lines;
 mod places;
 mod shrink;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use faultfs::engine::{Crashes, Injector};
-use faultfs::{Model, Trace};
-use lastwrite_reports::{Coverage, FaultReport, Finding, Fix, Proof};
+use faultfs::Trace;
+use faultfs::engine::Injector;
+use lastwrite_reports::{Coverage, FaultReport, Finding, Fix};
 
-use self::cause::{Cause, Facts};
+use self::inquiry::{Bug, Inquiry};
 use self::lines::Lines;
 use self::places::{Names, Places};
-use self::shrink::Prober;
 use crate::case::Case;
-use crate::engine::{Cut, Found, Session, Suspect};
+use crate::engine::{Found, Session};
 use crate::finding;
 use crate::settings::Fault;
 use crate::subject::{Ending, Phase};
 
-/// The bugs reported for one invariant under one fault.
-const MOST_BUGS: usize = 8;
-/// The traces explored again for one fault.
-const MOST_PROOFS: usize = 3;
-/// Telling what a state lost takes a pass over its trace. This bounds the events passed over for one invariant.
-const EVENTS_TO_SORT: usize = 20_000_000;
-
-/// One mistake, with its simplest witness.
-struct Bug {
-    suspect: Suspect,
-    cause: Cause,
-    model: Option<Model>,
-    places: Rc<Places>,
-    proof: Option<Proof>,
-    /// Failing states of its invariant that were not looked into.
-    undiagnosed: usize,
-}
-
-/// Whether a crash of the bug's own last run, at a point and with these events lost, has the bug in it.
-fn explains(bug: &Bug, point: usize, lost: &[usize]) -> bool {
-    let places = &bug.places.of;
-    match (&bug.cause.syncs, bug.cause.at) {
-        (Some(syncs), _) => lost.iter().any(|event| syncs.barriers.get(event).is_some_and(|barrier| *barrier < point)),
-        (None, Some(at)) if bug.cause.name == cause::NOT_ATOMIC => {
-            let last = (0..point).rev().find(|event| !places[*event].path.is_empty());
-            lost.iter().chain(&last).any(|event| places[*event].path == places[at].path)
-        }
-        _ => lost.is_empty() && bug.cause.place.is_empty(),
-    }
-}
+/// The times that a trace is explored again, for one fault.
+const MOST_PROOFS: usize = 4;
 
 /// Diagnoses the faults of one session.
 pub(crate) struct Diagnoser<'a> {
@@ -81,9 +53,14 @@ impl<'a> Diagnoser<'a> {
         report: &FaultReport,
         found: BTreeMap<String, Found>,
     ) -> Vec<(Finding, Case)> {
-        let mut bugs: Vec<_> =
-            found.into_iter().flat_map(|(name, found)| self.bugs(&name, found.into_suspects())).collect();
-        self.prove(&mut bugs, fault.model().is_none() || report.coverage == Coverage::Sampled);
+        let open = |(invariant, found): (String, Found)| {
+            let mut inquiry = Inquiry::new(self.session, invariant);
+            inquiry.take(self, found.into_suspects());
+            inquiry
+        };
+        let mut inquiries: Vec<_> = found.into_iter().map(open).collect();
+        self.prove(&mut inquiries, fault.model().is_none() || report.coverage == Coverage::Sampled);
+        let bugs: Vec<_> = inquiries.into_iter().flat_map(Inquiry::into_bugs).collect();
         let switches = self.session.job.settings.switches();
         let stories: Vec<_> =
             bugs.iter().map(|bug| crate::story::tell_around(&bug.suspect.witness, switches, bug.cause.at)).collect();
@@ -120,89 +97,35 @@ impl<'a> Diagnoser<'a> {
         findings
     }
 
-    fn bugs(&self, invariant: &str, suspects: Vec<Suspect>) -> Vec<Bug> {
-        let prober = Prober::new(self.session, invariant);
-        let mut bugs: Vec<Bug> = Vec::new();
-        let mut undiagnosed = HashSet::new();
-        let run = &self.session.baseline.run.trace;
-        let (crashes, mut events_left) = (OnceCell::new(), EVENTS_TO_SORT);
-        for suspect in suspects {
-            let mut known = bugs.iter().position(|bug| bug.cause.name == cause::NO_FAULT && !suspect.is_conduct);
-            if let (None, (trace, Cut::Crash(model, crash))) = (known, suspect.witness.last())
-                && Arc::ptr_eq(trace, run)
-                && !bugs.is_empty()
-            {
-                events_left = events_left.saturating_sub(crash.point);
-                if events_left == 0 {
-                    undiagnosed.extend(suspect.states);
-                    continue;
-                }
-                let crashes = crashes.get_or_init(|| Crashes::new(run, *model, self.session.job.settings.switches()));
-                let lost: Vec<_> = crashes.fates(crash).into_iter().map(|(event, _)| event).collect();
-                let is_of_run = |bug: &Bug| Arc::ptr_eq(bug.suspect.witness.last().0, run);
-                known = bugs.iter().position(|bug| is_of_run(bug) && explains(bug, crash.point, &lost));
-            }
-            if let Some(known) = known {
-                bugs[known].suspect.states.extend(suspect.states);
-            } else if !bugs.is_empty() && prober.is_spent() {
-                undiagnosed.extend(suspect.states);
-            } else {
-                let bug = self.bug(&prober, suspect);
-                let is_left_out = bugs.len() == MOST_BUGS || (!bugs.is_empty() && prober.is_spent());
-                match bugs.iter_mut().find(|known| is_same(known, &bug)) {
-                    Some(known) => merge(known, bug),
-                    None if is_left_out => undiagnosed.extend(bug.suspect.states),
-                    None => bugs.push(bug),
-                }
-            }
-        }
-        if let Some(first) = bugs.first_mut() {
-            first.undiagnosed = undiagnosed.len();
-        }
-        bugs
-    }
-
-    fn bug(&self, prober: &Prober<'_>, mut suspect: Suspect) -> Bug {
-        let (trace, cut) = suspect.witness.last();
-        let (trace, places, mut model) = (Arc::clone(trace), self.places(trace), None);
-        let mut cause = match cut {
-            _ if suspect.is_conduct => cause::of_conduct(&trace, &places),
-            _ if suspect.witness.is_fault_free() && self.session.damages_before_restart() => Cause::unknown(),
-            _ if suspect.witness.is_fault_free() => Cause::no_fault(),
-            Cut::Damaged(damage) => {
-                let path = damage.file().and_then(|file| trace.end().paths().into_iter().nth(file));
-                cause::of_damage(&suspect, *damage, path.as_deref().and_then(|path| path.to_str()), self.names())
-            }
-            _ => shrink::shrink(prober, &suspect.witness).map_or_else(Cause::unknown, |shrunk| {
-                let is_damaged = self.session.damages_before_restart();
-                let Some((violation, output)) = prober.violation(&shrunk.shown_tree, &shrunk.shown) else {
-                    return Cause::unknown();
-                };
-                (suspect.violation, suspect.output, suspect.witness) = (violation, output, shrunk.shown.clone());
-                model = Some(shrunk.model);
-                Facts { suspect: &suspect, shrunk: &shrunk, trace: &trace, places: &places, is_damaged }.cause()
-            }),
-        };
-        if !suspect.witness.restarts.is_empty() && !cause.place.is_empty() {
-            cause.place += ", in recovery";
-        }
-        Bug { suspect, cause, model, places, proof: None, undiagnosed: 0 }
-    }
-
-    fn prove(&self, bugs: &mut [Bug], was_sampled: bool) {
-        let mut runs: Vec<Vec<&mut Bug>> = Vec::new();
-        for bug in bugs {
-            let is_its_run =
-                |run: &&mut Vec<&mut Bug>| Arc::ptr_eq(run[0].suspect.witness.last().0, bug.suspect.witness.last().0);
-            match runs.iter_mut().find(is_its_run) {
-                Some(run) => run.push(bug),
-                None => runs.push(vec![bug]),
-            }
-        }
-        let model = |run: &[&mut Bug]| run.iter().find(|bug| bug.cause.syncs.is_some())?.model;
-        for (model, mut run) in runs.into_iter().filter_map(|run| Some((model(&run)?, run))).take(MOST_PROOFS) {
+    /// Explores each run that lacks syncs with all of them added. What still fails may be a bug that the others hid,
+    /// so it is diagnosed too, and if that calls for more syncs the run is explored again.
+    fn prove(&self, inquiries: &mut [Inquiry<'_>], was_sampled: bool) {
+        let mut settled: Vec<Arc<Trace>> = Vec::new();
+        for _ in 0..MOST_PROOFS {
+            let is_open = |bug: &&Bug| bug.cause.syncs.is_some() && !settled.iter().any(|trace| bug.is_in(trace));
+            let Some(bug) = inquiries.iter().flat_map(|inquiry| &inquiry.bugs).find(is_open) else { return };
+            let (witness, Some(model)) = (bug.suspect.witness.clone(), bug.model) else { return };
+            let trace = witness.last().0;
+            let fixes = |inquiries: &[Inquiry<'_>]| -> BTreeSet<_> {
+                let bugs = inquiries.iter().flat_map(|inquiry| &inquiry.bugs).filter(|bug| bug.is_in(trace));
+                bugs.filter_map(|bug| Some(bug.cause.syncs.as_ref()?.inserted.clone())).collect()
+            };
+            let tried = fixes(inquiries);
             // A proof that cannot be finished leaves the fix unproven, and the finding as it is.
-            let _ = fix::prove(self.session, model, was_sampled, &mut run);
+            let Ok((proof, mut left)) = fix::explore(self.session, &witness, model, &tried, was_sampled) else {
+                return;
+            };
+            for inquiry in inquiries.iter_mut() {
+                let is_gone = left
+                    .remove(inquiry.invariant())
+                    .is_none_or(|left| inquiry.take(self, left.suspects) && left.is_all);
+                for bug in inquiry.bugs.iter_mut().filter(|bug| bug.cause.syncs.is_some() && bug.is_in(trace)) {
+                    bug.proof = (is_gone && proof.states > 0).then(|| proof.clone());
+                }
+            }
+            if fixes(inquiries) == tried {
+                settled.push(Arc::clone(trace));
+            }
         }
     }
 
@@ -229,20 +152,4 @@ impl<'a> Diagnoser<'a> {
         known.push((Arc::clone(trace), Rc::clone(&places)));
         places
     }
-}
-
-fn is_same(first: &Bug, second: &Bug) -> bool {
-    let site =
-        |bug: &Bug| bug.cause.at.map(|at| bug.suspect.witness.last().0.events[at].site.to_string()).unwrap_or_default();
-    let spots = [(&*first.cause.place, &*site(first)), (&*second.cause.place, &*site(second))];
-    first.cause.name == second.cause.name && finding::is_one_spot(first.cause.name, spots)
-}
-
-/// The same call may be needed before more than one later event, and the fix has to cover each.
-fn merge(known: &mut Bug, other: Bug) {
-    let is_same_run = Arc::ptr_eq(known.suspect.witness.last().0, other.suspect.witness.last().0);
-    if let (Some(syncs), Some(more), true) = (&mut known.cause.syncs, other.cause.syncs, is_same_run) {
-        syncs.extend(more);
-    }
-    known.suspect.states.extend(other.suspect.states);
 }

@@ -19,16 +19,16 @@ const LEAST_TRIES: usize = 100;
 /// Tells whether a state breaks one invariant, for as long as its allowance lasts.
 pub(super) struct Prober<'a> {
     session: &'a Session<'a>,
-    invariant: &'a str,
-    last_recovery: u64,
+    pub(super) invariant: String,
+    recoveries_left: Cell<u64>,
     events_left: Cell<usize>,
     is_spent: Cell<bool>,
 }
 
 impl<'a> Prober<'a> {
-    pub(super) fn new(session: &'a Session<'a>, invariant: &'a str) -> Self {
-        let last_recovery = session.recoveries_run() + RECOVERIES[usize::from(session.subject.is_in_memory())];
-        Self { session, invariant, last_recovery, events_left: Cell::new(EVENTS), is_spent: Cell::new(false) }
+    pub(super) fn new(session: &'a Session<'a>, invariant: String) -> Self {
+        let recoveries_left = Cell::new(RECOVERIES[usize::from(session.subject.is_in_memory())]);
+        Self { session, invariant, recoveries_left, events_left: Cell::new(EVENTS), is_spent: Cell::new(false) }
     }
 
     /// Once it is, every answer since has been "no" for want of trying.
@@ -41,11 +41,13 @@ impl<'a> Prober<'a> {
         let cost = witness.last().0.events.len().min(EVENTS / LEAST_TRIES);
         let left = self.events_left.get().checked_sub(cost);
         self.events_left.set(left.unwrap_or(0));
-        let may_try = !self.is_spent() && left.is_some() && self.session.recoveries_run() < self.last_recovery;
+        let may_try = !self.is_spent() && left.is_some() && self.recoveries_left.get() > 0;
         let before = self.session.recoveries_run();
         let probed = may_try.then(|| self.session.probe(tree, witness).ok()).flatten();
+        let spent = self.session.recoveries_run() - before;
+        self.recoveries_left.set(self.recoveries_left.get().saturating_sub(spent));
         // A new hang costs a whole timeout, so one is enough.
-        self.is_spent.set(probed.as_ref().is_none_or(|probed| probed.hung && self.session.recoveries_run() > before));
+        self.is_spent.set(probed.as_ref().is_none_or(|probed| probed.hung && spent > 0));
         let probed = probed?;
         let violation = probed.violations.into_iter().find(|violation| violation.invariant == self.invariant)?;
         Some((violation, probed.examination.output.clone()))

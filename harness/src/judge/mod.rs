@@ -33,6 +33,7 @@ pub(crate) const IDEMPOTENCE: &str = "idempotence";
 /// A literal value that a Rust scenario expects.
 pub(crate) const EXPECTATION: &str = "expectation";
 
+const ITS_RPO: &str = "; its RPO is ";
 const AFTER_RESUME: &str = "after the resume, ";
 
 /// A broken invariant.
@@ -45,6 +46,11 @@ pub(crate) struct Violation {
 impl Violation {
     pub(crate) fn new(invariant: &str, message: impl Into<String>) -> Self {
         Self { invariant: invariant.to_owned(), message: message.into() }
+    }
+
+    /// Whether the loss is wrong only for its age.
+    pub(crate) fn is_overdue(&self) -> bool {
+        self.invariant == DURABILITY && self.message.contains(ITS_RPO)
     }
 
     pub(crate) fn is_after_resume(&self) -> bool {
@@ -212,7 +218,7 @@ impl<'a> Hearing<'a, '_> {
                 self.ruling.losses.push(Loss { operation, age });
                 if age.is_none_or(|age| age > target) {
                     let when = age.map_or("after the workload had ended".to_owned(), |age| format!("{age:.1?} later"));
-                    let message = || format!("{name} was acknowledged, then lost {when}; its RPO is {target:?}");
+                    let message = || format!("{name} was acknowledged, then lost {when}{ITS_RPO}{target:?}");
                     self.ruling.broke(DURABILITY, message);
                 }
             }

@@ -89,6 +89,14 @@ fn two_mistakes_are_two_findings_even_of_one_invariant() {
 }
 
 #[test]
+fn a_missing_sync_that_another_hides_is_found_by_the_proof() {
+    let report = check("posix").run("mkdir d; echo 1 >d/t; sync d/t; mv d/t d/f").report;
+    assert_eq!(causes(&report), ["durability missing-dir-sync mkdir d", "durability missing-dir-sync rename d/f"]);
+    assert!(findings(&report).into_iter().all(|finding| proven(finding).1.still_failing == 0));
+    check("posix").run("mkdir d; sync .; echo 1 >d/t; sync d/t; mv d/t d/f; sync d").passes();
+}
+
+#[test]
 fn a_fix_is_proven_beside_a_bug_that_no_sync_cures() {
     let checked =
         check("posix").setup("printf 0 >f; printf 0 >g").run("printf 1 >g; sync g; printf 1 >t; mv t f; sync .");

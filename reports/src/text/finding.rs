@@ -16,7 +16,11 @@ pub fn finding(finding: &Finding, faults: &[&str]) -> String {
         facts.extend(labelled("cause", &format!("{}{why}", finding.cause)));
     }
     facts.extend(labelled("line", &finding.site));
-    facts.extend(finding.fix.iter().flat_map(|fix| labelled("fix", &fix.to_string())));
+    if let Some(fix) = &finding.fix {
+        let model =
+            fix.proof.as_ref().filter(|proof| faults != [&proof.fault]).map(|proof| format!(" on {}", proof.fault));
+        facts.extend(labelled("fix", &format!("{fix}{}", model.unwrap_or_default())));
+    }
     if finding.count > 1 {
         let fault = faults.first().filter(|_| faults.len() > 1).map(|fault| format!(" on {fault}"));
         facts.extend(labelled("seen", &format!("in {}{}", count(finding.count, "state"), fault.unwrap_or_default())));
@@ -40,7 +44,7 @@ impl Display for Fix {
         };
         match proof.still_failing {
             0 => write!(out, "; with {added} added, {states} {}", if proof.states == 1 { "passes" } else { "pass" }),
-            left => write!(out, "; with {added} added, it is gone from {states} (other findings remain in {left})"),
+            left => write!(out, "; with {added} added, only other findings remain, in {left} of {states}"),
         }
     }
 }

@@ -71,13 +71,15 @@ pub use {
 #[cfg(feature = "sim")]
 #[doc(hidden)]
 pub mod engine {
+    pub use bytes::Bytes;
+
     pub use crate::crash::{Crash, Crashes, Fate, Memo, Sample, Switches, makes_atoms};
     pub use crate::inject::{Action, Call, CallKind, Effect, Injection, Injector};
     pub use crate::look::Look;
     pub use crate::random::Random;
     pub use crate::sim::{Instruments, Killed};
     pub use crate::trace::{
-        Described, Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SlowSyncs, SyncStage, SyncTarget,
+        Described, Entry, Event, Mark, MarkKind, New, Op, Reader, Resize, Site, SlowSyncs, SyncStage, SyncTarget,
     };
     pub use crate::tree::{Body, Content, Directory, Inode, Name, Node, PAGE_BYTES};
 }

@@ -111,7 +111,13 @@ impl File<'_> {
             }) {
                 end = next.range().end;
             }
-            self.put(data.offset, atoms.bytes(id, data, (end - data.offset) as usize));
+            let bytes = atoms.bytes(id, data, (end - data.offset) as usize);
+            match (data.source, atoms.op(id)) {
+                (Source::Write, Op::Write { data: written, .. }) if end <= self.visible.len() => {
+                    self.visible.write_shared(data.offset, &written.slice_ref(bytes));
+                }
+                _ => self.put(data.offset, bytes),
+            }
         }
         if atoms.garbage.is_some() {
             // The garbage of a later write in the same sector lies over these bytes.

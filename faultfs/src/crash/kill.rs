@@ -2,11 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use rustc_hash::FxHashMap;
-
 use super::{Crash, Landed};
-use crate::trace::{Op, Trace};
-use crate::tree::{Inode, MAX_FILE_BYTES, PAGE_BYTES, Tree};
+use crate::trace::{Op, Reader, Trace};
+use crate::tree::{MAX_FILE_BYTES, PAGE_BYTES, Tree};
 
 pub fn crash(point: usize, torn_bytes: u64) -> Crash {
     Crash { point, landed: Landed::Calls { torn_bytes } }
@@ -48,9 +46,8 @@ pub fn tears(trace: &Trace, point: usize) -> impl ExactSizeIterator<Item = u64> 
 pub fn each<B>(trace: &Trace, from: usize, mut visit: impl FnMut(&Crash, &Tree) -> ControlFlow<B>) -> ControlFlow<B> {
     let mut replay = Replay::new(trace);
     for point in (from..=trace.events.len()).filter(|point| is_point(trace, *point)) {
-        replay.advance(point);
-        visit(&crash(point, 0), &replay.tree)?;
-        let (mut tree, mut written) = (replay.tree.clone(), 0);
+        let (mut tree, mut written) = (replay.reader.tree_at(point).clone(), 0);
+        visit(&crash(point, 0), &tree)?;
         for torn_bytes in tears(trace, point) {
             replay.write_part(&mut tree, written, torn_bytes);
             written = torn_bytes;
@@ -60,56 +57,34 @@ pub fn each<B>(trace: &Trace, from: usize, mut visit: impl FnMut(&Crash, &Tree) 
     ControlFlow::Continue(())
 }
 
-/// A sweep over the prefixes of a trace, which drops the inodes that no name will lead to again.
+/// A sweep over the kills of a trace.
 pub struct Replay<'t> {
     trace: &'t Trace,
-    point: usize,
-    tree: Tree,
-    /// The last event that links each inode, which is the only way for one with no name to get one.
-    last_links: FxHashMap<Inode, usize>,
+    reader: Reader<'t>,
 }
 
 impl<'t> Replay<'t> {
     pub fn new(trace: &'t Trace) -> Self {
-        let links = trace.events.iter().enumerate().filter_map(|(index, event)| match event.op {
-            Op::Link { inode, .. } => Some((inode, index)),
-            _ => None,
-        });
-        Self { trace, point: 0, tree: trace.start.clone(), last_links: links.collect() }
+        Self { trace, reader: Reader::new(trace) }
     }
 
     /// Moves on to a crash and gives its tree, or nothing if it is no legal state.
     pub fn tree_of(&mut self, crash: &Crash) -> Option<Tree> {
         let Landed::Calls { torn_bytes } = crash.landed else { return None };
         let is_tear = torn_bytes == 0 || tears(self.trace, crash.point).any(|len| len == torn_bytes);
-        if !is_tear || !(self.point..=self.trace.events.len()).contains(&crash.point) {
+        if !is_tear || !(self.reader.point()..=self.trace.events.len()).contains(&crash.point) {
             return None;
         }
-        self.advance(crash.point);
-        let mut tree = self.tree.clone();
+        let mut tree = self.reader.tree_at(crash.point).clone();
         if torn_bytes > 0 {
             self.write_part(&mut tree, 0, torn_bytes);
         }
         Some(tree)
     }
 
-    fn advance(&mut self, point: usize) {
-        for (index, event) in (self.point..).zip(&self.trace.events[self.point..point]) {
-            self.tree.apply(&event.op, self.trace.wall_ns(event));
-            if let Op::Create { at: None, inode, .. }
-            | Op::Unlink { inode, .. }
-            | Op::Rename { replaced: Some(inode), .. } = event.op
-                && self.last_links.get(&inode).is_none_or(|last| *last < index)
-            {
-                self.tree.forget(inode);
-            }
-        }
-        self.point = point;
-    }
-
     /// Applies the bytes `from..to` of the write at the point.
     fn write_part(&self, tree: &mut Tree, from: u64, to: u64) {
-        let event = &self.trace.events[self.point];
+        let event = &self.trace.events[self.reader.point()];
         if let Op::Write { inode, offset, data, .. } = &event.op {
             let part = &data[from as usize..to as usize];
             tree.edit_file(*inode, self.trace.wall_ns(event), |content| content.write(offset + from, part));

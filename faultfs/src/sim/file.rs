@@ -64,7 +64,7 @@ impl SimFile {
         let end = disk.fit(inode, offset + 1, (offset + data.len() as u64).min(MAX_FILE_BYTES))?;
         let kind = CallKind::of_write(end, disk.tree.file(inode).map_or(0, |content| content.len()));
         let count = disk.ask(kind, Subject::Inode(inode), end - offset)?;
-        disk.change(Op::Write { inode, offset, data: data[..count as usize].into(), mapped: false });
+        disk.change(Op::Write { inode, offset, data: data[..count as usize].to_vec().into(), mapped: false });
         if self.options.sync_writes {
             disk.synced(SyncTarget::Range { inode, start: offset, end: offset + count });
         }

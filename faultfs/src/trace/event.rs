@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::inject::Call;
@@ -44,7 +45,7 @@ pub enum Op {
     /// `first` stood for `inodes[0]` and `second` for `inodes[1]`, and they swap.
     Exchange { first: Entry, second: Entry, inodes: [Inode; 2] },
     /// Bytes written by a call or, if `mapped`, stored to a shared mapping. With `O_SYNC` a range sync follows.
-    Write { inode: Inode, offset: u64, data: Arc<[u8]>, mapped: bool },
+    Write { inode: Inode, offset: u64, data: Bytes, mapped: bool },
     /// A change of size.
     Resize { inode: Inode, size: u64, by: Resize },
     /// A change of permission bits.

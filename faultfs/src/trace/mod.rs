@@ -2,10 +2,12 @@
 
 mod codec;
 mod event;
+mod reader;
 mod slow;
 mod story;
 
 pub use event::{Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SyncTarget};
+pub use reader::Reader;
 pub use slow::{SlowSyncs, SyncStage};
 pub use story::Described;
 
@@ -32,7 +34,7 @@ impl Trace {
 
     /// The tree as it reads after the last event.
     pub fn end(&self) -> Tree {
-        self.tree_at(self.events.len())
+        Reader::new(self).tree_at(self.events.len()).clone()
     }
 
     /// The tree as it reads after the first `point` events.
@@ -79,7 +81,7 @@ impl Tree {
                 self.set_entry(first.dir, &first.name, Some(inodes[1]));
             }
             Op::Write { inode, offset, data, .. } => {
-                self.edit_file(*inode, wall_ns, |content| content.write(*offset, data));
+                self.edit_file(*inode, wall_ns, |content| content.write_shared(*offset, data));
             }
             Op::Resize { inode, size, .. } => self.edit_file(*inode, wall_ns, |content| content.set_len(*size)),
             Op::Chmod { inode, mode } => self.set_mode(*inode, *mode),

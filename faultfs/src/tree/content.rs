@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
+use bytes::Bytes;
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use twox_hash::XxHash3_128;
@@ -17,7 +17,7 @@ pub(crate) const MAX_FILE_BYTES: u64 = i64::MAX as u64;
 /// A page less its trailing zeros, so that equal bytes have one form and a small file takes little room.
 #[derive(Clone)]
 struct Page {
-    bytes: Arc<[u8]>,
+    bytes: Bytes,
     hash: u128,
 }
 
@@ -95,7 +95,16 @@ impl Content {
     }
 
     /// Writes at `offset`, extending the file if need be. Does nothing if no file could be that large.
-    pub fn write(&mut self, mut offset: u64, mut data: &[u8]) {
+    pub fn write(&mut self, offset: u64, data: &[u8]) {
+        self.write_with(offset, data, Bytes::copy_from_slice);
+    }
+
+    /// The same, but the pages that `data` replaces whole share its memory.
+    pub fn write_shared(&mut self, offset: u64, data: &Bytes) {
+        self.write_with(offset, data, |page| data.slice_ref(page));
+    }
+
+    fn write_with(&mut self, mut offset: u64, mut data: &[u8], keep: impl Fn(&[u8]) -> Bytes) {
         if offset.saturating_add(data.len() as u64) > MAX_FILE_BYTES {
             return;
         }
@@ -104,12 +113,12 @@ impl Content {
             let (part, rest) = data.split_at(data.len().min(PAGE - within));
             let old = self.page(index);
             if within == 0 && part.len() >= old.len() {
-                self.set_page(index, part);
+                self.set_page(index, part, &keep);
             } else {
                 let mut page = [0; PAGE];
                 page[..old.len()].copy_from_slice(old);
                 page[within..within + part.len()].copy_from_slice(part);
-                self.set_page(index, &page[..old.len().max(within + part.len())]);
+                self.set_page(index, &page[..old.len().max(within + part.len())], Bytes::copy_from_slice);
             }
             offset += part.len() as u64;
             self.len = self.len.max(offset);
@@ -124,7 +133,7 @@ impl Content {
             let cut: Vec<_> = self.pages.range(last..).map(|(index, page)| (*index, page.bytes.clone())).collect();
             for (index, bytes) in cut {
                 let kept = if index == last { within.min(bytes.len()) } else { 0 };
-                self.set_page(index, &bytes[..kept]);
+                self.set_page(index, &bytes[..kept], |kept| bytes.slice_ref(kept));
             }
         }
         self.len = len;
@@ -147,14 +156,14 @@ impl Content {
         })
     }
 
-    fn set_page(&mut self, index: u64, bytes: &[u8]) {
+    fn set_page(&mut self, index: u64, bytes: &[u8], keep: impl Fn(&[u8]) -> Bytes) {
         let bytes = without_trailing_zeros(bytes);
         let old = if bytes.is_empty() {
             self.pages.remove(&index)
         } else {
             let hash = mix(XxHash3_128::oneshot(bytes), index);
             self.page_sum = self.page_sum.wrapping_add(hash);
-            self.pages.insert(index, Page { bytes: bytes.into(), hash })
+            self.pages.insert(index, Page { bytes: keep(bytes), hash })
         };
         self.page_sum = self.page_sum.wrapping_sub(old.map_or(0, |page| page.hash));
     }

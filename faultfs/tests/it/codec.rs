@@ -159,7 +159,7 @@ fn each_kind_of_impossible_event_is_named() {
         (0, exit.clone(), "time goes back"),
         (1, Op::Sync { target: SyncTarget::Everything, began: 2 }, "begins after"),
         (1, Op::Sync { target: SyncTarget::Range { inode, start: 2, end: 1 }, began: 0 }, "ends before"),
-        (1, Op::Write { inode, offset: u64::MAX, data: [1].into(), mapped: false }, "larger than"),
+        (1, Op::Write { inode, offset: u64::MAX, data: vec![1].into(), mapped: false }, "larger than"),
         (1, Op::Create { at: None, inode, new: faultfs::engine::New::File, mode: 0 }, "is taken"),
     ] {
         let events = [(1, exit.clone()), (at_ns, op)].map(|(at_ns, op)| Event { at_ns, op, site: Site::Unknown });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use faultfs::engine::{Call, Content, Injector, Random, makes_atoms};
+use faultfs::engine::{Call, Content, Injector, Random, Reader, makes_atoms};
 use faultfs::{Trace, Tree};
 use lastwrite_reports::Reason;
 
@@ -16,6 +16,8 @@ use crate::subject::{Ending, Phase, Ran, Recording, Subject};
 
 pub(crate) struct Baseline {
     pub(crate) run: Arc<Run>,
+    /// The workload's final tree.
+    pub(super) end: Tree,
     /// The calls at which a fault can be injected.
     pub(super) calls: Vec<Call>,
     pub(crate) standard: Standard,
@@ -81,7 +83,7 @@ impl Learner<'_> {
         let Recording { trace, injector, doubts, warnings: mut notes, .. } = recording;
         let end_tree = trace.end();
         let (mode, first_look) = self.mode(&end_tree, &mut notes)?;
-        let standard = self.standard(&trace, mode)?;
+        let standard = self.standard(&trace, &end_tree, mode)?;
         let mut reasons: Vec<_> = doubts.iter().map(|doubt| unmodelled(doubt)).collect();
         if first_look.is_some_and(|first| mode != Judge::Files && !first.is_same(&standard.end, mode)) {
             let remedy = "leave times, process ids, addresses and hash-map order out of what it gives";
@@ -100,7 +102,7 @@ impl Learner<'_> {
                                 a hash map's order, or a select! without `biased;`";
                     notes.push(note.to_owned());
                 }
-                let second = self.standard(&second, mode)?;
+                let second = self.standard(&second, &second.end(), mode)?;
                 ends_alike = second.end.is_same(&standard.end, mode);
                 repeats = ends_alike
                     && second.history.promises_as(&standard.history)
@@ -111,7 +113,8 @@ impl Learner<'_> {
             reasons.push(not_repeatable("a resumed run"));
         }
         let run = Arc::new(Run { trace: Arc::new(trace), history: Arc::clone(&standard.history), injected: None });
-        Ok(Baseline { run, calls: injector.calls().to_vec(), standard, repeats, ends_alike, reasons, in_doubt, notes })
+        let calls = injector.calls().to_vec();
+        Ok(Baseline { run, end: end_tree, calls, standard, repeats, ends_alike, reasons, in_doubt, notes })
     }
 
     fn is_same_run(&self, first: &Trace, second: &Trace) -> bool {
@@ -144,12 +147,12 @@ impl Learner<'_> {
         Ok((ran, state))
     }
 
-    fn standard(&self, trace: &Trace, mode: Judge) -> Result<Standard> {
+    fn standard(&self, trace: &Trace, end: &Tree, mode: Judge) -> Result<Standard> {
         let must_open = |tree: &Tree, place: &str| {
             let (ran, state) = self.recover(tree, mode)?;
             succeeded(&ran, "recovery", place, &[]).map(|()| state)
         };
-        let end = must_open(&trace.end(), " and on the workload's final tree")?;
+        let end = must_open(end, " and on the workload's final tree")?;
         let start = must_open(&trace.start, " and on the starting tree, which an early crash leaves")?;
         let mut history = History::new(&trace.events, mode == Judge::Ledger);
         let mut commits = Commits::default();
@@ -169,7 +172,7 @@ impl Learner<'_> {
         let places: Vec<_> = history.acknowledged().filter_map(|operation| operation.acked).collect();
         let mut known = BTreeMap::new();
         let mut states = Vec::with_capacity(places.len());
-        let mut reader = super::witness::Reader::new(trace);
+        let mut reader = Reader::new(trace);
         for places in places.chunks(TREES_AT_ONCE) {
             let trees: Vec<_> = places.iter().map(|place| reader.tree_at(*place).clone()).collect();
             let mut fresh = BTreeSet::new();

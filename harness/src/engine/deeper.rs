@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use faultfs::engine::{Call, Crashes, Event, Injection, Injector, Op, Random, makes_atoms};
+use faultfs::engine::{Call, Crashes, Event, Injection, Injector, Op, Random, Reader, makes_atoms};
 use faultfs::{Trace, Tree};
 
 use super::crashes::Target;
 use super::reruns::Repeated;
 use super::tally::Tally;
-use super::witness::Reader;
 use super::{Cut, Restart, Session, Witness, baseline};
 use crate::error::Result;
 use crate::judge::State;

@@ -157,7 +157,7 @@ impl Session<'_> {
         if expectations.is_empty() {
             return Ok(Vec::new());
         }
-        let mut disk = self.subject.mount(&self.baseline.run.trace.end())?;
+        let mut disk = self.subject.mount(&self.baseline.end)?;
         if self.job.has(Phase::BeforeRestart) {
             disk.run(Phase::BeforeRestart)?;
         }

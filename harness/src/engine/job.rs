@@ -23,7 +23,7 @@ pub(crate) enum Host {
     /// One whose `main` is [`crate::main`].
     Binary,
     /// A test of this name or, with none, a program that runs scenarios from its main thread.
-    Test { name: Option<String>, earlier: Vec<String> },
+    Test { name: Option<String>, earlier: Arc<Vec<String>> },
 }
 
 pub(crate) struct Job {

@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use faultfs::engine::{Call, CallKind, Crashes, Effect, Injection, Injector, Op, Random};
+use faultfs::engine::{Call, CallKind, Crashes, Effect, Injection, Injector, Op, Random, Reader};
 use faultfs::{Model, Trace, Tree};
 use lastwrite_reports::Reason;
 
 use super::session::Candidate;
 use super::tally::{HANGS_THAT_END_A_FAULT, Tally};
-use super::witness::Reader;
 use super::{Cut, Run, Session, Witness, baseline};
 use crate::error::Result;
 use crate::judge::{self, History, Violation};

@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
 
     pub(super) fn try_fault(&self, tally: &mut Tally, unmet: &[Violation]) -> Result<()> {
         let run = &self.baseline.run;
-        let (end, uncrashed) = (run.trace.end(), Witness::new(run, Cut::Reads(run.trace.events.len())));
+        let (end, uncrashed) = (self.baseline.end.clone(), Witness::new(run, Cut::Reads(run.trace.events.len())));
         // What is wrong with no fault is wrong under every fault, even one that has nothing to inject.
         let examination = self.examination(&end, true)?;
         for violation in unmet.iter().chain(&self.rule(&examination, &uncrashed).violations) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use faultfs::engine::{Call, Crash, Injection};
-use faultfs::{Model, Trace, Tree};
+use faultfs::{Model, Trace};
 use serde::{Deserialize, Serialize};
 
 use super::Damage;
@@ -108,26 +108,5 @@ impl Witness {
             damaged: damaged_before_restart || self.is_corrupt(),
             shown: self.restarts.iter().rev().filter(ended).find_map(|restart| restart.found.as_deref()),
         }
-    }
-}
-
-/// The tree of a trace as it reads, at points that only move forwards.
-pub(super) struct Reader<'t> {
-    trace: &'t Trace,
-    tree: Tree,
-    point: usize,
-}
-
-impl<'t> Reader<'t> {
-    pub(super) fn new(trace: &'t Trace) -> Self {
-        Self { trace, tree: trace.start.clone(), point: 0 }
-    }
-
-    pub(super) fn tree_at(&mut self, point: usize) -> &Tree {
-        for event in &self.trace.events[self.point..point] {
-            self.tree.apply(&event.op, self.trace.wall_ns(event));
-        }
-        self.point = point;
-        &self.tree
     }
 }

@@ -45,6 +45,26 @@ pub(super) struct Confinement<'a> {
     pub(super) denied: Vec<PathBuf>,
 }
 
+/// A sandbox's Landlock rules, kept from run to run.
+#[derive(Default)]
+pub(super) struct Rules {
+    rules: Option<OwnedFd>,
+    /// The folders that they name. Rules hold their inodes, so the numbers cannot pass to others.
+    folders: Option<[(u64, u64); 2]>,
+}
+
+impl Rules {
+    pub(super) fn of(&mut self, confinement: &Confinement<'_>) -> Option<&OwnedFd> {
+        let identify = |folder: &Path| folder.metadata().ok().map(|real| (real.dev(), real.ino()));
+        let folders = identify(confinement.disk).zip(identify(confinement.tmp)).map(<[_; 2]>::from);
+        // Allowed paths may come and go between runs.
+        if folders.is_none() || folders != self.folders || !confinement.allowed.is_empty() {
+            *self = Self { rules: confinement.landlock(), folders };
+        }
+        self.rules.as_ref()
+    }
+}
+
 impl<'a> Confinement<'a> {
     pub(super) fn new(disk: &'a Path, tmp: &'a Path, allow_write: &[PathBuf]) -> Self {
         // A path that does not exist yet is allowed under the real name of the part that does.
@@ -59,7 +79,7 @@ impl<'a> Confinement<'a> {
     }
 
     /// The Landlock rules, or nothing on a kernel whose Landlock is missing or cannot govern moves and truncation.
-    pub(super) fn landlock(&self) -> Option<OwnedFd> {
+    fn landlock(&self) -> Option<OwnedFd> {
         let access = AccessFs::from_write(ABI::V3);
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let folders = self.allowed.iter().filter_map(|path| path.ancestors().skip(1).find(|part| part.is_dir()));

@@ -157,6 +157,7 @@ pub(crate) struct Sandbox {
     variables: Variables,
     limits: Limits,
     use_landlock: bool,
+    landlock: confine::Rules,
 }
 
 impl Sandbox {
@@ -171,7 +172,17 @@ impl Sandbox {
             recorded_calls: limits::RECORDED_CALLS,
             output_bytes: limits::OUTPUT_BYTES,
         };
-        Ok(Self { environment, server: None, scratch, sockets, added_variables, variables, limits, use_landlock: true })
+        Ok(Self {
+            environment,
+            server: None,
+            scratch,
+            sockets,
+            added_variables,
+            variables,
+            limits,
+            use_landlock: true,
+            landlock: Default::default(),
+        })
     }
 
     /// The simulated disk.

@@ -60,8 +60,7 @@ impl Sandbox {
         let sockets = self.sockets.iter().map(|sockets| sockets.tmp().into());
         let allowed: Vec<_> = self.environment.allow_write.iter().cloned().chain(sockets).collect();
         let mut confinement = Confinement::new(self.scratch.disk(), self.scratch.tmp(), &allowed);
-        let rules = if self.use_landlock { confinement.landlock() } else { None };
-        let landlock = rules.as_ref().map(OwnedFd::as_raw_fd);
+        let landlock = self.use_landlock.then(|| self.landlock.of(&confinement)).flatten().map(OwnedFd::as_raw_fd);
         let plumbing = || io::Result::Ok((File::open("/dev/null")?, UnixStream::pair()?, io::pipe()?));
         let (stdin, (gate, their_gate), (rung, bell)) = plumbing().map_err(Error::cannot("start a program"))?;
         let standard = [stdin.as_raw_fd(), streams.stdout.writer.as_raw_fd(), streams.stderr.writer.as_raw_fd()];

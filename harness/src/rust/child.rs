@@ -18,7 +18,7 @@ pub(crate) enum Greeting {
     /// The one of this name in the binary's suite.
     Suite(String),
     /// The one that a test runs after others, which gave these results, as JSON.
-    Test(Vec<String>),
+    Test(Arc<Vec<String>>),
 }
 
 impl Greeting {

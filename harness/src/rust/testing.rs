@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
 
 use lastwrite_reports::{ScenarioReport, Verdict, text};
 
@@ -17,8 +18,12 @@ use crate::settings::Settings;
 thread_local! {
     /// What this test's earlier scenarios gave, as JSON. A relaunched test is handed them in place of running those
     /// again, so that it takes the same path to the scenario that it is to serve.
-    static EARLIER: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+    static EARLIER: RefCell<Arc<Vec<String>>> = RefCell::default();
 }
+
+// Each of these reads files, which costs as much as a small scenario.
+static JOBS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+static OUTPUT: LazyLock<PathBuf> = LazyLock::new(output_folder);
 
 impl Scenario {
     /// Runs the scenario, and panics with the findings unless it passes or is not applicable.
@@ -50,19 +55,19 @@ impl Scenario {
             _ => self.run_here(earlier, regressions),
         };
         let json = serde_json::to_string(&result).map_err(|error| Error::Bug(error.to_string()))?;
-        EARLIER.with_borrow_mut(|earlier| earlier.push(json));
+        EARLIER.with_borrow_mut(|earlier| Arc::make_mut(earlier).push(json));
         result
     }
 
-    fn run_here(self, earlier: Vec<String>, regressions: Regressions) -> Result<ScenarioReport> {
+    fn run_here(self, earlier: Arc<Vec<String>>, regressions: Regressions) -> Result<ScenarioReport> {
         let seed = env::var("LASTWRITE_SEED").ok().map(|seed| crate::seed::parse(&seed)).transpose();
         let seed = seed.map_err(|why| Error::Usage(format!("LASTWRITE_SEED: {why}")))?;
         let test = std::thread::current().name().filter(|name| *name != "main").map(str::to_owned);
         let plan = Plan {
             spread: engine::Spread::default(),
             overrides: Settings { seed, ..Settings::default() },
-            jobs: std::thread::available_parallelism().map_or(1, usize::from),
-            output: output_folder(),
+            jobs: *JOBS,
+            output: OUTPUT.clone(),
             regressions,
         };
         let host = Host::Test { name: test, earlier };

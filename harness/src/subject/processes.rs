@@ -223,7 +223,8 @@ fn mentions(trace: &Trace, dir: &Path) -> bool {
     };
     trace.start.walk().into_iter().any(stored)
         || trace.events.iter().any(|event| match &event.op {
-            Op::Write { data: bytes, .. } | Op::Create { new: New::Symlink(bytes), .. } => found(bytes),
+            Op::Write { data, .. } => found(data),
+            Op::Create { new: New::Symlink(target), .. } => found(target),
             _ => false,
         })
 }

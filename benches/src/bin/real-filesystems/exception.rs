@@ -26,11 +26,14 @@ impl Stray<'_> {
             Filesystem::Ext4 if self.truncate_lands_alone() => {
                 "a truncate inside unsynced growth lands without the bytes of its last sector"
             }
-            Filesystem::Btrfs if self.old_bytes_return() => {
+            Filesystem::Btrfs if self.is_allowed_but_for(old_bytes_return) => {
                 "a file that was emptied and rewritten has its new size and its old bytes"
             }
-            Filesystem::Btrfs if self.names_land_out_of_order() => {
+            Filesystem::Btrfs if self.names_land_out_of_order(self.left) => {
                 "a name or an inode that changes several times around a sync lands out of order"
+            }
+            Filesystem::Btrfs if self.names_land_out_of_order(&self.without(old_bytes_return)) => {
+                "old bytes return and names land out of order"
             }
             _ => return None,
         })
@@ -38,13 +41,17 @@ impl Stray<'_> {
 
     /// Whether the tree is in the model but for the files in which some call explains the bytes.
     fn is_allowed_but_for(&self, explains: impl Fn(Call, &[u8]) -> bool) -> bool {
+        self.without(explains).is_allowed(&self.program.trace(), self.model)
+    }
+
+    fn without(&self, explains: impl Fn(Call, &[u8]) -> bool) -> Snapshot {
         let mut rest = self.left.clone();
         for entry in rest.0.values_mut() {
             if matches!(entry, Entry::File { bytes, .. } if self.program.0.iter().any(|call| explains(*call, bytes))) {
                 *entry = Entry::Any;
             }
         }
-        rest.is_allowed(&self.program.trace(), self.model)
+        rest
     }
 
     fn size_ends_at_fallocate(&self) -> bool {
@@ -56,14 +63,6 @@ impl Stray<'_> {
             && self.is_allowed_but_for(|call, bytes| {
                 matches!(call, Call::Truncate { len, .. } if len == bytes.len() as u64) && bytes.ends_with(&[0])
             })
-    }
-
-    fn old_bytes_return(&self) -> bool {
-        self.is_allowed_but_for(|call, bytes| {
-            // Only the starting tree is in lower case.
-            let is_old = bytes.first().is_some_and(u8::is_ascii_lowercase);
-            matches!(call, Call::Put { len, .. } if len == bytes.len() as u64) && is_old
-        })
     }
 
     fn dsync_loses_size(&self) -> bool {
@@ -80,10 +79,10 @@ impl Stray<'_> {
     }
 
     /// Each path, taken alone, must still be something that the model allows once directory syncs get no credit.
-    fn names_land_out_of_order(&self) -> bool {
+    fn names_land_out_of_order(&self, left: &Snapshot) -> bool {
         let mut weaker = self.program.clone();
         weaker.0.iter_mut().filter(|call| matches!(call, Call::SyncDir(_))).for_each(|call| *call = Call::Bystander);
-        self.changes_something_twice() && self.left.is_allowed_path_by_path(&weaker.trace(), self.model)
+        self.changes_something_twice() && left.is_allowed_path_by_path(&weaker.trace(), self.model)
     }
 
     fn changes_something_twice(&self) -> bool {
@@ -104,4 +103,10 @@ impl Stray<'_> {
             again
         })
     }
+}
+
+fn old_bytes_return(call: Call, bytes: &[u8]) -> bool {
+    // Only the starting tree is in lower case.
+    let is_old = bytes.first().is_some_and(u8::is_ascii_lowercase);
+    matches!(call, Call::Put { len, .. } if len == bytes.len() as u64) && is_old
 }

@@ -12,6 +12,7 @@ use nix::sys::stat::{FileStat, stat};
 
 use crate::error::{Error, Result};
 use crate::process::Limits;
+use crate::process::kernel::Spill;
 use crate::process::resolve::{Object, Slot, format};
 use crate::scratch::Scratch;
 
@@ -29,6 +30,7 @@ pub(super) struct Log {
     /// Where syncs wait, while they are held.
     pub(super) held_syncs: Option<Vec<Event>>,
     bytes: u64,
+    spill: Spill,
     limits: Limits,
 }
 
@@ -46,6 +48,7 @@ impl Log {
             slow_syncs: Default::default(),
             held_syncs: None,
             bytes: 0,
+            spill: Spill::default(),
             limits,
         })
     }
@@ -66,9 +69,10 @@ impl Log {
                 "a program passed the limit of {limit} recorded calls and marks. Give it less work to do"
             )));
         }
-        if let Op::Write { inode, offset, data, .. } = &op {
+        if let Op::Write { inode, offset, data, .. } = &mut op {
             // A hole that a write leaves behind it costs the crash models as much as bytes do.
             self.spend(data.len() as u64 + offset.saturating_sub(self.size(*inode)))?;
+            *data = self.spill.keep(std::mem::take(data));
         }
         let now_ns = self.clock_ns.unwrap_or_else(|| self.started.elapsed().as_nanos() as u64);
         let at_ns = now_ns.max(self.events().last().map_or(0, |event| event.at_ns));

@@ -4,6 +4,7 @@
 //! did is read from the disk afterwards wherever that is possible, so a thread that dies in a call leaves no gap.
 
 mod attributes;
+mod direct;
 mod held;
 mod log;
 mod mapped;
@@ -27,7 +28,7 @@ use self::names::NameChange;
 use self::said::Listener;
 use self::writes::Writing;
 use super::calls::Watch;
-use super::kernel::Tracee;
+use super::kernel::{Borrower, Tracee};
 use super::request::Request;
 use super::streams::Streams;
 use super::unwind::Stacks;
@@ -90,6 +91,7 @@ pub(super) struct Recorder<'a> {
     log: Log,
     injector: Injector,
     stacks: Stacks,
+    borrower: Borrower,
     mappings: Mappings,
     listener: Listener<'a>,
     unmodelled: Vec<String>,
@@ -110,6 +112,7 @@ impl<'a> Recorder<'a> {
             log: Log::new(scratch, limits)?,
             injector: recording.injector,
             stacks: Stacks::new(recording.lines),
+            borrower: Borrower::default(),
             mappings: Mappings::default(),
             listener: Listener::new(streams, recording.marks_on_stdout),
             unmodelled: Vec::new(),
@@ -175,10 +178,16 @@ impl<'a> Recorder<'a> {
             Change::Write(writing) => self.written(tracee, &writing, result)?,
             Change::Map { inode, fd, number, writable } => self.mapped(tracee, inode, fd, (number, writable), result),
         }
-        if result.is_some() && self.log.events().len() > before && !self.writers.contains(&tracee) {
-            self.writers.extend([tracee, tracee.leader()]);
+        if result.is_some() && self.log.events().len() > before {
+            self.note_writer(tracee);
         }
         Ok(())
+    }
+
+    fn note_writer(&mut self, tracee: Tracee) {
+        if !self.writers.contains(&tracee) {
+            self.writers.extend([tracee, tracee.leader()]);
+        }
     }
 
     /// Notes where in its code a stopped thread made the events that have just been recorded, if that is wanted.

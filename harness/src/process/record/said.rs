@@ -32,6 +32,11 @@ impl<'a> Listener<'a> {
         self.stream.is_some_and(|stream| stream.identity == identity)
     }
 
+    /// Adds bytes that never went through the stream, after all that did.
+    pub(super) fn add(&self, said: &[u8]) -> Result<()> {
+        self.stream.map_or(Ok(()), |stream| stream.drain().map(|mut bytes| bytes.extend_from_slice(said)))
+    }
+
     /// What has been said in full since the last time.
     fn news(&mut self) -> Result<Vec<Message>> {
         let mut news = Vec::new();
@@ -79,7 +84,8 @@ impl Recorder<'_> {
     }
 
     fn mark(&mut self, mark: Mark) -> Result<()> {
-        self.mappings.scan(&mut self.log, Scan::Small)?;
+        // A store that was noticed only after its acknowledgement would seem lost to a kill between the two.
+        self.mappings.scan(&mut self.log, if mark.kind == MarkKind::Ack { Scan::All } else { Scan::Small })?;
         let step = (mark.kind == MarkKind::Step).then(|| Call::new(CallKind::Step, &mark.id, 0));
         self.log.push(Op::Mark(Box::new(mark)))?;
         if let Some(step) = step.filter(|_| !self.wants_kill) {

@@ -10,13 +10,15 @@ use crate::process::kernel::Tracee;
 
 impl Recorder<'_> {
     pub(super) fn sync_file(&mut self, tracee: Tracee, fd: i32, data_only: bool) -> Result<Step> {
-        let Some(inode) = self.inode(tracee, fd).filter(|_| is_open(tracee, fd)) else { return Ok(Step::Run) };
+        let Some(opened) = self.opened(tracee, fd) else { return Ok(Step::Run) };
+        let inode = self.log.identify(&opened.real, || tracee.descriptor(fd));
+        let Some(inode) = inode.filter(|_| is_open(opened.position_and_flags())) else { return Ok(Step::Run) };
         self.sync(inode, &[if data_only { SyncTarget::Data(inode) } else { SyncTarget::Full(inode) }])
     }
 
     pub(super) fn sync_all(&mut self, tracee: Tracee, fd: Option<i32>) -> Result<Step> {
         match fd {
-            Some(fd) if !is_open(tracee, fd) => Ok(Step::fail(libc::EBADF)),
+            Some(fd) if !is_open(tracee.position_and_flags(fd)) => Ok(Step::fail(libc::EBADF)),
             Some(fd) if self.inode(tracee, fd).is_none() => Ok(Step::Return(0)),
             Some(_) => self.sync(Inode::ROOT, &[SyncTarget::Everything]),
             // `sync` has no way to report an error, so a failed one looks like any other to the program.
@@ -72,6 +74,6 @@ impl Recorder<'_> {
 }
 
 /// Whether a descriptor is more than a path.
-fn is_open(tracee: Tracee, fd: i32) -> bool {
-    tracee.position_and_flags(fd).is_some_and(|(_, flags)| flags & libc::O_PATH == 0)
+fn is_open(position_and_flags: Option<(u64, i32)>) -> bool {
+    position_and_flags.is_some_and(|(_, flags)| flags & libc::O_PATH == 0)
 }

@@ -3,8 +3,9 @@
 use std::os::unix::fs::FileExt;
 
 use faultfs::engine::{Action, Call, CallKind, Inode, Op, SyncTarget};
-use nix::sys::stat::{FileStat, stat};
+use nix::sys::stat::stat;
 
+use super::direct::Opened;
 use super::mapped::Scan;
 use super::{Change, Recorder, Step, can_write};
 use crate::error::Result;
@@ -25,6 +26,7 @@ pub(super) struct Writing {
     length: u64,
     /// The addresses and lengths of its bytes. A copy has none.
     pieces: Vec<(u64, u64)>,
+    open_flags: i32,
     synced: bool,
     /// Whether it waits for a pipe or a socket.
     pub(super) may_block: bool,
@@ -40,11 +42,12 @@ impl Recorder<'_> {
         {
             return Ok(instead);
         }
-        let Some(real) = self.stat(tracee, write.fd) else { return Ok(Step::Run) };
+        let Some(opened) = self.opened(tracee, write.fd) else { return Ok(Step::Run) };
+        let real = opened.real;
         if self.listener.listens_to(identity(&real)) {
-            return Ok(Change::Say.into());
+            return Ok(self.say_directly(&opened, write)?.unwrap_or_else(|| Change::Say.into()));
         }
-        let Some((mut writing, expected)) = self.plan(tracee, write, &real) else { return Ok(Step::Run) };
+        let Some((mut writing, expected)) = self.plan(tracee, write, &opened) else { return Ok(Step::Run) };
         self.mappings.scan(&mut self.log, Scan::Small)?;
         if expected > 0 {
             if !writing.may_block {
@@ -59,15 +62,20 @@ impl Recorder<'_> {
             if let Action::Short(length) = action {
                 writing.shorten(tracee, write.source, length);
                 self.log.push(Op::Refused { call: Box::new(call), errno: None })?;
+            } else if let Some(data) = opened.write(write, writing.open_flags) {
+                let count = data.len() as i64;
+                self.note_writer(tracee);
+                return self.push_write(&writing, data, true).map(|()| Step::Return(count));
             }
         }
         Ok(Change::Write(writing).into())
     }
 
     /// A write to the disk, with the number of bytes that it is expected to write.
-    fn plan(&mut self, tracee: Tracee, write: &Write, real: &FileStat) -> Option<(Writing, u64)> {
+    fn plan(&mut self, tracee: Tracee, write: &Write, opened: &Opened) -> Option<(Writing, u64)> {
+        let real = &opened.real;
         let inode = self.log.identify(real, || tracee.descriptor(write.fd))?;
-        let (position, flags) = tracee.position_and_flags(write.fd).filter(|(_, flags)| can_write(*flags))?;
+        let (position, flags) = opened.position_and_flags().filter(|(_, flags)| can_write(*flags))?;
         let appends = (flags & libc::O_APPEND != 0 && write.flags & libc::RWF_NOAPPEND == 0)
             || write.flags & libc::RWF_APPEND != 0;
         let offset = write.offset.map_or(Ok(position), u64::try_from).ok()?;
@@ -97,6 +105,7 @@ impl Recorder<'_> {
             offset: if appends { real.st_size as u64 } else { offset },
             length: length.min(MOST_BYTES),
             pieces,
+            open_flags: flags,
             synced: flags & libc::O_DSYNC != 0 || write.flags & (libc::RWF_DSYNC | libc::RWF_SYNC) != 0,
             may_block,
             argument: None,
@@ -126,9 +135,14 @@ impl Recorder<'_> {
         {
             self.log.note_mode(inode, &real)?;
         }
+        self.push_write(writing, data, result.is_some())
+    }
+
+    fn push_write(&mut self, writing: &Writing, data: Vec<u8>, returned: bool) -> Result<()> {
+        let &Writing { inode, offset, .. } = writing;
         let end = offset + data.len() as u64;
         self.log.push(Op::Write { inode, offset, data: data.into(), mapped: false })?;
-        if writing.synced && result.is_some() {
+        if writing.synced && returned {
             let began = self.log.events().len();
             self.log.push(Op::Sync { target: SyncTarget::Range { inode, start: offset, end }, began })?;
         }

@@ -1,4 +1,5 @@
-//! Measures lastwrite beside each baseline, and ends with the table of docs/performance.md.
+//! Measures lastwrite beside each baseline, and ends with the table of docs/performance.md, which `UPDATE_DOCS=1`
+//! rewrites.
 //!
 //! Every run's verdict is checked, so nothing gets fast by going wrong. Under `cargo test` each runs once, on a small
 //! input.
@@ -34,17 +35,17 @@ fn main() {
     let (few, command) = (sized(100, 2), |commits| ours::command(commits, commits, 1).whole());
     let pair = table.measure("scale-command", || command(10 * few), || command(few));
     table.time("1,000 commits and states of a command", "100", &pair, Target::AtMost(12.0));
-    table.memory("The same, peak memory", "100", &pair, Target::AtMost(12.0));
+    table.memory("Peak memory for those 1,000", "100", &pair, Target::AtMost(12.0));
 
     let few = sized(10_000, 2);
     let pair = table.measure("scale-memory", || ours::many_in_memory(10 * few), || ours::many_in_memory(few));
     table.time("100,000 commits in memory, every state", "10,000", &pair, Target::AtMost(12.0));
-    table.memory("The same, peak memory", "10,000", &pair, Target::AtMost(12.0));
+    table.memory("Peak memory for those 100,000", "10,000", &pair, Target::AtMost(12.0));
 
     let directory = |megabytes| ours::directory(megabytes, sized(200, 10));
     let pair = table.measure("directory", || directory(sized(200, 4)), || directory(2));
     table.time("One state of a 200 MB directory", "a 2 MB one", &pair, Target::AtMost(2.0));
-    table.memory("The same, peak memory", "a 2 MB one", &pair, Target::UnderMegabytes(500.0));
+    table.memory("Peak memory for that directory", "a 2 MB one", &pair, Target::UnderMegabytes(500.0));
 
     let command = |jobs| ours::command(commits, states, jobs).whole();
     let pair = table.measure("jobs", || command(2), || command(1));
@@ -52,5 +53,8 @@ fn main() {
 
     if is_full {
         println!("{table}");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            table.update(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/performance.md"));
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Runs two sides under criterion, and keeps the medians of its samples to print as ratios.
 
-use std::fmt;
 use std::time::Duration;
+use std::{fmt, fs};
 
 use criterion::{Criterion, SamplingMode};
 
@@ -76,6 +76,16 @@ impl Table {
         self.row(what, beside, megabytes, megabytes.map(|size| format!("{size:.0} MB")), target);
     }
 
+    /// Replaces the rows of a page that were measured in this run.
+    pub fn update(&self, page: &str) {
+        let mut text = fs::read_to_string(page).unwrap();
+        for row in &self.rows {
+            let start = text.find(&format!("| {} |", row[0])).unwrap_or_else(|| panic!("no row for {}", row[0]));
+            text.replace_range(start..start + text[start..].find('\n').unwrap(), &line(row));
+        }
+        fs::write(page, text).unwrap();
+    }
+
     fn row(&mut self, what: &str, beside: &str, [ours, theirs]: [f64; 2], shown: [String; 2], target: Target) {
         let (faster, times) = (theirs / ours, ours / theirs);
         let (reached, wanted, met) = match target {
@@ -91,6 +101,10 @@ impl Table {
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(out, "| What | lastwrite | Beside | Ratio | Target | Met |\n|---|---|---|---|---|---|")?;
-        self.rows.iter().try_for_each(|row| writeln!(out, "| {} |", row.join(" | ")))
+        self.rows.iter().try_for_each(|row| writeln!(out, "{}", line(row)))
     }
+}
+
+fn line(row: &[String]) -> String {
+    format!("| {} |", row.join(" | "))
 }

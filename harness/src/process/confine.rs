@@ -79,7 +79,7 @@ impl<'a> Confinement<'a> {
     }
 
     /// The Landlock rules, or nothing on a kernel whose Landlock is missing or cannot govern moves and truncation.
-    fn landlock(&self) -> Option<OwnedFd> {
+    pub(super) fn landlock(&self) -> Option<OwnedFd> {
         let access = AccessFs::from_write(ABI::V3);
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let folders = self.allowed.iter().filter_map(|path| path.ancestors().skip(1).find(|part| part.is_dir()));

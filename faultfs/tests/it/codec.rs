@@ -89,7 +89,8 @@ fn sample() -> Tree {
     disk.symlink("d".as_ref(), "link".as_ref()).unwrap();
     disk.write("gone", "x").unwrap();
     disk.remove_file("gone".as_ref()).unwrap();
-    let mut tree = disk.trace().end();
+    let trace = disk.trace();
+    let mut tree = trace.tree_at(trace.events.len());
     (0..5).for_each(|id| tree.set_mtime(Inode(id), id.into()));
     tree
 }

@@ -248,7 +248,7 @@ impl Rules<'_> {
     }
 
     fn force(&self, trace: &Trace, atoms: &mut [Atom], target: SyncTarget, began: usize) {
-        let end = trace.end();
+        let end = trace.tree_at(trace.events.len());
         let covered = atoms.iter().filter(|atom| atom.event < began).count();
         let forces = |id: usize| {
             let what = &atoms[id].what;

@@ -11,7 +11,14 @@ fn run(name: &str, options: &[&str]) -> ScenarioReport {
     let output = tempfile::tempdir().unwrap();
     let mut run = Command::new(env!("CARGO_BIN_EXE_lastwrite-matrix"));
     run.arg("run").arg(format!("{}/servers/{name}.toml", env!("CARGO_MANIFEST_DIR"))).args(options);
-    let ran = run.args(["--max-states", "16", "--output"]).arg(output.path()).output().unwrap();
+    let states = match name {
+        // Only some of its states have a torn record.
+        "redis-always" => "80",
+        // Nearly all of its states fail, and proving the fix tries them again.
+        "postgres-no-fsync" => "6",
+        _ => "16",
+    };
+    let ran = run.args(["--max-states", states, "--output"]).arg(output.path()).output().unwrap();
     println!("{}", String::from_utf8_lossy(&ran.stdout));
     let report = std::fs::read(output.path().join("report.json")).unwrap_or_else(|_| panic!("{ran:?}"));
     serde_json::from_slice::<Report>(&report).unwrap().scenarios.remove(0)
@@ -53,8 +60,8 @@ fn postgres_with_no_fsync_fails() {
 #[test]
 #[ignore = "needs redis-server"]
 fn redis_that_always_syncs_loses_nothing_but_refuses_a_torn_file() {
-    let report = run("redis-always", &[]);
-    assert_eq!((broken(&report, "kill"), broken(&report, "posix")), ([].into(), ["recovery"].into()));
+    let report = run("redis-always", &["--fault", "kill,ext4"]);
+    assert_eq!((broken(&report, "kill"), broken(&report, "ext4")), ([].into(), ["recovery"].into()));
     let refusal = report.faults.iter().flat_map(|fault| &fault.findings).next().unwrap();
     assert!(refusal.message.contains("the server refused to start") && refusal.output.contains("redis-check-aof"));
     assert_eq!(run("redis-always-repaired", &[]).verdict, Verdict::Pass);

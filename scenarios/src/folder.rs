@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use faultfs::{Fs, FsExt};
 
+use crate::store::files::{self, unless_missing};
+
 const STAGED: &str = ".tmp";
 
 /// It comes into being with its first value. Names must be single path components that do not end in `.tmp`.
@@ -31,21 +33,15 @@ impl Folder {
 
     /// The names of the values, sorted.
     pub(crate) fn names(&self) -> io::Result<Vec<String>> {
-        let names = unless_missing(self.settle().and_then(|()| self.fs.read_dir(&self.path)))?.unwrap_or_default();
-        Ok(names
-            .into_iter()
-            .filter_map(|name| name.into_string().ok())
-            .filter(|name| !name.ends_with(STAGED))
-            .collect())
+        unless_missing(self.settle())?;
+        Ok(files::names(&self.fs, &self.path)?.into_iter().filter(|name| !name.ends_with(STAGED)).collect())
     }
 
     /// Replaces a value durably. If the bytes do not read back, the error is `InvalidData` and the old value stays.
     pub(crate) fn replace(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         self.make(&self.path)?;
         let staged = self.path.join(format!("{name}{STAGED}"));
-        let mut file = self.fs.create(&staged)?;
-        file.write_all(bytes)?;
-        file.sync_all()?;
+        files::write_new(&self.fs, &staged, bytes)?;
         if self.fs.read(&staged)? != bytes {
             return Err(io::Error::new(ErrorKind::InvalidData, format!("{name} did not read back as it was written")));
         }
@@ -67,17 +63,7 @@ impl Folder {
     fn make(&self, path: &Path) -> io::Result<()> {
         let Some(parent) = path.parent().filter(|parent| !parent.as_os_str().is_empty()) else { return Ok(()) };
         self.make(parent)?;
-        if !self.fs.exists(path)? {
-            self.fs.create_dir(path)?;
-        }
-        // Even if it was there, whoever made it may have died before this.
-        self.fs.sync_dir(parent)
-    }
-}
-
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+        // This syncs even if it was there, since whoever made it may have died first.
+        files::ensure_dir(&self.fs, path)
     }
 }

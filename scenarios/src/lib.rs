@@ -2,6 +2,7 @@
 
 pub mod campaign;
 pub mod checkpoint;
+pub mod continuity;
 mod contract;
 mod folder;
 pub mod rpo;
@@ -16,6 +17,7 @@ pub fn suite() -> Suite {
         .with_all(campaign::matrix("campaign", campaign::Reference))
         .with_all(campaign::matrix("campaign-sqlite", campaign::Sqlite))
         .with_all(rpo::suite())
+        .with_all(continuity::suite())
         .with_all(schema::suite())
         .with_all(checkpoint::suite())
 }

@@ -37,3 +37,10 @@ fn checkpoint_is_killed_before_the_checkpoint_the_index_and_the_anchor() {
     let steps = passes("checkpoint/", 11, include_str!("../../../docs/checkpoint.md"));
     assert!(steps.iter().eq(["anchor", "checkpoint", "index"]), "{steps:?}");
 }
+
+#[test]
+fn continuity_is_killed_at_each_phase_of_a_death() {
+    let steps = passes("continuity/", 20, include_str!("../../../docs/continuity.md"));
+    let phases = ["date-knowledge", "give-control", "resolve-survivor", "return-property", "seal", "shift"];
+    assert!(steps.iter().eq(phases), "{steps:?}");
+}

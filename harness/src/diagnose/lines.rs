@@ -14,10 +14,12 @@ use crate::subject::Phase;
 /// The runs made again for one fault.
 const MOST_RERUNS: usize = 8;
 
+type ByEvent = BTreeMap<usize, String>;
+
 #[derive(Default)]
 pub(super) struct Lines {
     /// For each trace, the events that have been looked up, with or without success.
-    known: RefCell<Vec<(Arc<Trace>, BTreeMap<usize, String>)>>,
+    known: RefCell<Vec<(Arc<Trace>, ByEvent)>>,
     /// Set once a run of the workload has shown no line at all, as a script or a stripped program will not.
     is_hopeless: Cell<bool>,
 }
@@ -65,7 +67,7 @@ impl Lines {
 }
 
 /// The lines of those events up to which the new run made the same calls.
-fn rerun(session: &Session<'_>, witness: &Witness, events: &BTreeSet<usize>) -> Option<BTreeMap<usize, String>> {
+fn rerun(session: &Session<'_>, witness: &Witness, events: &BTreeSet<usize>) -> Option<ByEvent> {
     let (trace, first) = (witness.last().0, witness.first_point());
     let injection =
         witness.run.injected.as_ref().map(|(injection, _)| *injection).filter(|_| witness.restarts.is_empty());

@@ -223,7 +223,8 @@ impl Report {
 
     /// Labelled facts on where the report comes from.
     pub(crate) fn origin(&self) -> Vec<(&'static str, String)> {
-        let mut facts = vec![("Seed", self.seed.clone())];
+        let seeds = self.seeds_in_words();
+        let mut facts = vec![("Seed", seeds.strip_prefix("seed ").unwrap_or(&seeds).to_owned())];
         facts.extend(self.shards.iter().map(|shards| ("Holds", shards.name(shards.held.iter().copied()))));
         let Some(made) = &self.provenance else { return facts };
         let state = made.dirty.map_or("", |dirty| if dirty { ", with uncommitted changes" } else { ", clean" });

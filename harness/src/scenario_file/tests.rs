@@ -34,6 +34,18 @@ fn every_key_is_read() {
         faults = ["posix", "kill", "posix"]
         judge = "dump"
         allow = "durability, hash"
+        server = "db serve"
+        ready = "db ping"
+        user = "ann"
+        user-if-root = "nobody"
+        needs = { db = "db-package" }
+        relocatable = true
+        garbage = true
+        sector-size = 4096
+        damage = ["rm a", "rm b"]
+        corrupt-only = ["*.db"]
+        repairs = true
+        audit-syncs = true
         depth = 2
         seed = "abcdef0"
         max-states = 1_000
@@ -56,6 +68,13 @@ fn every_key_is_read() {
     let shell = [&commands.setup, &commands.recover, &commands.resume].map(|command| command.as_deref().unwrap());
     assert_eq!(shell, ["db init", "db dump", "db continue"]);
     assert_eq!(commands.env, [("MODE".into(), "wal".into()), ("COUNT".into(), "3".into())].into());
+    let server = [&commands.server, &commands.ready, &commands.user, &commands.user_if_root];
+    assert_eq!(server.map(|text| text.as_deref().unwrap()), ["db serve", "db ping", "ann", "nobody"]);
+    assert_eq!((&*commands.needs["db"], commands.relocatable), ("db-package", true));
+    assert_eq!([settings.garbage, settings.repairs, settings.audit_syncs], [Some(true); 3]);
+    assert_eq!(settings.sector_bytes, Some(4096));
+    assert_eq!(commands.damage, ["rm a", "rm b"]);
+    assert_eq!(settings.corrupt_only, ["*.db"]);
     assert_eq!(settings.faults(), [Fault::Posix, Fault::Kill]);
     assert_eq!((settings.judge, settings.read_only), (Some(Judge::Dump), Some(true)));
     assert_eq!(settings.allow, ["durability".into(), "hash".into()].into());

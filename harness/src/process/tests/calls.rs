@@ -31,7 +31,7 @@ fn writes() {
         "writes",
         "create /f; write /f 0 12; write /f 2 34; write /f 1 x; write /f 4 abcdefgh; write /f 20 ab; write /f 22 y; \
          write /f 23 ab; write /f 12 ab; sync /f 12..14; write /f 0 s; sync /f 0..1",
-        &format!("Create{}", " Write".repeat(9)),
+        "Create Write Write Overwrite Write Write Write Write Overwrite Overwrite",
     );
 }
 
@@ -41,7 +41,7 @@ fn copies_are_read_back_and_a_waiting_splice_holds_nobody_up() {
         "copies",
         "create /from; create /to; write /from 0 abcdef; write /to 10 bc; write /to 0 abcdef; write /from 6 !; \
          write /to 6 piped",
-        "Create Create Write Write Write Write Write",
+        "Create Create Write Write Overwrite Write Write",
     );
 }
 
@@ -59,7 +59,7 @@ fn names() {
     check(
         "names",
         "mkdir /d; create /d/a; link /d/a /b; create /c; exchange /d /c; rename /d over /b; unlink /c/a; unlink /c",
-        "Create Create Link Create Rename Rename Remove Remove",
+        "Create Create Link Create Replace Replace Remove Remove",
     );
 }
 
@@ -79,7 +79,7 @@ fn syncs() {
 
 #[test]
 fn pipes_and_sockets_are_no_part_of_the_tree() {
-    check("specials", "create /a; create /b; unlink /a; rename /b /socket", "Create Create Rename Rename");
+    check("specials", "create /a; create /b; unlink /a; rename /b /socket", "Create Create Replace Replace");
 }
 
 #[test]

@@ -49,7 +49,9 @@ fn a_kill_keeps_the_stores_made_before_it() {
 fn a_kill_ends_every_thread_and_process() {
     let recorded = inject(&processes(&["race"]), CallKind::Replace, 20, Effect::Kill);
     assert_eq!(recorded.finished.exit, Exit::Killed);
-    assert!(recorded.trace.events.iter().filter(|event| matches!(event.op, Op::Rename { .. })).count() <= 20);
+    let replacements =
+        recorded.trace.events.iter().filter(|event| matches!(event.op, Op::Rename { replaced: Some(_), .. }));
+    assert!(replacements.count() <= 20);
 }
 
 #[test]

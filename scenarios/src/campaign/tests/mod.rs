@@ -111,9 +111,11 @@ fn only_a_power_cut_shows_a_pointer_switch_that_is_not_synced() {
 }
 
 #[test]
-fn every_row_is_failed_by_a_missing_directory_sync() {
+fn every_row_is_failed_by_some_bug() {
     for row in rows::all() {
-        let report = run(Bug::NoDirectorySync, row.name, &[Fault::Posix]);
+        // Where every restart declares a rollback, a lost commit hides behind it.
+        let bug = if row.name == "active-save-corrupt" { Bug::SilentFallback } else { Bug::NoDirectorySync };
+        let report = run(bug, row.name, &[Fault::Posix]);
         let of_a_crash = report.faults[0].findings.iter().any(|finding| finding.invariant != "expectation");
         assert!(of_a_crash, "{}", text::scenario(&report));
     }

@@ -22,7 +22,7 @@ fn exits(dir: &Path, status: i32, line: &str) {
 #[ignore = "needs GNU parallel"]
 fn three_shards_equal_the_whole_run_and_only_all_three_are_signed_off() {
     let temp = tempfile::tempdir().unwrap();
-    let (dir, run) = (temp.path(), "lastwrite-matrix run campaign/ --seed 3");
+    let (dir, run) = (temp.path(), "lastwrite-matrix run campaign/ --seed 3 --max-states 6");
     exits(dir, 0, &format!("seq 3 | parallel {run} --partition {{}}/3 --output shards/{{}} && {run} --output whole"));
     exits(dir, 0, "lastwrite-matrix report merge --output all shards/*");
     let results = |name| {

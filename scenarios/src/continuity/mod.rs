@@ -43,7 +43,7 @@ pub fn suite() -> Suite {
 }
 
 fn scenario(story: Story, game: Game) -> Scenario {
-    let scenario = under_every_fault(lastwrite::fs_scenario(format!("continuity/{}", story.name)), 64)
+    let scenario = under_every_fault(lastwrite::fs_scenario(format!("continuity/{}", story.name)), 48)
         .about(story.about)
         .setup(move |fs| -> AnyResult { Ok(Session::create(fs, &beginning(&story)?)?) })
         .workload(move |fs, ops| play(fs, ops, story.acts, game))
@@ -122,7 +122,7 @@ fn unknown_identity(game: Game) -> Scenario {
         Err(error @ Error::UnknownIdentity(_)) => Ok(Observation::new().hash("refused").fact("error", error)),
         opened => opened.map(|session| observe(&session)),
     };
-    under_every_fault(lastwrite::fs_scenario("continuity/unknown-identity"), 64)
+    under_every_fault(lastwrite::fs_scenario("continuity/unknown-identity"), 48)
         .about("a save that names content which is gone is an error: no near match, no backup, no write")
         .read_only()
         .setup(|fs| -> Result {

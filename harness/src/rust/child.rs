@@ -4,10 +4,11 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Arc;
 
+use faultfs::engine::{Mark, SyncStage};
 use faultfs::{Fs, RealFs};
 use serde::{Deserialize, Serialize};
 
-use super::{Closures, Input, Ops, Place};
+use super::{Closures, Input, Ops, Place, Sink};
 use crate::observation::Observation;
 use crate::process::{self, Message};
 use crate::subject::{Ending, Phase, panic_text};
@@ -52,7 +53,7 @@ pub(crate) fn serve(closures: &Closures) -> ! {
 }
 
 fn call(closures: &Closures, phase: Phase, input: &Input, dir: &Path) -> Result<Observation, String> {
-    let ops = Ops::in_child();
+    let ops = Ops::new(Arc::new(ToHarness));
     if !closures.over_fs {
         return closures.call(phase, Place::Dir(dir), &ops, input);
     }
@@ -60,6 +61,26 @@ fn call(closures: &Closures, phase: Phase, input: &Input, dir: &Path) -> Result<
     ops.set_clock(0);
     let fs: Arc<dyn Fs> = Arc::new(RealFs::new(dir));
     closures.call(phase, Place::Fs(&fs), &ops, input)
+}
+
+/// Sends everything from a child process to the harness.
+struct ToHarness;
+
+impl Sink for ToHarness {
+    fn mark(&self, mark: Mark) {
+        process::send(&Message::Mark(mark));
+    }
+
+    fn set_clock(&self, now_ns: u64) {
+        process::send(&Message::Clock(now_ns));
+    }
+
+    fn reach(&self, stage: SyncStage) {
+        process::send(&Message::Sync(stage));
+    }
+
+    /// A child that hangs is killed instead.
+    fn leave_if_abandoned(&self) {}
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {

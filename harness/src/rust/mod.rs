@@ -20,6 +20,7 @@ use faultfs::Fs;
 
 pub use builder::{Builder, fs_scenario, scenario};
 pub(crate) use input::{Describe, Input};
+pub(crate) use ops::Sink;
 pub use ops::{Operation, Ops};
 pub use restart::Restart;
 

@@ -2,22 +2,21 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
+use std::panic::RefUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use faultfs::SimFs;
 use faultfs::engine::{Mark, MarkKind, SyncStage};
 
 use super::paused::Clock;
-use crate::process::{self, Message};
 
 /// A workload's line to the harness. Clones go to the same place, from any thread.
 #[derive(Clone)]
 pub struct Ops(Arc<Shared>);
 
 struct Shared {
-    sink: Sink,
+    sink: Arc<dyn Sink>,
     now_ns: AtomicU64,
     /// In an async closure, the clock that `now_ns` follows.
     paused: OnceLock<Clock>,
@@ -30,10 +29,19 @@ thread_local! {
     static HAS_WAITED: Cell<bool> = const { Cell::new(false) };
 }
 
-enum Sink {
-    Disk(SimFs),
-    Parent,
-    List(Mutex<Vec<Mark>>),
+/// Where an [`Ops`] writes. The subject supplies it. Its bounds give `Ops` its auto traits.
+pub(crate) trait Sink: Send + Sync + RefUnwindSafe {
+    /// Records a mark.
+    fn mark(&self, mark: Mark);
+
+    /// Sets the time of the events that follow.
+    fn set_clock(&self, now_ns: u64);
+
+    /// Records how far a sync that takes time has come.
+    fn reach(&self, stage: SyncStage);
+
+    /// Unwinds out of the calling closure if the subject has already reported it as hung.
+    fn leave_if_abandoned(&self);
 }
 
 impl Ops {
@@ -69,13 +77,13 @@ impl Ops {
     /// what other tasks write meanwhile is not made so.
     pub async fn sync<T>(&self, sync: impl FnOnce() -> T) -> T {
         let number = self.0.syncs.fetch_add(1, Ordering::Relaxed);
-        self.reach(SyncStage::Called(number));
+        self.0.sink.reach(SyncStage::Called(number));
         tokio::time::sleep(self.sync_latency()).await;
-        self.reach(SyncStage::Returning(number));
+        self.0.sink.reach(SyncStage::Returning(number));
         HAS_WAITED.set(true);
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(sync));
         HAS_WAITED.set(false);
-        self.reach(SyncStage::Returned);
+        self.0.sink.reach(SyncStage::Returned);
         result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
@@ -93,12 +101,8 @@ impl Ops {
         self.0.sync_latency.get().copied().unwrap_or_default()
     }
 
-    fn reach(&self, stage: SyncStage) {
-        match &self.0.sink {
-            Sink::Disk(sim) => sim.reach(stage),
-            Sink::Parent => process::send(&Message::Sync(stage)),
-            Sink::List(_) => {}
-        }
+    pub(super) fn leave_if_abandoned(&self) {
+        self.0.sink.leave_if_abandoned();
     }
 
     /// From here on the real clock does not count, and this one does.
@@ -117,35 +121,14 @@ impl Ops {
 
     pub(crate) fn set_clock(&self, now_ns: u64) {
         self.0.now_ns.fetch_max(now_ns, Ordering::Relaxed);
-        match &self.0.sink {
-            Sink::Disk(sim) => sim.set_clock(now_ns),
-            Sink::Parent => process::send(&Message::Clock(now_ns)),
-            Sink::List(_) => {}
-        }
+        self.0.sink.set_clock(now_ns);
     }
 
     pub(crate) fn now_ns(&self) -> u64 {
         self.0.now_ns.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn on(sim: SimFs) -> Self {
-        Self::to(Sink::Disk(sim))
-    }
-
-    pub(crate) fn in_child() -> Self {
-        Self::to(Sink::Parent)
-    }
-
-    pub(crate) fn collecting() -> Self {
-        Self::to(Sink::List(Mutex::default()))
-    }
-
-    pub(crate) fn take_marks(&self) -> Vec<Mark> {
-        let Sink::List(marks) = &self.0.sink else { return Vec::new() };
-        std::mem::take(&mut marks.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    fn to(sink: Sink) -> Self {
+    pub(crate) fn new(sink: Arc<dyn Sink>) -> Self {
         Self(Arc::new(Shared {
             sink,
             now_ns: AtomicU64::new(0),
@@ -157,11 +140,7 @@ impl Ops {
 
     fn send(&self, mark: Mark) {
         self.catch_up();
-        match &self.0.sink {
-            Sink::Disk(sim) => sim.mark(mark),
-            Sink::Parent => process::send(&Message::Mark(mark)),
-            Sink::List(marks) => marks.lock().unwrap_or_else(PoisonError::into_inner).push(mark),
-        }
+        self.0.sink.mark(mark);
     }
 }
 
@@ -240,5 +219,17 @@ impl Operation {
 
     fn end(self, kind: MarkKind) {
         self.ops.send(Mark { kind, ..self.mark });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ops_and_operations_keep_their_auto_traits() {
+        fn has_them<T: Send + Sync + Unpin + std::panic::UnwindSafe + RefUnwindSafe>() {}
+        has_them::<Ops>();
+        has_them::<Operation>();
     }
 }

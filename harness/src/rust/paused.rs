@@ -157,7 +157,7 @@ fn block_on<T>(ops: &Ops, input: &Input, future: impl Future<Output = T>) -> T {
         ops.follow(Clock { runtime: Handle::current(), started: Instant::now() });
         poll_fn(|context| {
             // Tasks that only ever tick would otherwise spin on after the closure has been called hung.
-            crate::subject::guard::leave_if_abandoned();
+            ops.leave_if_abandoned();
             ops.catch_up();
             lock(&watch).set(context);
             let polled = future.as_mut().poll(context);

@@ -1,15 +1,15 @@
 //! Rust over `Fs`, run in this process on a simulated disk.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use faultfs::engine::{Event, Injector, Instruments, Look, Op, Site};
+use faultfs::engine::{Event, Injector, Instruments, Look, Mark, Op, Site, SyncStage};
 use faultfs::{Fs, SimFs, Tree};
 
-use super::guard::Guard;
+use super::guard::{self, Guard};
 use super::{Disk, Ending, Phase, Ran, Recording, Subject, tail};
 use crate::error::Result;
-use crate::rust::{Closures, Input, Ops, Place};
+use crate::rust::{Closures, Input, Ops, Place, Sink};
 
 pub(crate) struct InMemory<'a> {
     pub(crate) closures: &'a Closures,
@@ -56,17 +56,17 @@ impl Mounted<'_> {
 
 impl Disk for Mounted<'_> {
     fn run(&mut self, phase: Phase) -> Result<Ran> {
-        let (ops, changes) = (Ops::collecting(), self.sim.changes());
-        let ran = self.call(phase, (), &ops);
+        let (marks, changes) = (Arc::new(ToList::default()), self.sim.changes());
+        let ran = self.call(phase, (), &Ops::new(marks.clone()));
         self.changed = self.sim.changes() != changes;
-        Ok(Ran { marks: ops.take_marks(), ..ran })
+        Ok(Ran { marks: std::mem::take(&mut marks.lock()), ..ran })
     }
 
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector) -> Result<Recording> {
         let injection = injector.injection();
         let instruments = Instruments { record: true, looks: false, injector: Some(injector) };
         self.sim = SimFs::instrumented(self.sim.tree(), instruments);
-        let ops = Ops::on(self.sim.clone());
+        let ops = Ops::new(Arc::new(ToTrace(self.sim.clone())));
         let ran = self.call(phase, Some(injection), &ops);
         let mut trace = self.sim.take_trace();
         if !matches!(ran.ending, Ending::Hung | Ending::Killed) {
@@ -91,5 +91,50 @@ impl Disk for Mounted<'_> {
 
     fn take_looks(&mut self) -> Option<Vec<Look>> {
         Some(self.sim.take_looks())
+    }
+}
+
+/// Writes into the trace of a phase that is being recorded.
+struct ToTrace(SimFs);
+
+impl Sink for ToTrace {
+    fn mark(&self, mark: Mark) {
+        self.0.mark(mark);
+    }
+
+    fn set_clock(&self, now_ns: u64) {
+        self.0.set_clock(now_ns);
+    }
+
+    fn reach(&self, stage: SyncStage) {
+        self.0.reach(stage);
+    }
+
+    fn leave_if_abandoned(&self) {
+        guard::leave_if_abandoned();
+    }
+}
+
+/// Keeps only the marks, for a phase that has no trace.
+#[derive(Default)]
+struct ToList(Mutex<Vec<Mark>>);
+
+impl ToList {
+    fn lock(&self) -> MutexGuard<'_, Vec<Mark>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Sink for ToList {
+    fn mark(&self, mark: Mark) {
+        self.lock().push(mark);
+    }
+
+    fn set_clock(&self, _now_ns: u64) {}
+
+    fn reach(&self, _stage: SyncStage) {}
+
+    fn leave_if_abandoned(&self) {
+        guard::leave_if_abandoned();
     }
 }

@@ -23,3 +23,13 @@ impl Error {
         move |error| Self::Usage(format!("cannot {what}: {error}"))
     }
 }
+
+impl From<lastwrite_recorder::Error> for Error {
+    fn from(error: lastwrite_recorder::Error) -> Self {
+        match error {
+            lastwrite_recorder::Error::Cancelled => Self::Interrupted,
+            lastwrite_recorder::Error::Bug(text) => Self::Bug(text),
+            other => Self::Usage(other.to_string()),
+        }
+    }
+}

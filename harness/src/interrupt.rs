@@ -17,6 +17,11 @@ pub(crate) fn listen() -> Result<()> {
     Ok(())
 }
 
+/// The flag itself, for the recorder to poll.
+pub(crate) fn flag() -> Arc<AtomicBool> {
+    Arc::clone(&REQUESTED)
+}
+
 pub(crate) fn check() -> Result<()> {
     if REQUESTED.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
 }

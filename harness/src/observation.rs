@@ -117,7 +117,7 @@ impl Observation {
         let mut seen = Self::default();
         let mut text = Vec::with_capacity(output.len());
         for line in output.split_inclusive(|byte| *byte == b'\n') {
-            let plain = crate::marks::plain_text(line);
+            let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string();
             let (word, rest) = first_word(&plain);
             let (name, value) = first_word(rest);
             seen = match word {
@@ -173,4 +173,30 @@ impl Observation {
 fn first_word(text: &str) -> (&str, &str) {
     let text = text.trim();
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn output_like() -> impl Strategy<Value = Vec<u8>> {
+        let words = ["HAVE ", "VALUE ", "TOTAL ", "PLACE ", "ROLLED-BACK ", " ", "\n", "\x1b["];
+        let word = proptest::sample::select(words.map(|word| word.as_bytes().to_vec()).to_vec());
+        vec(prop_oneof![word, vec(any::<u8>(), 0..12)], 0..24).prop_map(|parts| parts.concat())
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Config::default() })]
+
+        /// A byte that is not UTF-8 becomes three, and each stored word has a length before it.
+        #[test]
+        fn any_bytes_parse_into_no_more_than_their_own_order_of_size(bytes in output_like()) {
+            let seen = postcard::to_stdvec(&Observation::parse(&bytes)).unwrap();
+            prop_assert!(seen.len() <= 5 * bytes.len() + 16);
+        }
+    }
 }

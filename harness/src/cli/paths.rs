@@ -6,12 +6,11 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::error::{Error, Result};
 use crate::scenario::{Body, Scenario};
-use crate::scratch;
 
 pub(super) fn check_output(output: &Path, scenarios: &[Scenario]) -> Result<()> {
     let unusable = |why: String| Error::Usage(format!("cannot write to {output:?}: {why}; choose another --output"));
     let resolved = resolve(output).map_err(|error| unusable(error.to_string()))?;
-    let scratch = scratch::place().canonicalize().unwrap_or_default();
+    let scratch = lastwrite_recorder::scratch_parent().canonicalize().unwrap_or_default();
     for scenario in scenarios {
         let Body::Commands(commands) = &scenario.body else { continue };
         let Some(from) = &commands.from else { continue };

@@ -7,9 +7,9 @@ use lastwrite_reports::text::{count, visible};
 use super::options::Options;
 use super::subject::Subject;
 use super::{paths, print};
+use crate::engine;
 use crate::error::{Error, Result};
 use crate::settings::Fault;
-use crate::{engine, scratch};
 
 /// Accepted, so that a `check` line can be reused, but of no effect where nothing is judged.
 const JUDGING_ONLY: [&str; 12] = [
@@ -72,7 +72,7 @@ impl States {
         let mut written = 0;
         let all = engine::states(&scenario, fault, self.at == At::End, &mut |tree| {
             written += 1;
-            scratch::write_tree(tree, &output.join(written.to_string()))
+            Ok(lastwrite_recorder::write_tree(tree, &output.join(written.to_string()))?)
         })?;
         let (states, output) = (count(written, "state"), visible(&output.to_string_lossy()));
         let coverage = if all { "exhaustive" } else { "only a sample (raise --max-states for more)" };

@@ -37,7 +37,7 @@ pub(super) fn starting_tree(job: &Job, subject: &dyn Subject) -> Result<Tree> {
         Body::Commands(commands) => commands.from.as_deref(),
         _ => None,
     };
-    let tree = from.map_or_else(|| Ok(Tree::new()), crate::scratch::read_tree)?;
+    let tree = from.map_or_else(|| Ok(Tree::new()), lastwrite_recorder::read_tree)?;
     if !job.has(Phase::Setup) {
         return Ok(tree);
     }
@@ -218,7 +218,7 @@ impl Learner<'_> {
     fn is_blind(&self, end: &Tree, standard: &Standard) -> Result<bool> {
         let is_alike = |tree: &Tree| {
             let (ran, state) = self.recover(tree, standard.mode)?;
-            Ok(ran.ending == Ending::Success && state.is_same(&standard.end, standard.mode))
+            Ok::<_, Error>(ran.ending == Ending::Success && state.is_same(&standard.end, standard.mode))
         };
         Ok(is_alike(&Tree::new())? && is_alike(&garbled(end))?)
     }

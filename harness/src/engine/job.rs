@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use lastwrite_recorder::Environment;
+use lastwrite_recorder::zygote::Relaunch;
+
 use super::Services;
 use crate::error::{Error, Result};
-use crate::process::{Environment, Relaunch};
 use crate::rust::child::Greeting;
 use crate::rust::{Closures, Input};
 use crate::scenario::{Body, Scenario};

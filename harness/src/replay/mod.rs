@@ -70,7 +70,7 @@ fn of_commands(case: &Case, mut commands: Commands, request: &Request, spare: &P
     }
     if let Some(from) = commands.from.as_ref().filter(|from| request.rerun && !from.is_dir()) {
         notes.push(format!("{from:?} is gone, so the run starts from the case's own starting tree"));
-        crate::scratch::write_tree(&case.evidence.fault_free.start, spare)?;
+        lastwrite_recorder::write_tree(&case.evidence.fault_free.start, spare)?;
         (commands.from, commands.setup) = (Some(spare.to_owned()), None);
     }
     let lines = commands::listing(&commands, request.rerun)

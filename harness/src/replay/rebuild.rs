@@ -30,7 +30,7 @@ pub(super) fn replay(case: Case, scenario: Scenario, host: Host, keep: Option<&P
             };
             judge(&case, &Session::of_recording(job, subject, services, recording, false)?)
         })?;
-    keep.map(|dir| crate::scratch::write_tree(&tree, dir)).transpose()?;
+    keep.map(|dir| lastwrite_recorder::write_tree(&tree, dir)).transpose()?;
     Ok(report)
 }
 

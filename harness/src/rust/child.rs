@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use faultfs::engine::{Mark, SyncStage};
 use faultfs::{Fs, RealFs};
+use lastwrite_recorder::zygote::{self, Message};
 use serde::{Deserialize, Serialize};
 
 use super::{Closures, Input, Ops, Place, Sink};
 use crate::observation::Observation;
-use crate::process::{self, Message};
 use crate::subject::{Ending, Phase, panic_text};
 
 /// Tells a relaunched executable which scenario to serve.
@@ -24,7 +24,7 @@ pub(crate) enum Greeting {
 
 impl Greeting {
     pub(crate) fn received() -> Option<Self> {
-        postcard::from_bytes(process::greeting()?).ok()
+        postcard::from_bytes(zygote::greeting()?).ok()
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {
@@ -41,13 +41,13 @@ pub(crate) fn reply(bytes: &[u8]) -> Option<Result<Observation, Ending>> {
 }
 
 pub(crate) fn serve(closures: &Closures) -> ! {
-    process::serve(&|request, dir| {
+    zygote::run(&|request, dir| {
         let (phase, input): (Phase, Input) = postcard::from_bytes(request).expect("the same executable wrote it");
         let reply = match panic::catch_unwind(AssertUnwindSafe(|| call(closures, phase, &input, dir))) {
             Ok(result) => result.map_err(|error| Ending::Refused(format!("failed: {error}"))),
             Err(payload) => Err(Ending::Crashed(format!("panicked: {}", panic_text(&*payload)))),
         };
-        process::send(&Message::Reply(encode(&reply)));
+        zygote::send(&Message::Reply(encode(&reply)));
         i32::from(reply.is_err())
     })
 }
@@ -68,15 +68,15 @@ struct ToHarness;
 
 impl Sink for ToHarness {
     fn mark(&self, mark: Mark) {
-        process::send(&Message::Mark(mark));
+        zygote::send(&Message::Mark(mark));
     }
 
     fn set_clock(&self, now_ns: u64) {
-        process::send(&Message::Clock(now_ns));
+        zygote::send(&Message::Clock(now_ns));
     }
 
     fn reach(&self, stage: SyncStage) {
-        process::send(&Message::Sync(stage));
+        zygote::send(&Message::Sync(stage));
     }
 
     /// A child that hangs is killed instead.

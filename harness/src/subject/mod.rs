@@ -2,7 +2,6 @@
 
 pub(crate) mod guard;
 mod memory;
-mod needs;
 mod processes;
 mod server;
 

@@ -8,15 +8,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use faultfs::engine::{Body, Injector, New, Op};
 use faultfs::{Trace, Tree};
+use lastwrite_recorder::{Environment, Exit, Finished, Program, RecordOptions, Sandbox, ServerOutcome, parse_mark};
 use memchr::memmem;
 
 use super::{Disk, Ending, Phase, Ran, Recording, Subject, server, tail};
 use crate::error::{Error, Result};
 use crate::observation::Observation;
-use crate::process::{self, Environment, Exit, Finished, Program, Sandbox, Served};
 use crate::rust::{Input, child};
 use crate::scenario::Commands;
-use crate::{judge, marks};
+use crate::{interrupt, judge};
 
 /// What stands for the scratch directory in a recovery's output.
 const DIR_CONSTANT: &[u8] = b"$LASTWRITE_DIR";
@@ -38,7 +38,8 @@ pub(crate) struct Processes<'a> {
 
 impl<'a> Processes<'a> {
     pub(crate) fn new(code: Code<'a>, environment: Environment) -> Self {
-        Self { code, environment: Arc::new(environment), idle: Mutex::default() }
+        let environment = Arc::new(Environment { cancel: interrupt::flag(), ..environment });
+        Self { code, environment, idle: Mutex::default() }
     }
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Sandbox>> {
@@ -85,19 +86,24 @@ impl Mounted<'_> {
         self.sandbox.as_mut().expect("only a drop takes the sandbox")
     }
 
-    fn with_program<T>(&mut self, phase: Phase, run: impl FnOnce(&mut Sandbox, Program<'_>) -> Result<T>) -> Result<T> {
-        match self.subject.code {
+    fn with_program<T>(
+        &mut self,
+        phase: Phase,
+        run: impl FnOnce(&mut Sandbox, Program<'_>) -> std::result::Result<T, lastwrite_recorder::Error>,
+    ) -> Result<T> {
+        let result = match self.subject.code {
             Code::Commands(commands) => {
                 let words = &arguments(commands, phase)?;
-                let client = |service| Program::Client(service, words);
-                run(self.sandbox(), commands.service(phase).map_or(Program::Exec(words), client))
+                let client = |server| Program::Client(server, words);
+                run(self.sandbox(), commands.server_for(phase).map_or(Program::Exec(words), client))
             }
             Code::Closures(input) => run(self.sandbox(), Program::Call(&child::request(phase, input))),
-        }
+        };
+        Ok(result?)
     }
 
     fn interpret(&mut self, phase: Phase, finished: Finished) -> Ran {
-        let Finished { exit, stdout, stderr, mut marks, reply, served } = finished;
+        let Finished { exit, stdout, stderr, mut marks, reply, server } = finished;
         let mut ending = ending(exit);
         let dir = self.sandbox().dir().as_os_str().as_bytes().to_vec();
         let mut said = replace(&stdout, &dir, DIR_CONSTANT);
@@ -105,7 +111,7 @@ impl Mounted<'_> {
         match (self.subject.code, phase) {
             (Code::Commands(_), Phase::Recover | Phase::Reference) => seen = Observation::parse(&said),
             (Code::Commands(_), Phase::Resume) => {
-                marks = stdout.split(|byte| *byte == b'\n').filter_map(marks::parse).collect();
+                marks = stdout.split(|byte| *byte == b'\n').filter_map(parse_mark).collect();
             }
             (Code::Commands(_), _) => {}
             (Code::Closures(_), _) => match reply.and_then(|reply| child::reply(&reply)) {
@@ -120,8 +126,8 @@ impl Mounted<'_> {
         }
         let output = [tail(&said), tail(&replace(&stderr, &dir, DIR_CONSTANT))].join("\n").trim().to_owned();
         let mut ran = Ran { ending, seen, marks, output };
-        if let Some(served) = served {
-            server::account_for(&mut ran, &Served { log: replace(&served.log, &dir, DIR_CONSTANT), ..served });
+        if let Some(outcome) = server {
+            server::account_for(&mut ran, &ServerOutcome { log: replace(&outcome.log, &dir, DIR_CONSTANT), ..outcome });
         }
         ran
     }
@@ -137,8 +143,8 @@ impl Disk for Mounted<'_> {
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector) -> Result<Recording> {
         self.tree()?;
         let lines = std::mem::take(&mut self.lines);
-        let recording = process::Recording { injector, lines, marks_on_stdout: phase == Phase::Workload };
-        let recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, recording))?;
+        let options = RecordOptions { injector, lines, marks_on_stdout: phase == Phase::Workload };
+        let recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, options))?;
         let mut doubts = recorded.unmodelled;
         let replayed = recorded.trace.end();
         if replayed != recorded.left {

@@ -2,26 +2,25 @@
 
 use std::ffi::OsString;
 
+use lastwrite_recorder::{Environment, Server, ServerOutcome, User, search_path};
 use nix::unistd::Uid;
 
-use super::{Ending, Phase, Ran, needs, processes, tail};
+use super::{Ending, Phase, Ran, processes, tail};
 use crate::error::Result;
-use crate::process::{Environment, Served, Service};
 use crate::scenario::Commands;
-use crate::user::User;
 
 impl Commands {
     /// The server of which a phase is a client. Setup and damage work on the files, so they have none.
-    pub(super) fn service(&self, phase: Phase) -> Option<Service<'_>> {
+    pub(super) fn server_for(&self, phase: Phase) -> Option<Server<'_>> {
         let is_client = matches!(phase, Phase::Workload | Phase::Reference | Phase::Recover | Phase::Resume);
-        Some(Service { server: self.server.as_deref().filter(|_| is_client)?, ready: self.ready.as_deref() })
+        Some(Server { command: self.server.as_deref().filter(|_| is_client)?, ready: self.ready.as_deref() })
     }
 
     /// Completes the environment of these commands, or says why they cannot run on this machine.
     pub(crate) fn provide(&self, mut environment: Environment) -> Result<Environment> {
         if !self.needs.is_empty() {
             let path = self.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
-            let path = needs::search_path(&self.needs, &path.unwrap_or_else(|| "/usr/bin:/bin".into()))?;
+            let path = search_path(&self.needs, &path.unwrap_or_else(|| "/usr/bin:/bin".into()))?;
             environment.variables.push(("PATH".into(), path));
         }
         let user = self.user.as_ref().or(self.user_if_root.as_ref().filter(|_| Uid::effective().is_root()));
@@ -32,14 +31,14 @@ impl Commands {
 }
 
 /// Adds its server's part to how a client ended.
-pub(super) fn account_for(ran: &mut Ran, served: &Served) {
-    let server = served.exit.map(processes::ending);
+pub(super) fn account_for(ran: &mut Ran, outcome: &ServerOutcome) {
+    let server = outcome.exit.map(processes::ending);
     let blame = |what: &str| match server.clone() {
         Some(Ending::Crashed(how)) => Ending::Crashed(format!("{what} {how}")),
         Some(Ending::Refused(how)) => Ending::Refused(format!("{what} {how}")),
         _ => Ending::Refused(format!("{what} exited with status 0")),
     };
-    ran.ending = match (&ran.ending, served.was_ready, server.is_some()) {
+    ran.ending = match (&ran.ending, outcome.was_ready, server.is_some()) {
         (Ending::Killed, ..) | (Ending::Success, true, false) => return,
         (_, false, true) => blame("did not run: the server refused to start and"),
         (Ending::Hung, false, false) => Ending::NeverReady,
@@ -48,7 +47,7 @@ pub(super) fn account_for(ran: &mut Ran, served: &Served) {
         (other, true, _) => other.clone(),
     };
     // What a probe says of a server that is gone adds nothing.
-    let said = if served.was_ready || server.is_none() { ran.output.as_str() } else { "" };
-    let log = if served.log.trim_ascii().is_empty() { "(empty)".to_owned() } else { tail(&served.log) };
+    let said = if outcome.was_ready || server.is_none() { ran.output.as_str() } else { "" };
+    let log = if outcome.log.trim_ascii().is_empty() { "(empty)".to_owned() } else { tail(&outcome.log) };
     ran.output = format!("{said}\nthe end of the server's log:\n{log}").trim_start().to_owned();
 }

@@ -1,0 +1,13 @@
+//! The parts that talk to the kernel without a safe wrapper. All of the recorder's `unsafe` is here.
+#![allow(unsafe_code)]
+
+mod borrow;
+pub(super) mod child;
+pub(super) mod ipc;
+mod spill;
+mod tracee;
+pub(super) mod zygote;
+
+pub(super) use borrow::Borrower;
+pub(super) use spill::Spill;
+pub(super) use tracee::{Killer, Region, Stop, Tracee, Waited, wait};

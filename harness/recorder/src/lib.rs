@@ -1,0 +1,219 @@
+//! Runs real programs on a scratch directory for `lastwrite`: always confined, and recorded as a [`faultfs::Trace`] on
+//! request. No process outlives its run. Start at [`Sandbox`].
+//!
+//! This crate is released in step with `lastwrite` and is not a public API: any release may change any of it. On
+//! systems other than Linux it is empty.
+#![cfg(target_os = "linux")]
+
+mod address;
+mod calls;
+mod command;
+mod confine;
+mod error;
+mod filter;
+mod kernel;
+mod limits;
+mod marks;
+mod needs;
+mod record;
+mod request;
+mod resolve;
+mod run;
+mod scratch;
+mod server;
+mod streams;
+#[cfg(test)]
+mod tests;
+mod tracer;
+mod unwind;
+mod user;
+pub mod zygote;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use faultfs::engine::{Injector, Mark};
+use faultfs::{Trace, Tree};
+use serde::{Deserialize, Serialize};
+
+use crate::command::Variables;
+pub use crate::error::Error;
+use crate::error::Result;
+use crate::limits::Limits;
+pub use crate::marks::parse_mark;
+pub use crate::needs::search_path;
+use crate::record::Recorder;
+use crate::scratch::Scratch;
+pub use crate::scratch::{read_tree, scratch_parent, write_tree};
+pub use crate::server::{Server, ServerOutcome};
+use crate::streams::Streams;
+pub use crate::user::User;
+use crate::zygote::{Relaunch, Zygote};
+
+/// What every program of one scenario runs with.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    /// Added to this process's variables, beside `LASTWRITE_DIR`, `TMPDIR` and `PWD`.
+    pub variables: Vec<(OsString, OsString)>,
+    /// Absolute paths outside the scratch directory that may be written.
+    pub allow_write: Vec<PathBuf>,
+    /// Whether `HOME` and the XDG folders are on the simulated disk.
+    pub home: bool,
+    /// How long one run may take.
+    pub timeout: Duration,
+    /// How to start this executable again so that it reaches [`zygote::run`]. Needed for [`Program::Call`].
+    pub relaunch: Option<Relaunch>,
+    /// Whom commands run as, if not this process's user.
+    pub user: Option<User>,
+    /// Whether each run gets `LASTWRITE_PORT` and `LASTWRITE_SOCKETS`.
+    pub has_server: bool,
+    /// Once set, a run in progress is killed, and it and every later run give [`Error::Cancelled`].
+    pub cancel: Arc<AtomicBool>,
+}
+
+impl Environment {
+    fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// Something to run, with the simulated disk as its working directory and no standard input.
+#[derive(Clone, Copy, Debug)]
+pub enum Program<'a> {
+    /// A program and its arguments.
+    Exec(&'a [OsString]),
+    /// A request for the handler given to [`zygote::run`], run in a child forked from the zygote.
+    Call(&'a [u8]),
+    /// A program and its arguments, run once a server is ready. The server is killed when it ends.
+    Client(Server<'a>, &'a [OsString]),
+}
+
+/// How a program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    /// It exited with this status.
+    Code(i32),
+    /// This signal ended it.
+    Signal(i32),
+    /// It was killed when its time ran out.
+    TimedOut,
+    /// The injector said to kill it.
+    Killed,
+}
+
+/// A program that has ended, with all that it started.
+#[derive(Debug)]
+pub struct Finished {
+    /// How its first process ended.
+    pub exit: Exit,
+    /// Its standard output.
+    pub stdout: Vec<u8>,
+    /// Its standard error.
+    pub stderr: Vec<u8>,
+    /// The marks of a [`Program::Call`], in order.
+    pub marks: Vec<Mark>,
+    /// The result of a [`Program::Call`], if it sent one.
+    pub reply: Option<Vec<u8>>,
+    /// What became of the server of a [`Program::Client`].
+    pub server: Option<ServerOutcome>,
+}
+
+/// How to record.
+#[derive(Debug, Default)]
+pub struct RecordOptions {
+    /// Asked before each call on the simulated disk, and after each `STEP`.
+    pub injector: Injector,
+    /// Whether a [`Program::Exec`] gets a pseudo-terminal as standard output, and its lines are read as marks.
+    pub marks_on_stdout: bool,
+    /// The indexes of the events whose source lines are wanted.
+    pub lines: std::collections::BTreeSet<usize>,
+}
+
+/// A recorded run.
+#[derive(Debug)]
+pub struct Recorded {
+    /// How it ended, and what it printed.
+    pub finished: Finished,
+    /// Starts from the loaded tree, with its inode ids. Ends with `Op::Exit` unless killed or timed out.
+    pub trace: Trace,
+    /// The injector of the options, after the run.
+    pub injector: Injector,
+    /// What the program left in the real directory.
+    pub left: Tree,
+    /// Calls that changed the disk in a way that a trace cannot hold, one sentence each.
+    pub unmodelled: Vec<String>,
+    /// Paths outside the scratch directory that it tried to write, each once.
+    pub denied: Vec<PathBuf>,
+}
+
+/// A scratch directory in which one worker runs programs. Any thread may use it, one at a time.
+pub struct Sandbox {
+    environment: Arc<Environment>,
+    zygote: Option<Zygote>,
+    scratch: Scratch,
+    /// Holds the sockets where the path of `scratch` is too long to.
+    sockets: Option<Scratch>,
+    added_variables: Vec<(OsString, OsString)>,
+    variables: Variables,
+    limits: Limits,
+    use_landlock: bool,
+    landlock: confine::Rules,
+}
+
+impl Sandbox {
+    /// A sandbox with an empty disk.
+    pub fn new(environment: Arc<Environment>) -> Result<Self> {
+        let user = environment.user.as_ref();
+        let scratch = Scratch::of(user)?;
+        let sockets = if environment.has_server { address::room_for_sockets(scratch.tmp(), user)? } else { None };
+        let added_variables = command::added_variables(&environment, scratch.disk(), scratch.tmp());
+        let variables = Variables::new(&added_variables)?;
+        Ok(Self {
+            environment,
+            zygote: None,
+            scratch,
+            sockets,
+            added_variables,
+            variables,
+            limits: Limits::default(),
+            use_landlock: true,
+            landlock: Default::default(),
+        })
+    }
+
+    /// The simulated disk.
+    pub fn dir(&self) -> &Path {
+        self.scratch.disk()
+    }
+
+    /// Brings the disk to `tree`.
+    pub fn load(&mut self, tree: &Tree) -> Result<()> {
+        self.scratch.load(tree)
+    }
+
+    /// What is on the disk now.
+    pub fn capture(&mut self) -> Result<Tree> {
+        self.scratch.capture()
+    }
+
+    /// Runs a program on the disk as it stands, confined but not recorded, with an empty `TMPDIR`.
+    pub fn run(&mut self, program: Program<'_>) -> Result<Finished> {
+        let streams = Streams::new(false, program, self)?;
+        let (exit, _) = self.execute(program, &streams, None)?;
+        run::finish(exit, &streams)
+    }
+
+    /// Runs and records a program on the tree last loaded or captured, with an empty `TMPDIR`.
+    pub fn record(&mut self, program: Program<'_>, options: RecordOptions) -> Result<Recorded> {
+        let is_call = matches!(program, Program::Call(_));
+        let streams = Streams::new(options.marks_on_stdout && !is_call, program, self)?;
+        let mut recorder = Recorder::new(&self.scratch, &streams, options, self.limits)?;
+        let (exit, denied) = self.execute(program, &streams, Some(&mut recorder))?;
+        let (trace, injector, unmodelled) = recorder.finish(exit)?;
+        let finished = run::finish(exit, &streams)?;
+        Ok(Recorded { finished, trace, injector, left: self.scratch.capture()?, unmodelled, denied })
+    }
+}

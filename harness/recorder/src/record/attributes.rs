@@ -1,0 +1,128 @@
+//! Calls that set a file's size, mode or times.
+
+use std::ops::Range;
+
+use faultfs::engine::{CallKind, Inode, Op, PAGE_BYTES, Resize};
+
+use super::{Change, Decision, Recorder, can_write};
+use crate::error::Result;
+use crate::kernel::Tracee;
+use crate::request::Attribute;
+use crate::resolve::{Object, Resolved};
+
+const ZEROING: i32 = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_ZERO_RANGE;
+
+pub(super) struct AttributeChange {
+    pub(super) inode: Inode,
+    pub(super) object: Object,
+    pub(super) what: Changed,
+}
+
+/// What may change beside the mode, which the kernel can alter in any of these calls.
+pub(super) enum Changed {
+    Size,
+    Space { zeroed: Range<u64> },
+    Times,
+    OnlyMode,
+}
+
+impl Recorder<'_> {
+    fn target(&self, at: Resolved) -> Option<(Inode, Object)> {
+        Some((self.log.inode(at.object.as_ref()?)?, at.object?))
+    }
+
+    fn change_attribute(&mut self, kind: Option<CallKind>, change: AttributeChange) -> Result<Decision> {
+        self.attempt(kind.map(|kind| (kind, self.log.path(change.inode))), Change::Attribute(change))
+    }
+
+    pub(super) fn truncate(&mut self, tracee: Tracee, at: Resolved, fd: Option<i32>, size: i64) -> Result<Decision> {
+        let Some((inode, object)) = self.target(at) else { return Ok(Decision::Run) };
+        let possible = object.format() == libc::S_IFREG && size >= 0 && fd.is_none_or(|fd| is_writable(tracee, fd));
+        let kind = (possible && size != object.stat.st_size).then_some(CallKind::Truncate);
+        self.change_attribute(kind, AttributeChange { inode, object, what: Changed::Size })
+    }
+
+    pub(super) fn allocate(
+        &mut self,
+        tracee: Tracee,
+        at: Resolved,
+        fd: i32,
+        mode: i32,
+        span: (i64, i64),
+    ) -> Result<Decision> {
+        let Some((inode, object)) = self.target(at) else { return Ok(Decision::Run) };
+        // Shifting a file's bytes has no atoms, and many filesystems refuse it too.
+        if mode & !(ZEROING | libc::FALLOC_FL_KEEP_SIZE) != 0 {
+            return Ok(Decision::fail(libc::EOPNOTSUPP));
+        }
+        let (start @ 0.., length @ 1..) = span else { return Ok(Decision::Run) };
+        if !is_writable(tracee, fd) {
+            return Ok(Decision::Run);
+        }
+        let (start, end, size) = (start as u64, start as u64 + length as u64, self.log.size(inode));
+        if mode & libc::FALLOC_FL_PUNCH_HOLE == 0 {
+            self.log.afford(end.saturating_sub(size.max(start)))?;
+        }
+        let zeroed = if mode & ZEROING == 0 { 0..0 } else { start..end.min(size) };
+        let grows = mode & libc::FALLOC_FL_KEEP_SIZE == 0 && end > size;
+        let kind = (grows || !zeroed.is_empty()).then_some(CallKind::Allocate);
+        self.change_attribute(kind, AttributeChange { inode, object, what: Changed::Space { zeroed } })
+    }
+
+    pub(super) fn set(&mut self, at: Resolved, attribute: Attribute) -> Result<Decision> {
+        let Some((inode, object)) = self.target(at) else { return Ok(Decision::Run) };
+        let changes = |mode| object.format() != libc::S_IFLNK && mode != self.log.mode(inode);
+        let (kind, what) = match attribute {
+            Attribute::Mode(mode) => (changes(mode).then_some(CallKind::Chmod), Changed::OnlyMode),
+            Attribute::Times => (None, Changed::Times),
+            Attribute::Other => (None, Changed::OnlyMode),
+        };
+        self.change_attribute(kind, AttributeChange { inode, object, what })
+    }
+
+    pub(super) fn attribute_changed(&mut self, change: &AttributeChange, result: Option<i64>) -> Result<()> {
+        let (inode, before, now) = (change.inode, &change.object.stat, change.object.stat_now());
+        let size = now.st_size as u64;
+        let resized = now.st_size != before.st_size;
+        match &change.what {
+            Changed::Size if resized => self.log.push(Op::Resize { inode, size, by: Resize::Truncate })?,
+            Changed::Space { zeroed } => {
+                if result == Some(0) {
+                    self.zero(inode, zeroed)?;
+                }
+                if resized {
+                    self.log.spend(size.saturating_sub(self.log.size(inode)))?;
+                    self.log.push(Op::Resize { inode, size, by: Resize::Allocate })?;
+                }
+            }
+            Changed::Times if (now.st_mtime, now.st_mtime_nsec) != (before.st_mtime, before.st_mtime_nsec) => {
+                let mtime_ns = now.st_mtime.saturating_mul(1_000_000_000).saturating_add(now.st_mtime_nsec);
+                self.log.push(Op::Touch { inode, mtime_ns })?;
+            }
+            _ => {}
+        }
+        self.log.note_mode(inode, &now)
+    }
+
+    /// Records zeros over the pages of a range that hold anything else.
+    fn zero(&mut self, inode: Inode, range: &Range<u64>) -> Result<()> {
+        let Some(content) = self.log.tree.file(inode).filter(|_| !range.is_empty()) else { return Ok(()) };
+        let pages = range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES);
+        let mut runs: Vec<Range<u64>> = Vec::new();
+        for page in pages.filter(|page| !content.page(*page).is_empty()) {
+            let (start, end) = (range.start.max(page * PAGE_BYTES), range.end.min((page + 1) * PAGE_BYTES));
+            match runs.last_mut() {
+                Some(run) if run.end == start => run.end = end,
+                _ => runs.push(start..end),
+            }
+        }
+        runs.into_iter().try_for_each(|run| {
+            let data = vec![0; (run.end - run.start) as usize].into();
+            self.log.push(Op::Write { inode, offset: run.start, data, mapped: false })
+        })
+    }
+}
+
+fn is_writable(tracee: Tracee, fd: i32) -> bool {
+    tracee.position_and_flags(fd).is_some_and(|(_, flags)| can_write(flags))
+}

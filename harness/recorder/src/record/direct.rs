@@ -1,0 +1,73 @@
+//! Plain writes that the recorder makes on a program's behalf, so that it stops once and not twice.
+//!
+//! Wherever the kernel might treat the program otherwise than the recorder, or the write fails, the program makes its
+//! own call.
+
+use std::fs::File;
+use std::io::{Seek, Write as _};
+use std::os::unix::fs::FileExt;
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::stat::{FileStat, fstat};
+
+use super::{Decision, Recorder};
+use crate::error::Result;
+use crate::kernel::Tracee;
+use crate::request::{Source, Write};
+use crate::resolve::format;
+
+/// Beside a larger write, a second stop costs nothing.
+const MOST_BYTES: u64 = 1 << 20;
+
+/// One of a tracee's descriptors.
+pub(super) struct Opened {
+    tracee: Tracee,
+    fd: i32,
+    copy: Option<File>,
+    pub(super) real: FileStat,
+}
+
+impl Opened {
+    pub(super) fn position_and_flags(&self) -> Option<(u64, i32)> {
+        let of_copy = |mut copy: &File| Some((copy.stream_position().ok()?, fcntl(copy, FcntlArg::F_GETFL).ok()?));
+        self.copy.as_ref().and_then(of_copy).or_else(|| self.tracee.position_and_flags(self.fd))
+    }
+
+    /// Makes a write to a file with these flags, and gives the bytes that were written.
+    pub(super) fn write(&self, write: &Write, flags: i32) -> Option<Vec<u8>> {
+        let is_plain = format(&self.real) == libc::S_IFREG
+            && self.real.st_mode & (libc::S_ISUID | libc::S_ISGID) == 0
+            && flags & libc::O_DIRECT == 0;
+        let mut copy = self.copy.as_ref().filter(|_| is_plain && self.tracee.has_no_file_limit())?;
+        let mut data = buffer(self.tracee, write)?;
+        let written = match write.offset {
+            Some(offset) => copy.write_at(&data, offset.try_into().ok()?),
+            None => copy.write(&data),
+        };
+        data.truncate(written.ok()?);
+        Some(data)
+    }
+}
+
+fn buffer(tracee: Tracee, write: &Write) -> Option<Vec<u8>> {
+    let Source::Buffer { address, length: length @ 1..=MOST_BYTES } = write.source else { return None };
+    tracee.bytes(address, length).ok()
+}
+
+impl Recorder<'_> {
+    pub(super) fn opened(&mut self, tracee: Tracee, fd: i32) -> Option<Opened> {
+        let copy = self.borrower.borrow(tracee, fd);
+        let real = copy.as_ref().and_then(|copy| fstat(copy).ok()).or_else(|| self.stat(tracee, fd))?;
+        Some(Opened { tracee, fd, copy, real })
+    }
+
+    /// Takes what a program says straight from its memory, if the write is a plain one.
+    pub(super) fn say_directly(&mut self, opened: &Opened, write: &Write) -> Result<Option<Decision>> {
+        let flags = opened.copy.as_ref().and_then(|copy| fcntl(copy, FcntlArg::F_GETFL).ok());
+        let is_plain = write.offset.is_none() && flags.is_some_and(super::can_write);
+        let Some(said) = is_plain.then(|| buffer(opened.tracee, write)).flatten() else { return Ok(None) };
+        self.listener.add(&said)?;
+        self.hear()?;
+        Ok(Some(if self.wants_kill { Decision::Die } else { Decision::Return(said.len() as i64) }))
+    }
+}

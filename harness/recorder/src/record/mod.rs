@@ -1,0 +1,302 @@
+//! Turns the calls of a traced program into a trace, and asks the injector before each one.
+//!
+//! Files are known by their real inode numbers, so it does not matter how a program came by a descriptor. What a call
+//! did is read from the disk afterwards wherever that is possible, so a thread that dies in a call leaves no gap.
+
+mod attributes;
+mod direct;
+mod held;
+mod log;
+mod mapped;
+mod names;
+mod said;
+mod syncs;
+mod writes;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use faultfs::Trace;
+use faultfs::engine::{Action, Call, CallKind, Injector, Inode, Op};
+use nix::errno::Errno;
+use nix::sys::stat::{FileStat, stat};
+
+use self::attributes::AttributeChange;
+use self::log::Log;
+use self::mapped::{Mappings, Scan};
+use self::names::NameChange;
+use self::said::Listener;
+use self::writes::Writing;
+use crate::calls::Watch;
+use crate::error::Result;
+use crate::kernel::{Borrower, Tracee};
+use crate::limits::Limits;
+use crate::request::Request;
+use crate::scratch::Scratch;
+use crate::streams::Streams;
+use crate::unwind::Stacks;
+use crate::{Exit, RecordOptions};
+
+/// What to do with a call that is about to run.
+pub(super) enum Decision {
+    Run,
+    /// Skip it, with this result.
+    Return(i64),
+    /// Run it, and hand this to [`Recorder::leave`].
+    Await(Pending),
+    /// Leave it stopped: the run is to be killed.
+    Die,
+}
+
+impl Decision {
+    pub(super) fn fail(errno: i32) -> Self {
+        Self::Return(-i64::from(errno))
+    }
+}
+
+/// A call that is running.
+pub(super) struct Pending(Box<Change>);
+
+enum Change {
+    Name(NameChange),
+    Attribute(AttributeChange),
+    Write(Writing),
+    Map {
+        inode: Inode,
+        fd: i32,
+        number: u64,
+        writable: bool,
+    },
+    /// A write that may end a mark.
+    Say,
+}
+
+impl From<Change> for Decision {
+    fn from(change: Change) -> Self {
+        Self::Await(Pending(Box::new(change)))
+    }
+}
+
+impl Pending {
+    /// Whether other calls must wait for it. One that may itself wait for another process cannot ask that.
+    pub(super) fn is_exclusive(&self) -> bool {
+        match &*self.0 {
+            Change::Say => false,
+            Change::Write(writing) => !writing.may_block,
+            _ => true,
+        }
+    }
+}
+
+pub(super) struct Recorder<'a> {
+    log: Log,
+    injector: Injector,
+    stacks: Stacks,
+    borrower: Borrower,
+    mappings: Mappings,
+    listener: Listener<'a>,
+    unmodelled: Vec<String>,
+    wants_kill: bool,
+    /// Whether a thread died in saying something. Another call may have been changing the disk then.
+    has_unheard: bool,
+    /// Live threads that have changed the disk, and their processes.
+    writers: HashSet<Tracee>,
+    /// How many events there were when the first process ended.
+    events_at_exit: Option<usize>,
+    /// If a server was stopped, whether its client had got to run.
+    client_ran: Option<bool>,
+}
+
+impl<'a> Recorder<'a> {
+    pub(super) fn new(scratch: &Scratch, streams: &'a Streams, options: RecordOptions, limits: Limits) -> Result<Self> {
+        Ok(Self {
+            log: Log::new(scratch, limits)?,
+            injector: options.injector,
+            stacks: Stacks::new(options.lines),
+            borrower: Borrower::default(),
+            mappings: Mappings::default(),
+            listener: Listener::new(streams, options.marks_on_stdout),
+            unmodelled: Vec::new(),
+            wants_kill: false,
+            has_unheard: false,
+            writers: HashSet::new(),
+            events_at_exit: None,
+            client_ran: None,
+        })
+    }
+
+    pub(super) fn watch(&self) -> Watch {
+        if self.injector.wants_reads() { Watch::Reads } else { Watch::Changes }
+    }
+
+    pub(super) fn wants_kill(&self) -> bool {
+        self.wants_kill
+    }
+
+    pub(super) fn unmodelled(&mut self, sentence: &str) {
+        if !self.unmodelled.iter().any(|earlier| earlier == sentence) {
+            self.unmodelled.push(sentence.to_owned());
+        }
+    }
+
+    /// Looks at a call that confinement has allowed. No other call is changing the disk.
+    pub(super) fn enter(&mut self, tracee: Tracee, request: Request) -> Result<Decision> {
+        if std::mem::take(&mut self.has_unheard) {
+            self.hear()?;
+        }
+        match request {
+            _ if self.wants_kill => Ok(Decision::Die),
+            Request::Harmless | Request::GetIpc { .. } => Ok(Decision::Run),
+            Request::Open { at, flags } => self.open(at, flags),
+            Request::Make { at, format } => self.make(at, format),
+            Request::Link { from, to } => self.link(&from, to),
+            Request::Remove { at, dir } => self.remove(at, dir),
+            Request::Rename { from, to, flags } => self.rename(&from, to, flags),
+            Request::Truncate { at, fd, size } => self.truncate(tracee, at, fd, size),
+            Request::Allocate { at, fd, mode, offset, length } => self.allocate(tracee, at, fd, mode, (offset, length)),
+            Request::Set { at, attribute } => self.set(at, attribute),
+            Request::Write(write) => self.write(tracee, &write),
+            Request::Read { fd } => Ok(self.read(tracee, fd)?.unwrap_or(Decision::Run)),
+            Request::Sync { fd, data_only } => self.sync_file(tracee, fd, data_only),
+            Request::SyncAll { fd } => self.sync_all(tracee, fd),
+            Request::SyncMapping { address, length, flags } => self.sync_mapping(tracee, address, length, flags),
+            Request::MapShared { fd, writable } => Ok(self.map(tracee, fd, writable)),
+            Request::MakeWritable { address, length } => {
+                self.mappings.make_writable(&self.log, tracee, address, length);
+                Ok(Decision::Run)
+            }
+        }
+    }
+
+    /// Records what a call did. It has no result if its thread died in it.
+    pub(super) fn leave(&mut self, tracee: Tracee, pending: Pending, result: Option<i64>) -> Result<()> {
+        let before = self.log.events().len();
+        match *pending.0 {
+            Change::Say if result.is_some() => return self.hear(),
+            Change::Say => self.has_unheard = true,
+            Change::Name(change) => self.name_changed(tracee, change, result)?,
+            Change::Attribute(change) => self.attribute_changed(&change, result)?,
+            Change::Write(writing) => self.written(tracee, &writing, result)?,
+            Change::Map { inode, fd, number, writable } => self.mapped(tracee, inode, fd, (number, writable), result),
+        }
+        if result.is_some() && self.log.events().len() > before {
+            self.note_writer(tracee);
+        }
+        Ok(())
+    }
+
+    fn note_writer(&mut self, tracee: Tracee) {
+        if !self.writers.contains(&tracee) {
+            self.writers.extend([tracee, tracee.leader()]);
+        }
+    }
+
+    /// Notes where in its code a stopped thread made the events that have just been recorded, if that is wanted.
+    pub(super) fn locate(&mut self, tracee: Tracee) {
+        self.stacks.look(tracee, self.log.events());
+    }
+
+    pub(super) fn ended(&mut self, tracee: Tracee, is_first: bool) {
+        self.writers.remove(&tracee);
+        if is_first {
+            self.events_at_exit = Some(self.log.events().len());
+        }
+    }
+
+    /// What the first process left running has had its time.
+    pub(super) fn leftovers_killed(&mut self) {
+        if !self.writers.is_empty() {
+            self.unmodelled(
+                "A process that had changed the disk was still running after the command ended, and was killed; \
+                 make the command stop it or wait for it.",
+            );
+        }
+    }
+
+    /// The trace, the injector, and what could not be modelled. No tracee is left.
+    pub(super) fn finish(mut self, exit: Exit) -> Result<(Trace, Injector, Vec<String>)> {
+        let success = match exit {
+            Exit::Code(code) => Some(code == 0),
+            Exit::Signal(_) => Some(false),
+            Exit::TimedOut | Exit::Killed => None,
+        };
+        // The exit acknowledges all that comes before it in the trace, so later work would be credited too early.
+        // Making and removing names is let through: that is how helpers in the background tidy their lock files.
+        let saves = |op: &Op| !matches!(op, Op::Create { .. } | Op::Unlink { .. } | Op::Mark(_) | Op::Refused { .. });
+        let late = self.events_at_exit.map_or(&[][..], |first| &self.log.events()[first..]);
+        if matches!(exit, Exit::Code(_)) && late.iter().any(|event| saves(&event.op)) {
+            self.unmodelled(
+                "A process went on saving in the background after the command ended; make the command wait for it.",
+            );
+        }
+        self.wants_kill = true;
+        self.mappings.scan(&mut self.log, Scan::All)?;
+        self.hear()?;
+        if let Some(success) = success {
+            self.hear_unfinished_line()?;
+            let of_client = |ran| Op::ClientExit { success: success && ran };
+            self.log.push(self.client_ran.map_or(Op::Exit { success }, of_client))?;
+        }
+        if exit == Exit::Killed {
+            self.log.date_the_kill()?;
+        }
+        let mut trace = self.log.into_trace();
+        self.stacks.name_lines(&mut trace.events);
+        Ok((trace, self.injector, self.unmodelled))
+    }
+
+    /// What one of a tracee's descriptors is open on.
+    fn stat(&mut self, tracee: Tracee, fd: i32) -> Option<FileStat> {
+        let real = stat(&tracee.descriptor(fd));
+        // A thread that is being killed loses its memory first, and its descriptors are closed to others from then on.
+        if matches!(real, Err(Errno::EACCES | Errno::EPERM)) && tracee.entered().is_ok() {
+            self.unmodelled("A program hid its descriptors from the recorder; make its executable readable.");
+        }
+        real.ok()
+    }
+
+    /// The inode behind a descriptor, if it is on the disk.
+    fn inode(&mut self, tracee: Tracee, fd: i32) -> Option<Inode> {
+        let real = self.stat(tracee, fd)?;
+        self.log.identify(&real, || tracee.descriptor(fd))
+    }
+
+    fn read(&mut self, tracee: Tracee, fd: i32) -> Result<Option<Decision>> {
+        let Some(inode) = self.injector.wants_reads().then(|| self.inode(tracee, fd)).flatten() else {
+            return Ok(None);
+        };
+        self.ask(&Call::new(CallKind::Read, self.log.path(inode), 0))
+    }
+
+    /// Asks the injector. Gives what happens in place of the call, if it is not to run.
+    fn ask(&mut self, call: &Call) -> Result<Option<Decision>> {
+        let action = self.injector.decide(call);
+        self.obey(call, action)
+    }
+
+    fn obey(&mut self, call: &Call, action: Action) -> Result<Option<Decision>> {
+        match action {
+            Action::Proceed | Action::Short(_) => Ok(None),
+            Action::Fail(errno) => {
+                self.log.push(Op::Refused { call: Box::new(call.clone()), errno: Some(errno) })?;
+                Ok(Some(Decision::fail(errno)))
+            }
+            Action::Kill => {
+                self.wants_kill = true;
+                Ok(Some(Decision::Die))
+            }
+        }
+    }
+
+    /// Lets a call on the disk run alone. The injector is asked only if the call is `expected` to change something.
+    fn attempt(&mut self, expected: Option<(CallKind, PathBuf)>, change: Change) -> Result<Decision> {
+        self.mappings.scan(&mut self.log, Scan::Small)?;
+        let instead = expected.map(|(kind, path)| self.ask(&Call::new(kind, path, 0))).transpose()?;
+        Ok(instead.flatten().unwrap_or_else(|| change.into()))
+    }
+}
+
+/// Whether the flags of a descriptor let it write.
+fn can_write(flags: i32) -> bool {
+    matches!(flags & libc::O_ACCMODE, libc::O_WRONLY | libc::O_RDWR)
+}

@@ -1,0 +1,79 @@
+//! Calls that force changes to the disk. They are recorded and never run: a scratch directory need not be durable.
+
+use faultfs::engine::{Action, Call, CallKind, Inode, Op, SyncTarget};
+use nix::unistd::{SysconfVar, sysconf};
+
+use super::mapped::Scan;
+use super::{Decision, Recorder};
+use crate::error::Result;
+use crate::kernel::Tracee;
+
+impl Recorder<'_> {
+    pub(super) fn sync_file(&mut self, tracee: Tracee, fd: i32, data_only: bool) -> Result<Decision> {
+        let Some(opened) = self.opened(tracee, fd) else { return Ok(Decision::Run) };
+        let inode = self.log.identify(&opened.real, || tracee.descriptor(fd));
+        let Some(inode) = inode.filter(|_| is_open(opened.position_and_flags())) else { return Ok(Decision::Run) };
+        self.sync(inode, &[if data_only { SyncTarget::Data(inode) } else { SyncTarget::Full(inode) }])
+    }
+
+    pub(super) fn sync_all(&mut self, tracee: Tracee, fd: Option<i32>) -> Result<Decision> {
+        match fd {
+            Some(fd) if !is_open(tracee.position_and_flags(fd)) => Ok(Decision::fail(libc::EBADF)),
+            Some(fd) if self.inode(tracee, fd).is_none() => Ok(Decision::Return(0)),
+            Some(_) => self.sync(Inode::ROOT, &[SyncTarget::Everything]),
+            // `sync` has no way to report an error, so a failed one looks like any other to the program.
+            None => Ok(match self.sync(Inode::ROOT, &[SyncTarget::Everything])? {
+                Decision::Return(_) => Decision::Return(0),
+                decision => decision,
+            }),
+        }
+    }
+
+    pub(super) fn sync_mapping(&mut self, tracee: Tracee, address: u64, length: u64, flags: i32) -> Result<Decision> {
+        let page_bytes = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u64;
+        let end = length.checked_next_multiple_of(page_bytes).and_then(|length| address.checked_add(length));
+        let valid = address.is_multiple_of(page_bytes) && flags & !libc::MS_INVALIDATE == libc::MS_SYNC;
+        let Some(end) = end.filter(|_| valid) else { return Ok(Decision::Run) };
+        let (mut targets, mut reached, mut first) = (Vec::new(), address, None);
+        for region in tracee.regions().iter().filter(|region| region.start < end && address < region.end) {
+            if region.start > reached {
+                break;
+            }
+            if let Some(inode) = self.mappings.inode(&self.log, region) {
+                let start = region.offset + (reached - region.start);
+                let end = (region.offset + (end.min(region.end) - region.start)).min(self.log.size(inode));
+                if start < end {
+                    first.get_or_insert(inode);
+                    targets.push(SyncTarget::Range { inode, start, end });
+                }
+            }
+            reached = region.end;
+        }
+        // Over a gap in memory the call fails, and earns nothing.
+        first.filter(|_| reached >= end).map_or(Ok(Decision::Run), |inode| self.sync(inode, &targets))
+    }
+
+    fn sync(&mut self, named: Inode, targets: &[SyncTarget]) -> Result<Decision> {
+        self.mappings.scan(&mut self.log, Scan::All)?;
+        let began = self.log.events().len();
+        match self.injector.decide(&Call::new(CallKind::Sync, self.log.path(named), 0)) {
+            Action::Proceed | Action::Short(_) => {
+                targets.iter().try_for_each(|&target| self.log.push(Op::Sync { target, began }))?;
+                Ok(Decision::Return(0))
+            }
+            Action::Fail(errno) => {
+                targets.iter().try_for_each(|&target| self.log.push(Op::SyncFailed { target, began }))?;
+                Ok(Decision::fail(errno))
+            }
+            Action::Kill => {
+                self.wants_kill = true;
+                Ok(Decision::Die)
+            }
+        }
+    }
+}
+
+/// Whether a descriptor is more than a path.
+fn is_open(position_and_flags: Option<(u64, i32)>) -> bool {
+    position_and_flags.is_some_and(|(_, flags)| flags & libc::O_PATH == 0)
+}

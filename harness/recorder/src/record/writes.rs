@@ -1,0 +1,201 @@
+//! Calls that put bytes in a file, from memory or from another descriptor.
+
+use std::os::unix::fs::FileExt;
+
+use faultfs::engine::{Action, Call, CallKind, Inode, Op, SyncTarget};
+use nix::sys::stat::stat;
+
+use super::direct::Opened;
+use super::mapped::Scan;
+use super::{Change, Decision, Recorder, can_write};
+use crate::error::Result;
+use crate::kernel::Tracee;
+use crate::request::{Source, Write};
+use crate::resolve::{format, identity};
+
+/// The most that Linux moves in one call.
+const MOST_BYTES: u64 = 0x7fff_f000;
+/// The argument that holds a buffer's length, or the number of vectors.
+const COUNT_ARGUMENT: usize = 2;
+
+pub(super) struct Writing {
+    inode: Inode,
+    fd: i32,
+    offset: u64,
+    /// The most that it can write.
+    length: u64,
+    /// The addresses and lengths of its bytes. A copy has none.
+    pieces: Vec<(u64, u64)>,
+    open_flags: i32,
+    synced: bool,
+    /// Whether it waits for a pipe or a socket.
+    pub(super) may_block: bool,
+    /// What cutting it short overwrote: an argument, and the length of a vector.
+    argument: Option<(usize, u64)>,
+    word: Option<(u64, u64)>,
+}
+
+impl Recorder<'_> {
+    pub(super) fn write(&mut self, tracee: Tracee, write: &Write) -> Result<Decision> {
+        if let Source::Copy { fd, .. } = write.source
+            && let Some(instead) = self.read(tracee, fd)?
+        {
+            return Ok(instead);
+        }
+        let Some(opened) = self.opened(tracee, write.fd) else { return Ok(Decision::Run) };
+        let real = opened.real;
+        if self.listener.listens_to(identity(&real)) {
+            return Ok(self.say_directly(&opened, write)?.unwrap_or_else(|| Change::Say.into()));
+        }
+        let Some((mut writing, expected)) = self.plan(tracee, write, &opened) else { return Ok(Decision::Run) };
+        self.mappings.scan(&mut self.log, Scan::Small)?;
+        if expected > 0 {
+            if !writing.may_block {
+                self.log.afford(expected + writing.offset.saturating_sub(real.st_size as u64))?;
+            }
+            let kind = CallKind::of_write(writing.offset.saturating_add(expected), real.st_size as u64);
+            let call = Call::new(kind, self.log.path(writing.inode), expected);
+            let action = self.injector.decide(&call);
+            if let Some(instead) = self.obey(&call, action)? {
+                return Ok(instead);
+            }
+            if let Action::Short(length) = action {
+                writing.shorten(tracee, write.source, length);
+                self.log.push(Op::Refused { call: Box::new(call), errno: None })?;
+            } else if let Some(data) = opened.write(write, writing.open_flags) {
+                let count = data.len() as i64;
+                self.note_writer(tracee);
+                return self.push_write(&writing, data, true).map(|()| Decision::Return(count));
+            }
+        }
+        Ok(Change::Write(writing).into())
+    }
+
+    /// A write to the disk, with the number of bytes that it is expected to write.
+    fn plan(&mut self, tracee: Tracee, write: &Write, opened: &Opened) -> Option<(Writing, u64)> {
+        let real = &opened.real;
+        let inode = self.log.identify(real, || tracee.descriptor(write.fd))?;
+        let (position, flags) = opened.position_and_flags().filter(|(_, flags)| can_write(*flags))?;
+        let appends = (flags & libc::O_APPEND != 0 && write.flags & libc::RWF_NOAPPEND == 0)
+            || write.flags & libc::RWF_APPEND != 0;
+        let offset = write.offset.map_or(Ok(position), u64::try_from).ok()?;
+        let (mut pieces, mut may_block) = (Vec::new(), false);
+        match write.source {
+            Source::Buffer { address, length } => pieces.push((address, length)),
+            Source::Vectors { address, count } if count <= libc::UIO_MAXIOV as u64 => {
+                pieces.extend(tracee.words(address, count * 2).ok()?.chunks(2).map(|pair| (pair[0], pair[1])));
+            }
+            _ => {}
+        }
+        let mut length = pieces.iter().fold(0u64, |sum, (_, length)| sum.saturating_add(*length));
+        let mut expected = length;
+        if let Source::Copy { fd, offset, length: asked, one_filesystem, .. } = write.source {
+            let source = self.stat(tracee, fd)?;
+            let from = offset.map_or_else(|| Some(tracee.position_and_flags(fd)?.0), |from| from.try_into().ok())?;
+            (length, may_block) = (asked, format(&source) != libc::S_IFREG);
+            expected = match may_block {
+                _ if appends || (one_filesystem && (may_block || source.st_dev != real.st_dev)) => 0,
+                true => asked,
+                false => asked.min((source.st_size as u64).saturating_sub(from)),
+            };
+        }
+        let writing = Writing {
+            inode,
+            fd: write.fd,
+            offset: if appends { real.st_size as u64 } else { offset },
+            length: length.min(MOST_BYTES),
+            pieces,
+            open_flags: flags,
+            synced: flags & libc::O_DSYNC != 0 || write.flags & (libc::RWF_DSYNC | libc::RWF_SYNC) != 0,
+            may_block,
+            argument: None,
+            word: None,
+        };
+        Some((writing, expected.min(MOST_BYTES)))
+    }
+
+    pub(super) fn written(&mut self, tracee: Tracee, writing: &Writing, result: Option<i64>) -> Result<()> {
+        writing.restore(tracee);
+        let &Writing { inode, offset, .. } = writing;
+        let data = match result {
+            Some(..=0) => return Ok(()),
+            Some(count) => {
+                let mut data = vec![0; count as usize];
+                let from_memory = !writing.pieces.is_empty() && tracee.gather(&writing.pieces, &mut data).is_ok();
+                if from_memory { data } else { self.read_back(tracee, writing, count as u64) }
+            }
+            None => self.changed_part(inode, offset, self.read_back(tracee, writing, writing.length)),
+        };
+        if data.is_empty() {
+            return Ok(());
+        }
+        // Writing drops the set-user-id and set-group-id bits.
+        if self.log.mode(inode) & (libc::S_ISUID | libc::S_ISGID) != 0
+            && let Ok(real) = stat(&tracee.descriptor(writing.fd))
+        {
+            self.log.note_mode(inode, &real)?;
+        }
+        self.push_write(writing, data, result.is_some())
+    }
+
+    fn push_write(&mut self, writing: &Writing, data: Vec<u8>, returned: bool) -> Result<()> {
+        let &Writing { inode, offset, .. } = writing;
+        let end = offset + data.len() as u64;
+        self.log.push(Op::Write { inode, offset, data: data.into(), mapped: false })?;
+        if writing.synced && returned {
+            let began = self.log.events().len();
+            self.log.push(Op::Sync { target: SyncTarget::Range { inode, start: offset, end }, began })?;
+        }
+        Ok(())
+    }
+
+    /// Up to `length` bytes of the real file, from where the write began.
+    fn read_back(&self, tracee: Tracee, writing: &Writing, length: u64) -> Vec<u8> {
+        let read = || {
+            let file = self.log.open(writing.inode, &tracee.descriptor(writing.fd))?;
+            let mut data = vec![0; length.min(file.metadata().ok()?.len().saturating_sub(writing.offset)) as usize];
+            file.read_exact_at(&mut data, writing.offset).ok().map(|()| data)
+        };
+        read().unwrap_or_default()
+    }
+
+    /// Bytes of the real file, as far as the last that the trace does not have.
+    fn changed_part(&self, inode: Inode, offset: u64, mut data: Vec<u8>) -> Vec<u8> {
+        let mut known = vec![0; data.len()];
+        if self.log.tree.file(inode).is_some_and(|content| content.read(offset, &mut known) == data.len()) {
+            data.truncate(data.iter().zip(&known).rposition(|(new, old)| new != old).map_or(0, |last| last + 1));
+        }
+        data
+    }
+}
+
+impl Writing {
+    fn shorten(&mut self, tracee: Tracee, source: Source, length: u64) {
+        let (index, value) = match source {
+            Source::Buffer { .. } => (COUNT_ARGUMENT, length),
+            Source::Copy { length_argument, .. } => (length_argument, length),
+            Source::Vectors { address, .. } => {
+                let (mut last, mut left) = (0, length);
+                while last + 1 < self.pieces.len() && self.pieces[last].1 < left {
+                    left -= self.pieces[last].1;
+                    last += 1;
+                }
+                let field = address + (last * size_of::<libc::iovec>() + size_of::<usize>()) as u64;
+                tracee.poke(field, left);
+                self.word = Some((field, self.pieces[last].1));
+                (COUNT_ARGUMENT, last as u64 + 1)
+            }
+        };
+        self.argument = Some((index, tracee.swap_argument(index, value)));
+    }
+
+    /// A program may rely on finding its registers and vectors as it left them.
+    fn restore(&self, tracee: Tracee) {
+        if let Some((index, value)) = self.argument {
+            tracee.swap_argument(index, value);
+        }
+        if let Some((address, value)) = self.word {
+            tracee.poke(address, value);
+        }
+    }
+}

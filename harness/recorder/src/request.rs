@@ -1,0 +1,115 @@
+//! What a system call asks for, whichever of its many forms the program used.
+
+use crate::kernel::ipc::Ipc;
+use crate::resolve::Resolved;
+
+pub(crate) enum Request {
+    /// Nothing that concerns a file.
+    Harmless,
+    Open {
+        at: Resolved,
+        flags: i32,
+    },
+    /// A new name for something of this `S_IFMT` type.
+    Make {
+        at: Resolved,
+        format: u32,
+    },
+    Link {
+        from: Resolved,
+        to: Resolved,
+    },
+    Remove {
+        at: Resolved,
+        dir: bool,
+    },
+    Rename {
+        from: Resolved,
+        to: Resolved,
+        flags: u32,
+    },
+    /// By path, or through the descriptor `fd`.
+    Truncate {
+        at: Resolved,
+        fd: Option<i32>,
+        size: i64,
+    },
+    Allocate {
+        at: Resolved,
+        fd: i32,
+        mode: i32,
+        offset: i64,
+        length: i64,
+    },
+    Set {
+        at: Resolved,
+        attribute: Attribute,
+    },
+    Write(Write),
+    Read {
+        fd: i32,
+    },
+    Sync {
+        fd: i32,
+        data_only: bool,
+    },
+    /// Of every filesystem, or of the one that holds `fd`.
+    SyncAll {
+        fd: Option<i32>,
+    },
+    SyncMapping {
+        address: u64,
+        length: u64,
+        flags: i32,
+    },
+    MapShared {
+        fd: i32,
+        writable: bool,
+    },
+    MakeWritable {
+        address: u64,
+        length: u64,
+    },
+    GetIpc {
+        kind: Ipc,
+        key: i32,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Attribute {
+    Mode(u32),
+    Times,
+    /// The owner or an extended attribute. No tree holds these, but they can change the mode.
+    Other,
+}
+
+pub(crate) struct Write {
+    pub(crate) fd: i32,
+    pub(crate) source: Source,
+    /// With none, the descriptor's position.
+    pub(crate) offset: Option<i64>,
+    /// The `RWF_` flags.
+    pub(crate) flags: i32,
+}
+
+/// Where a write's bytes come from.
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    Buffer {
+        address: u64,
+        length: u64,
+    },
+    Vectors {
+        address: u64,
+        count: u64,
+    },
+    /// Another descriptor. The length is in the argument numbered `length_argument`.
+    Copy {
+        fd: i32,
+        offset: Option<i64>,
+        length: u64,
+        length_argument: usize,
+        one_filesystem: bool,
+    },
+}

@@ -1,0 +1,181 @@
+//! One run from start to end. A thread made for the run traces it, so that its tracees can outlive nothing and no
+//! other child of the harness is ever waited for. The calling thread meanwhile drains its output and keeps its time.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::SigSet;
+
+use crate::calls::Watch;
+use crate::command::c_string;
+use crate::confine::Confinement;
+use crate::error::{Error, Result};
+use crate::kernel::child::{self, Setup, Stage};
+use crate::kernel::zygote::Order;
+use crate::kernel::{Killer, Tracee};
+use crate::record::Recorder;
+use crate::streams::{Streams, next_message};
+use crate::tracer::Tracer;
+use crate::zygote::{Message, Zygote};
+use crate::{Environment, Exit, Finished, Program, Sandbox, filter};
+
+/// How often a wait looks at the clock and the cancel flag.
+pub(crate) const TICK: Duration = Duration::from_millis(20);
+
+/// How a run's first process comes to be.
+enum Start {
+    Exec { path: CString, arguments: Vec<CString> },
+    Forked(Tracee),
+}
+
+/// Wakes the calling thread when the tracing one ends, however it ends.
+struct Bell(PipeWriter);
+
+impl Drop for Bell {
+    fn drop(&mut self) {
+        let _ = self.0.write(&[0]);
+    }
+}
+
+impl Sandbox {
+    /// Runs a program until it and all that it started have ended. Also gives the paths that it was refused.
+    pub(crate) fn execute(
+        &mut self,
+        program: Program<'_>,
+        streams: &Streams,
+        recorder: Option<&mut Recorder<'_>>,
+    ) -> Result<(Exit, Vec<std::path::PathBuf>)> {
+        self.environment.check_cancelled()?;
+        self.scratch.clear_tmp()?;
+        let _port = self.environment.has_server.then(|| self.new_address()).transpose()?;
+        let watch = recorder.as_ref().map_or(Watch::Escapes, |recorder| recorder.watch());
+        let disk = c_string(self.scratch.disk())?;
+        let sockets = self.sockets.iter().map(|sockets| sockets.tmp().into());
+        let allowed: Vec<_> = self.environment.allow_write.iter().cloned().chain(sockets).collect();
+        let mut confinement = Confinement::new(self.scratch.disk(), self.scratch.tmp(), &allowed);
+        let landlock = self.use_landlock.then(|| self.landlock.of(&confinement)).flatten().map(OwnedFd::as_raw_fd);
+        let plumbing = || io::Result::Ok((File::open("/dev/null")?, UnixStream::pair()?, io::pipe()?));
+        let (stdin, (gate, their_gate), (rung, bell)) = plumbing().map_err(Error::cannot("start a program"))?;
+        let standard = [stdin.as_raw_fd(), streams.stdout.writer.as_raw_fd(), streams.stderr.writer.as_raw_fd()];
+
+        let start = match program {
+            Program::Exec([]) | Program::Client(_, []) => return Err(Error::EmptyCommand),
+            Program::Exec(words) => Start::Exec {
+                path: self.variables.find(&words[0], self.scratch.disk())?,
+                arguments: words.iter().map(c_string).collect::<Result<_>>()?,
+            },
+            Program::Client(server, words) => {
+                self.variables.find(&words[0], self.scratch.disk())?;
+                server.client(words).map(|(path, arguments)| Start::Exec { path, arguments })?
+            }
+            Program::Call(request) => {
+                let mut zygote = match (self.zygote.take(), &self.environment.relaunch) {
+                    (Some(zygote), _) => zygote,
+                    (None, Some(relaunch)) => Zygote::start(relaunch, &self.environment)?,
+                    (None, None) => return Err(Error::Bug("a call has no way to start its fork server".into())),
+                };
+                let variables = self.added_variables.clone();
+                let order = Order { request: request.into(), disk: disk.clone(), variables, watch };
+                let messages = streams.messages.iter().map(|stream| stream.writer.as_raw_fd());
+                let others = [their_gate.as_raw_fd()].into_iter().chain(messages).chain(landlock);
+                let descriptors: Vec<_> = standard.into_iter().chain(others).collect();
+                let child = zygote.fork(&order, &descriptors, &self.environment)?;
+                self.zygote = Some(zygote);
+                Start::Forked(child)
+            }
+        };
+
+        let (filter, user) = (filter::program(watch), self.environment.user.as_ref());
+        let setup = Setup { standard, gate: their_gate.as_raw_fd(), landlock, filter, dir: &disk, user };
+        let killer = OnceLock::new();
+        let follow = |first: Tracee| {
+            first.seize().map_err(Error::forbidden("ptrace"))?;
+            let _ = killer.set(Killer::new(first).map_err(Error::forbidden("pidfd_open"))?);
+            (&gate).write_all(&[0]).map_err(Error::cannot("start a program"))?;
+            let tracer = Tracer::new(first, &mut confinement, recorder, landlock.is_some(), self.limits.grace);
+            let (Program::Client(server, _), Some(status)) = (program, &streams.server) else {
+                return tracer.follow();
+            };
+            let follow = |process| tracer.beside(process, status, &streams.stderr).follow();
+            server.start(setup, &self.variables.assignments, status, follow)
+        };
+        let trace = || {
+            let _bell = Bell(bell);
+            SigSet::all().thread_block().map_err(Error::cannot("block signals"))?;
+            match start {
+                Start::Forked(child) => follow(child),
+                Start::Exec { path, arguments } => {
+                    child::spawn(setup, gate.as_raw_fd(), (&path, &arguments, &self.variables.assignments), follow)
+                        .map_err(Error::cannot("start a process"))?
+                }
+            }
+        };
+        let (exit, cut_short) = std::thread::scope(|scope| {
+            let tracing = std::thread::Builder::new().spawn_scoped(scope, trace);
+            let tracing = tracing.map_err(Error::cannot("start a thread"))?;
+            let cut_short = attend(streams, &rung, &killer, &self.environment);
+            let exit = tracing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok((exit?, cut_short?))
+        })?;
+
+        match (child::failure(&gate), program) {
+            (None, _) => {}
+            (Some((Stage::Exec, errno)), Program::Exec([name, ..])) => {
+                return Err(Error::NotRunnable { program: name.clone(), source: errno });
+            }
+            (Some((Stage::Seccomp, errno)), _) => return Err(Error::forbidden("seccomp")(errno)),
+            (Some((Stage::Landlock, errno)), _) => return Err(Error::cannot("confine a program with Landlock")(errno)),
+            (Some((_, errno)), _) => return Err(Error::cannot("start a program in its scratch directory")(errno)),
+        }
+        let exit = if cut_short && exit == Exit::Signal(libc::SIGKILL) { Exit::TimedOut } else { exit };
+        Ok((exit, std::mem::take(&mut confinement.denied)))
+    }
+}
+
+/// Drains the streams until the run ends, and ends it early if need be. True if its time ran out.
+fn attend(streams: &Streams, rung: &PipeReader, killer: &OnceLock<Killer>, environment: &Environment) -> Result<bool> {
+    let started = Instant::now();
+    let mut outcome = Ok(false);
+    loop {
+        let running = matches!(outcome, Ok(false));
+        let readers = streams.all().filter(|_| running).map(|stream| stream.reader.as_fd());
+        let mut ready: Vec<_> =
+            [rung.as_fd()].into_iter().chain(readers).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let _ = poll(&mut ready, TICK.as_millis() as u16);
+        if ready[0].any() == Some(true) {
+            return outcome;
+        }
+        if running {
+            let mut waiting = streams.all().zip(&ready[1..]).filter(|(_, fd)| fd.any() == Some(true));
+            let drained = waiting.try_for_each(|(stream, _)| stream.drain().map(drop));
+            outcome =
+                drained.and_then(|()| environment.check_cancelled()).map(|()| started.elapsed() >= environment.timeout);
+        }
+        if let Some(killer) = killer.get().filter(|_| !matches!(outcome, Ok(false))) {
+            killer.kill();
+        }
+    }
+}
+
+pub(crate) fn finish(exit: Exit, streams: &Streams) -> Result<Finished> {
+    let (stdout, stderr) = (streams.stdout.take()?, streams.stderr.take()?);
+    let server = streams.server.as_ref().map(|server| server.finish()).transpose()?;
+    let mut finished = Finished { exit, stdout, stderr, marks: Vec::new(), reply: None, server };
+    if let Some(messages) = &streams.messages {
+        let (bytes, mut read) = (messages.take()?, 0);
+        while let Some(message) = next_message(&bytes, &mut read)? {
+            match message {
+                Message::Mark(mark) => finished.marks.push(mark),
+                Message::Reply(reply) => finished.reply = Some(reply),
+                Message::Clock(_) | Message::Sync(_) => {}
+            }
+        }
+    }
+    Ok(finished)
+}

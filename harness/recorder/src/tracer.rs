@@ -1,0 +1,243 @@
+//! Follows every thread and process of one run until none is left.
+//!
+//! While a call changes the disk, every other stopped call waits for it. So the trace has the order in which things
+//! really happened, and a call finds the disk as it was when the call was looked at.
+
+mod serving;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+
+use self::serving::Serving;
+use crate::Exit;
+use crate::calls::{self, FIRST_FOREIGN_NUMBER, NATIVE_ARCH};
+use crate::confine::{Claim, Confinement};
+use crate::error::{Error, Result};
+use crate::kernel::{Stop, Tracee, Waited, wait};
+use crate::record::{Decision, Pending, Recorder};
+use crate::request::Request;
+
+const GRACE_POLL: Duration = Duration::from_micros(200);
+
+/// A call whose end is awaited.
+enum Awaited {
+    Claimed(Claim),
+    Recorded(Pending),
+}
+
+pub(crate) struct Tracer<'run, 'a, 'b> {
+    first: Tracee,
+    confinement: &'run mut Confinement<'a>,
+    recorder: Option<&'run mut Recorder<'b>>,
+    has_landlock: bool,
+    grace: Duration,
+    live: HashSet<Tracee>,
+    awaited: HashMap<Tracee, Awaited>,
+    /// The one that is changing the disk.
+    changing: Option<Tracee>,
+    waiting: VecDeque<(Tracee, Stop)>,
+    outcome: Option<Result<Exit>>,
+    grace_ends: Option<Instant>,
+    killing: bool,
+    serving: Option<Serving<'run>>,
+}
+
+impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
+    pub(crate) fn new(
+        first: Tracee,
+        confinement: &'run mut Confinement<'a>,
+        recorder: Option<&'run mut Recorder<'b>>,
+        has_landlock: bool,
+        grace: Duration,
+    ) -> Self {
+        Self {
+            first,
+            confinement,
+            recorder,
+            has_landlock,
+            grace,
+            live: HashSet::from([first]),
+            awaited: HashMap::new(),
+            changing: None,
+            waiting: VecDeque::new(),
+            outcome: None,
+            grace_ends: None,
+            killing: false,
+            serving: None,
+        }
+    }
+
+    /// How the first process ended.
+    pub(crate) fn follow(mut self) -> Result<Exit> {
+        loop {
+            if self.grace_ends.is_some_and(|end| Instant::now() >= end) {
+                if let Some(recorder) = &mut self.recorder {
+                    recorder.leftovers_killed();
+                }
+                self.kill_all();
+            }
+            self.release_due();
+            match wait(self.grace_ends.is_none() && !self.is_holding()) {
+                Waited::NoneLeft => break,
+                Waited::NotYet => std::thread::sleep(GRACE_POLL),
+                Waited::Stopped(tracee, stop) => {
+                    if let Err(error) = self.stopped(tracee, stop).and_then(|()| self.serve_waiting()) {
+                        self.outcome = Some(Err(error));
+                        self.kill_all();
+                    }
+                }
+            }
+        }
+        self.outcome.unwrap_or_else(|| Err(Error::Bug("something else in this process waited for a tracee".into())))
+    }
+
+    fn kill_all(&mut self) {
+        (self.killing, self.grace_ends) = (true, None);
+        self.waiting.clear();
+        self.live.iter().for_each(|tracee| tracee.kill());
+    }
+
+    fn stopped(&mut self, tracee: Tracee, stop: Stop) -> Result<()> {
+        if let Stop::Ended(exit) = stop {
+            return self.ended(tracee, exit);
+        }
+        self.live.insert(tracee);
+        if let Stop::Exec { former } = stop {
+            // The thread that had this id is gone without a word.
+            self.live.retain(|other| *other != former || former == tracee);
+            self.abandon_call(tracee)?;
+            if tracee == self.first {
+                self.client_executed()?;
+            }
+        }
+        match stop {
+            _ if self.killing => tracee.kill(),
+            Stop::Entering | Stop::Leaving => self.waiting.push_back((tracee, stop)),
+            Stop::Suspended => tracee.stay_suspended(),
+            Stop::Signal(signal) => tracee.resume(signal),
+            _ => tracee.resume(0),
+        }
+        Ok(())
+    }
+
+    fn ended(&mut self, tracee: Tracee, exit: Exit) -> Result<()> {
+        self.live.remove(&tracee);
+        self.abandon_call(tracee)?;
+        self.ended_beside_server(tracee, exit);
+        let is_first = tracee == self.first && self.outcome.is_none();
+        if let Some(recorder) = &mut self.recorder {
+            recorder.ended(tracee, is_first);
+        }
+        if is_first {
+            self.outcome = Some(Ok(exit));
+            if self.recorder.is_some() && exit != Exit::Signal(libc::SIGKILL) {
+                self.grace_ends = Some(Instant::now() + self.grace);
+            } else {
+                self.kill_all();
+            }
+        }
+        Ok(())
+    }
+
+    /// A thread died, perhaps in a call that had already done its work.
+    fn abandon_call(&mut self, tracee: Tracee) -> Result<()> {
+        self.waiting.retain(|(other, _)| *other != tracee);
+        self.forget_held(tracee);
+        self.settle(tracee, None)
+    }
+
+    fn serve_waiting(&mut self) -> Result<()> {
+        loop {
+            if !self.killing && self.recorder.as_ref().is_some_and(|recorder| recorder.wants_kill()) {
+                self.outcome = Some(Ok(Exit::Killed));
+                self.kill_all();
+            }
+            let next = self.waiting.iter().position(|(tracee, _)| self.changing.is_none_or(|only| only == *tracee));
+            match next.and_then(|index| self.waiting.remove(index)) {
+                None => return Ok(()),
+                Some((tracee, Stop::Entering)) => self.enter(tracee)?,
+                Some((tracee, _)) => {
+                    self.settle(tracee, tracee.result())?;
+                    if !self.recorder.as_ref().is_some_and(|recorder| recorder.wants_kill()) {
+                        self.let_return(tracee);
+                    }
+                }
+            }
+        }
+    }
+
+    fn enter(&mut self, tracee: Tracee) -> Result<()> {
+        let call = match tracee.entered() {
+            Ok(call) => call,
+            Err(Errno::ESRCH) => return Ok(()),
+            Err(errno) => return Err(Error::forbidden("reading a traced call")(errno)),
+        };
+        if call.arch != NATIVE_ARCH || call.number >= FIRST_FOREIGN_NUMBER.into() {
+            return self.enter_foreign(tracee);
+        }
+        let judged = calls::decode(tracee, call.number, call.arguments)
+            .and_then(|mut request| Ok((self.confinement.judge(&mut request)?, request)));
+        let decision = match (judged, &mut self.recorder) {
+            (Err(errno @ (Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM)), _) => {
+                return Err(Error::cannot("look at a program's call (raise `ulimit -n`, or lower --jobs)")(errno));
+            }
+            // A call that could not be judged does not run either.
+            (Err(errno), _) => Decision::fail(errno as i32),
+            (Ok((Some(claim), _)), _) => {
+                self.awaited.insert(tracee, Awaited::Claimed(claim));
+                tracee.finish_call();
+                return Ok(());
+            }
+            (Ok((None, request)), Some(recorder)) => {
+                recorder.forget_unmapped(&self.live)?;
+                let decision = recorder.enter(tracee, request)?;
+                recorder.locate(tracee);
+                decision
+            }
+            // The machine's real disks have nothing to do with the run.
+            (Ok((None, Request::SyncAll { .. })), None) => Decision::Return(0),
+            (Ok(_), None) => Decision::Run,
+        };
+        match decision {
+            Decision::Run => tracee.resume(0),
+            Decision::Return(result) => {
+                tracee.skip_call(result);
+                self.let_return(tracee);
+            }
+            Decision::Await(pending) => {
+                self.changing = pending.is_exclusive().then_some(tracee);
+                self.awaited.insert(tracee, Awaited::Recorded(pending));
+                tracee.finish_call();
+            }
+            Decision::Die => {}
+        }
+        Ok(())
+    }
+
+    fn enter_foreign(&mut self, tracee: Tracee) -> Result<()> {
+        if !self.has_landlock {
+            return Err(Error::ForeignCalls);
+        }
+        if let Some(recorder) = &mut self.recorder {
+            recorder
+                .unmodelled("A program made 32-bit system calls, which are not recorded; use a 64-bit build of it.");
+        }
+        tracee.resume(0);
+        Ok(())
+    }
+
+    fn settle(&mut self, tracee: Tracee, result: Option<i64>) -> Result<()> {
+        self.changing.take_if(|changing| *changing == tracee);
+        match (self.awaited.remove(&tracee), &mut self.recorder) {
+            (Some(Awaited::Claimed(claim)), _) => self.confinement.settle(claim, result),
+            (Some(Awaited::Recorded(pending)), Some(recorder)) => {
+                recorder.leave(tracee, pending, result)?;
+                recorder.locate(tracee);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

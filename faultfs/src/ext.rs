@@ -1,11 +1,9 @@
 //! Conveniences built from the calls of [`Fs`] and [`File`]. None of them syncs, and each passes its caller's line on.
 
-use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use crate::fs::{File, Fs, Kind, Metadata, OpenOptions};
+use crate::fs::{File, Fs, Kind, OpenOptions};
 
 /// The shortcuts of [`std::fs`], for every [`Fs`]. None of them makes anything durable.
 pub trait FsExt: Fs {
@@ -97,7 +95,7 @@ pub trait FsExt: Fs {
 
 impl<T: Fs + ?Sized> FsExt for T {}
 
-impl dyn File {
+impl dyn File + '_ {
     /// Writes all of `data` at an offset, carrying on after a short write.
     #[track_caller]
     pub fn write_all_at(&self, mut data: &[u8], mut offset: u64) -> io::Result<()> {
@@ -126,37 +124,3 @@ impl dyn File {
         Ok(())
     }
 }
-
-macro_rules! forward {
-    ($($method:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {$(
-        fn $method(&self, $($argument: $type),*) -> io::Result<$output> {
-            (**self).$method($($argument),*)
-        }
-    )*};
-}
-
-macro_rules! fs_behind {
-    ($($pointer:ty),*) => {$(
-        impl<T: Fs + ?Sized> Fs for $pointer {
-            forward! {
-                open(path: &Path, options: OpenOptions) -> Box<dyn File>;
-                create_dir(path: &Path) -> ();
-                remove_file(path: &Path) -> ();
-                remove_dir(path: &Path) -> ();
-                rename(from: &Path, to: &Path) -> ();
-                exchange(first: &Path, second: &Path) -> ();
-                hard_link(existing: &Path, new: &Path) -> ();
-                symlink(target: &Path, link: &Path) -> ();
-                set_mode(path: &Path, mode: u32) -> ();
-                sync_dir(path: &Path) -> ();
-                sync_fs() -> ();
-                kind(path: &Path) -> Kind;
-                metadata(path: &Path) -> Metadata;
-                read_dir(path: &Path) -> Vec<OsString>;
-                read_link(path: &Path) -> PathBuf;
-            }
-        }
-    )*};
-}
-
-fs_behind!(&T, Box<T>, Arc<T>);

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 /// A directory tree. Paths are relative to its root, which is `.`.
 ///
-/// Methods added in later releases come with a default, so wrappers keep compiling.
+/// Methods added in later releases come with a default, so implementations keep compiling. To change only some calls
+/// of another `Fs`, see [`wrap`](crate::wrap).
 pub trait Fs: Send + Sync {
     /// Opens a file.
     #[track_caller]

@@ -24,6 +24,8 @@
 //! # Ok::<(), io::Error>(())
 //! ```
 //!
+//! To change some calls of a filesystem and forward the rest, see [`wrap`].
+//!
 //! # The `sim` feature
 //!
 //! Turn it on in `[dev-dependencies]`, and the same code runs in memory and gets the errors that Linux would give.
@@ -55,6 +57,7 @@ mod sim;
 mod trace;
 #[cfg(feature = "sim")]
 mod tree;
+pub mod wrap;
 
 pub use ext::FsExt;
 pub use fs::{File, Fs, Kind, Metadata, OpenOptions};

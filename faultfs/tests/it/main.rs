@@ -12,3 +12,4 @@ mod program;
 mod recording;
 mod rules;
 mod story;
+mod wrap;

@@ -1,11 +1,11 @@
 //! Scenarios in which the engine has to say no: to an anchor, and to a resume.
 
-use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use faultfs::{File, Fs, FsExt, Kind, Metadata, OpenOptions};
+use faultfs::wrap::{FsWrapper, WrappedFs};
+use faultfs::{File, Fs, FsExt, OpenOptions};
 use lastwrite::{AnyResult, Observation};
 use serde_json::{Value, json};
 
@@ -41,38 +41,15 @@ impl Hooks for Meddler {
 }
 
 /// A disk that stores a stray byte in front of each normal save, and reports no error.
-struct Garbling(Arc<dyn Fs>);
+struct Garbling;
 
-macro_rules! forward {
-    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
-        $(fn $name(&self, $($argument: $type),*) -> io::Result<$result> { self.0.$name($($argument),*) })*
-    };
-}
-
-impl Fs for Garbling {
-    fn open(&self, path: &Path, options: OpenOptions) -> io::Result<Box<dyn File>> {
-        let mut file = self.0.open(path, options)?;
+impl FsWrapper for Garbling {
+    fn open(&self, inner: &dyn Fs, path: &Path, options: OpenOptions) -> io::Result<Box<dyn File>> {
+        let mut file = inner.open(path, options)?;
         if options.write && path.file_stem().is_some_and(|stem| stem == "progress") {
             file.write_all(b"?")?;
         }
         Ok(file)
-    }
-
-    forward! {
-        create_dir(path: &Path) -> ();
-        remove_file(path: &Path) -> ();
-        remove_dir(path: &Path) -> ();
-        rename(from: &Path, to: &Path) -> ();
-        exchange(first: &Path, second: &Path) -> ();
-        hard_link(existing: &Path, new: &Path) -> ();
-        symlink(target: &Path, link: &Path) -> ();
-        set_mode(path: &Path, mode: u32) -> ();
-        sync_dir(path: &Path) -> ();
-        sync_fs() -> ();
-        kind(path: &Path) -> Kind;
-        metadata(path: &Path) -> Metadata;
-        read_dir(path: &Path) -> Vec<OsString>;
-        read_link(path: &Path) -> PathBuf;
     }
 }
 
@@ -81,7 +58,7 @@ pub(super) fn refused_anchor(name: &str, code: &'static str, record: Record) -> 
     scenario(name)
         .about(format!("a first checkpoint whose anchor ends in {code} is not acknowledged, and leaves no anchor"))
         .workload(move |fs, ops| -> AnyResult {
-            let disk: Arc<dyn Fs> = if code == "readback_failed" { Arc::new(Garbling(fs.clone())) } else { fs.clone() };
+            let disk: Arc<dyn Fs> = if code == "readback_failed" { Arc::new(WrappedFs::new(fs.clone(), Garbling)) } else { fs.clone() };
             let mut engine = Engine::boot(&disk)?;
             engine.new_game()?;
             (STOPS[0].play)(&mut engine.game);

@@ -29,6 +29,7 @@ pub use story::Fate;
 use crate::look::Look;
 use crate::trace::{Op, Trace};
 use crate::tree::Tree;
+use analyse::ModelRules;
 use atoms::{AtomId, Atoms};
 use cursor::Cursor;
 use kill::Replay;
@@ -112,7 +113,7 @@ impl<'t> Crashes<'t> {
                 _ => trace.events.get(*point).is_none_or(|event| is_point(&event.op)),
             })
             .collect();
-        let atoms = (model != Model::Kill).then(|| analyse::analyse(trace, model == Model::Ext4, switches));
+        let atoms = ModelRules::of(model).map(|rules| analyse::analyse(trace, rules, switches));
         Self { trace, points, atoms }
     }
 

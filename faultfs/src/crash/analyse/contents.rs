@@ -38,7 +38,7 @@ impl Analysis<'_> {
         let page_end = to.next_multiple_of(self.atoms.page_bytes);
         if to < from.min(page_end) {
             let zeros = self.push_range(file, to..from.min(page_end), Source::Zeros);
-            if self.ext4 {
+            if self.rules.truncate_waits_for_zeros {
                 self.depend_on(zeros);
             }
         }

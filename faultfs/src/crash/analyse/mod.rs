@@ -2,12 +2,15 @@
 //! on, and which of them each sync forces.
 
 mod contents;
+mod model_rules;
 mod names;
 mod syncs;
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+
+pub use model_rules::ModelRules;
 
 use super::Switches;
 use super::atoms::{Atom, AtomId, Atoms, Change, Object, ObjectId};
@@ -41,7 +44,7 @@ struct Live {
 
 struct Analysis<'t> {
     atoms: Atoms<'t>,
-    ext4: bool,
+    rules: ModelRules,
     event: u32,
     live: Vec<Live>,
     /// For each atom, how many steps need no more forcing: they are forced, or given up.
@@ -56,7 +59,7 @@ struct Analysis<'t> {
     page_cache: Option<Tree>,
 }
 
-pub fn analyse(trace: &Trace, ext4: bool, switches: Switches) -> Atoms<'_> {
+pub fn analyse(trace: &Trace, rules: ModelRules, switches: Switches) -> Atoms<'_> {
     let sector_bytes = u64::from(switches.sector_bytes.clamp(1, MAX_SECTOR_BYTES));
     let mut a_sync_fails = false;
     let mut expected_atoms = 0;
@@ -81,7 +84,7 @@ pub fn analyse(trace: &Trace, ext4: bool, switches: Switches) -> Atoms<'_> {
             carried: Vec::new(),
             zeros: vec![0; sector_bytes as usize],
         },
-        ext4,
+        rules,
         event: 0,
         live: Vec::new(),
         decided: Vec::with_capacity(expected_atoms),
@@ -187,9 +190,9 @@ impl<'t> Analysis<'t> {
         id
     }
 
-    /// Adds an atom of a kind that ext4 keeps in program order.
+    /// Adds an atom of a kind that a journal keeps in program order.
     fn push_journalled(&mut self, object: ObjectId, change: Change) -> AtomId {
-        let journal = self.ext4.then(|| self.next_id());
+        let journal = self.rules.has_journal.then(|| self.next_id());
         self.depend_on(self.journal.last().copied());
         self.journal.extend(journal);
         self.push(object, 1, journal, change)

@@ -56,7 +56,7 @@ impl<'t> Analysis<'t> {
             self.depend_on_path(to.dir);
         }
         let is_directory = self.keep_directory_moves_in_order(&[object]);
-        if from.dir != to.dir && !is_directory && !self.ext4 {
+        if from.dir != to.dir && !is_directory && self.rules.splits_moves_between_directories {
             self.push_name(object, replaced, [Some(target), None], Some(Half::Link));
             self.push_name(object, None, [Some(source), None], Some(Half::Unlink));
         } else {

@@ -97,8 +97,10 @@ impl Analysis<'_> {
         if with_metadata {
             self.force(last_before(&self.atoms.object(file).modes, covered));
         }
-        if with_metadata && self.ext4 {
+        if with_metadata && self.rules.fsync_forces_names {
             self.force(last_before(&self.atoms.object(file).names, covered));
+        }
+        if with_metadata && self.rules.fsync_forces_resizes {
             self.force(last_before(&self.live[file as usize].resizes, covered));
         }
     }
@@ -145,7 +147,7 @@ impl Analysis<'_> {
     }
 
     fn force_creation(&mut self, file: ObjectId, covered: AtomId) {
-        self.force(self.live[file as usize].creation.filter(|id| self.ext4 && *id < covered));
+        self.force(self.live[file as usize].creation.filter(|id| self.rules.sync_forces_creation && *id < covered));
     }
 
     /// The dirty sectors of the pages that a range touches, each with its last atom.

@@ -1,0 +1,50 @@
+//! What differs between the power-loss models. The numbers are those of the rules in `docs/crash-model.md`.
+
+use crate::crash::Model;
+
+/// The rules of one disk model. Case files store atom numbers, so the rules of an existing model never change.
+#[derive(Clone, Copy)]
+pub struct ModelRules {
+    /// Moving a file to another directory is a link and then an unlink, so both names can survive (rule 7).
+    pub splits_moves_between_directories: bool,
+    /// Names, modes, truncates and fallocates land in program order, and growth waits for those before it (rules 12
+    /// and 13). A sync of any directory forces them all.
+    pub has_journal: bool,
+    /// A shrinking truncate waits for the zeros that it puts in its last page (rule 14).
+    pub truncate_waits_for_zeros: bool,
+    /// Any sync of a file forces the call that created it.
+    pub sync_forces_creation: bool,
+    /// `fsync` of a file forces the calls that gave it a name or took one away.
+    pub fsync_forces_names: bool,
+    /// `fsync` of a file forces its last truncate or fallocate.
+    pub fsync_forces_resizes: bool,
+}
+
+const EXT4: ModelRules = ModelRules {
+    splits_moves_between_directories: false,
+    has_journal: true,
+    truncate_waits_for_zeros: true,
+    sync_forces_creation: true,
+    fsync_forces_names: true,
+    fsync_forces_resizes: true,
+};
+
+const POSIX: ModelRules = ModelRules {
+    splits_moves_between_directories: true,
+    has_journal: false,
+    truncate_waits_for_zeros: false,
+    sync_forces_creation: false,
+    fsync_forces_names: false,
+    fsync_forces_resizes: false,
+};
+
+impl ModelRules {
+    /// A kill has no rules, because it loses no call that finished.
+    pub fn of(model: Model) -> Option<Self> {
+        match model {
+            Model::Kill => None,
+            Model::Ext4 => Some(EXT4),
+            Model::Posix => Some(POSIX),
+        }
+    }
+}

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use memo::Memo;
 pub use sample::Sample;
-pub use states::CrashStates;
+pub use states::{CrashStates, VISITS_EACH};
 pub use story::Fate;
 
 use crate::look::Look;

@@ -11,5 +11,6 @@ mod notation;
 mod program;
 mod recording;
 mod rules;
+mod states;
 mod story;
 mod wrap;

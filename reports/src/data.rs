@@ -371,7 +371,7 @@ pub struct StoryLine {
     /// What a call acted on, such as `slot.tmp -> slot.sav`.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
-    /// What became of a call, such as `lost`, `partly lost` or `EIO`. Empty if all of it landed.
+    /// What became of a call: `lost`, `partly lost` or `injected`. Empty if all of it landed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub fate: String,
     /// `file:line`, where known.

@@ -7,6 +7,9 @@ use crate::data::Finding;
 /// The cause whose place spans several calls.
 pub const NOT_ATOMIC: &str = "not-atomic";
 
+/// The cause of a finding that diagnosis could not explain.
+pub const UNKNOWN: &str = "unknown";
+
 /// Whether two findings of one scenario are one bug.
 pub fn is_same_bug(first: &Finding, second: &Finding) -> bool {
     (&first.invariant, &first.cause) == (&second.invariant, &second.cause)

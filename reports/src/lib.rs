@@ -4,6 +4,7 @@ mod audit;
 mod combine;
 mod data;
 mod diff;
+mod fate;
 mod file;
 mod html;
 #[doc(hidden)]
@@ -20,6 +21,7 @@ mod view;
 
 pub use data::*;
 pub use diff::Diff;
+pub use fate::Fate;
 pub use file::{FILE_NAME, FileError, write_durably};
 pub use merge::{MergeError, merge};
 pub use run::{ClassEvidence, MOST_SHARDS, Plan, PlannedScenario, Provenance, Shards};

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::combine::add_new;
 use crate::data::{ClassReport, Coverage, FaultReport, Finding, Fix, Reason, Report, ScenarioReport, Verdict};
+use crate::fate::Fate;
 use crate::text::{count, time};
 
 /// One bug of a scenario, however many faults show it.
@@ -31,7 +32,7 @@ impl Finding {
             true => format!("{first}{second}"),
             false => format!("{first} ({second})"),
         };
-        let lost = self.story.iter().filter(|line| line.fate.contains("lost"));
+        let lost = self.story.iter().filter(|line| matches!(line.fate(), Some(Fate::Lost | Fate::PartlyLost)));
         let lost = lost.map(|line| both(&format!("{} {}", line.what, line.detail), &line.fate));
         let mut facts = vec![
             ("Lost", lost.collect::<Vec<_>>().join("; ")),
@@ -168,10 +169,12 @@ impl Report {
 
     /// Such as `seed 3` or `8 seeds from 3`.
     pub(crate) fn seeds_in_words(&self) -> String {
-        match self.plan.iter().flat_map(|plan| &plan.scenarios).map(|planned| planned.seeds).max() {
-            Some(seeds @ 2..) => format!("{seeds} seeds from {}", self.seed),
-            _ => format!("seed {}", self.seed),
-        }
+        self.several_seeds().unwrap_or_else(|| format!("seed {}", self.seed))
+    }
+
+    fn several_seeds(&self) -> Option<String> {
+        let seeds = self.plan.iter().flat_map(|plan| &plan.scenarios).map(|planned| planned.seeds).max()?;
+        (seeds > 1).then(|| format!("{seeds} seeds from {}", self.seed))
     }
 
     /// What a filter or a partition kept from the run.
@@ -223,8 +226,7 @@ impl Report {
 
     /// Labelled facts on where the report comes from.
     pub(crate) fn origin(&self) -> Vec<(&'static str, String)> {
-        let seeds = self.seeds_in_words();
-        let mut facts = vec![("Seed", seeds.strip_prefix("seed ").unwrap_or(&seeds).to_owned())];
+        let mut facts = vec![("Seed", self.several_seeds().unwrap_or_else(|| self.seed.clone()))];
         facts.extend(self.shards.iter().map(|shards| ("Holds", shards.name(shards.held.iter().copied()))));
         let Some(made) = &self.provenance else { return facts };
         let state = made.dirty.map_or("", |dirty| if dirty { ", with uncommitted changes" } else { ", clean" });

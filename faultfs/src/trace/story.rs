@@ -17,6 +17,8 @@ pub struct Described {
     pub path: String,
     /// The rest, such as `-> slot.sav`, if there is any.
     pub detail: String,
+    /// The new name that a rename or a hard link gave, from the root.
+    pub destination: Option<String>,
 }
 
 impl Trace {
@@ -26,8 +28,12 @@ impl Trace {
         let mut paths = Paths { tree: self.start.clone(), last: BTreeMap::new() };
         let describe_next = |op| {
             let (verb, path, detail) = describe(op, &paths);
+            let destination = match op {
+                Op::Link { at, .. } | Op::Rename { to: at, .. } => Some(paths.entry(at)),
+                _ => None,
+            };
             paths.follow(op);
-            Described { verb, path, detail }
+            Described { verb, path, detail, destination }
         };
         self.events.iter().map(|event| &event.op).map(describe_next).collect()
     }

@@ -10,6 +10,19 @@ fn story(disk: &SimFs) -> Vec<String> {
 }
 
 #[test]
+fn only_a_rename_and_a_hard_link_have_a_destination() -> io::Result<()> {
+    let disk = SimFs::new();
+    disk.create("a")?;
+    disk.hard_link("a".as_ref(), "b".as_ref())?;
+    disk.rename("b".as_ref(), "c".as_ref())?;
+    disk.symlink("a".as_ref(), "d".as_ref())?;
+    disk.exchange("c".as_ref(), "d".as_ref())?;
+    let destinations = Vec::from_iter(disk.trace().describe().into_iter().map(|call| call.destination));
+    assert_eq!(destinations, [None, Some("b".into()), Some("c".into()), None, None]);
+    Ok(())
+}
+
+#[test]
 fn a_save_reads_as_its_calls() -> io::Result<()> {
     let disk = SimFs::new();
     let mut file = disk.create("slot.tmp")?;

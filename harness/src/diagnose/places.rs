@@ -45,13 +45,9 @@ impl Names {
 fn names(trace: &Trace) -> HashSet<String> {
     let start = trace.start.paths().into_iter().map(|path| path.to_string_lossy().into_owned());
     let described = trace.describe();
-    let used = described.iter().flat_map(|call| [Some(&*call.path), destination(call)]).flatten().map(str::to_owned);
+    let used = described.iter().flat_map(|call| [Some(&*call.path), call.destination.as_deref()]).flatten().map(str::to_owned);
     let paths = start.chain(used).chain([".".to_owned()]);
     paths.flat_map(|path| path.split('/').map(str::to_owned).collect::<Vec<_>>()).collect()
-}
-
-fn destination(call: &Described) -> Option<&str> {
-    call.detail.strip_prefix("-> ").filter(|_| matches!(&*call.verb, "rename" | "link"))
 }
 
 /// Puts `*` for each number and each hash in a name.
@@ -72,10 +68,36 @@ fn without_counters(name: &str) -> String {
     pattern
 }
 
+/// What an event is to the reader of a story.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Call,
+    Ack,
+    OtherMark,
+    Exit,
+}
+
+impl Role {
+    fn of(op: &Op) -> Self {
+        match op {
+            Op::Mark(mark) if mark.kind == MarkKind::Ack => Self::Ack,
+            Op::Mark(_) => Self::OtherMark,
+            Op::Exit { .. } | Op::ClientExit { .. } => Self::Exit,
+            _ => Self::Call,
+        }
+    }
+
+    /// Whether it tells the user that the work is done.
+    fn is_promise(self) -> bool {
+        matches!(self, Self::Ack | Self::Exit)
+    }
+}
+
 /// The events of one trace, each with its place and its words.
 pub(super) struct Places {
     pub(super) of: Vec<Place>,
     pub(super) described: Vec<Described>,
+    roles: Vec<Role>,
     sites: Vec<Site>,
     numbers: Vec<u64>,
 }
@@ -88,7 +110,7 @@ impl Places {
         let mut of = Vec::with_capacity(described.len());
         for (event, call) in trace.events.iter().zip(&described).rev() {
             let mut path = becomes.get(&*call.path).cloned().unwrap_or_else(|| names.pattern(&call.path));
-            if let Some(to) = destination(call) {
+            if let Some(to) = call.destination.as_deref() {
                 path = becomes.get(to).cloned().unwrap_or_else(|| names.pattern(to));
                 if !names.is_steady(&call.path) {
                     becomes.insert(&*call.path, format!("(new) {}", path.trim_start_matches("(new) ")));
@@ -97,8 +119,8 @@ impl Places {
             let verb = match &event.op {
                 Op::Write { .. } | Op::Resize { .. } | Op::Chmod { .. } => WRITE,
                 Op::Refused { call, .. } if fills_a_file(call.kind) => WRITE,
-                Op::Mark(mark) if mark.kind != MarkKind::Ack => "mark",
-                Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. } => PROMISE,
+                op if Role::of(op).is_promise() => PROMISE,
+                Op::Mark(_) => "mark",
                 _ => &call.verb,
             };
             of.push(Place { verb: verb.to_owned(), path });
@@ -109,7 +131,8 @@ impl Places {
             Some(*calls)
         });
         let sites = trace.events.iter().map(|event| event.site.clone()).collect();
-        Self { of, described, sites, numbers: numbers.collect() }
+        let roles = trace.events.iter().map(|event| Role::of(&event.op)).collect();
+        Self { of, described, roles, sites, numbers: numbers.collect() }
     }
 
     /// A call's number in a story.
@@ -121,7 +144,7 @@ impl Places {
     pub(super) fn are_alike(&self, first: usize, second: usize) -> bool {
         let (ours, theirs) = (&self.of[first], &self.of[second]);
         match (&self.sites[first], &self.sites[second]) {
-            (Site::Caller(here), Site::Caller(there)) if ours.verb != PROMISE => {
+            (Site::Caller(here), Site::Caller(there)) if !self.roles[first].is_promise() => {
                 ours.verb == theirs.verb && here == there
             }
             _ => ours == theirs,
@@ -130,10 +153,11 @@ impl Places {
 
     /// Such as `the rename at 4`.
     pub(super) fn call(&self, event: usize) -> String {
-        match &self.described[event].verb {
-            verb if verb == "exit" => "the exit".to_owned(),
-            mark if matches!(&*self.of[event].verb, PROMISE | "mark") => mark.clone(),
-            verb => format!("the {verb} at {}", self.number(event)),
+        let verb = &self.described[event].verb;
+        match self.roles[event] {
+            Role::Exit => "the exit".to_owned(),
+            Role::Ack | Role::OtherMark => verb.clone(),
+            Role::Call => format!("the {verb} at {}", self.number(event)),
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::data::{AuditedSync, Coverage, Finding, Fix, StoryLine, SyncAudit};
 pub fn finding(finding: &Finding, faults: &[&str]) -> String {
     let mut facts = labelled("output", &finding.output);
     facts.extend(finding.notes.iter().flat_map(|note| labelled("note", note)));
-    if finding.cause != "unknown" {
+    if finding.cause != crate::identity::UNKNOWN {
         let why = if finding.why.is_empty() { String::new() } else { format!(": {}", finding.why) };
         facts.extend(labelled("cause", &format!("{}{why}", finding.cause)));
     }

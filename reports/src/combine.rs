@@ -3,8 +3,9 @@
 
 use std::cmp::Reverse;
 
-use crate::data::{AgeBucket, ClassReport, FaultReport, Finding, Reason, ScenarioReport, Verdict};
+use crate::data::{AgeBucket, ClassReport, Finding, Reason, ScenarioReport, Verdict};
 use crate::identity::{Ids, is_same_bug};
+use crate::rules::{add_new, merge_audits, merge_fault, settle_verdicts};
 use crate::run::PlannedScenario;
 
 /// Into how many parts the histogram cuts the target.
@@ -18,9 +19,9 @@ impl PlannedScenario {
             whole.judge = whole.judge.or(part.judge);
             add_new(&mut whole.reasons, part.reasons);
             add_new(&mut whole.notes, part.notes);
-            join(&mut whole.faults, part.faults, |fault| &fault.fault, FaultReport::absorb);
+            join(&mut whole.faults, part.faults, |fault| &fault.fault, merge_fault);
             join(&mut whole.classes, part.classes, |class| &class.name, |known, more| self.absorb_class(known, more));
-            join(&mut whole.sync_audits, part.sync_audits, |audit| &audit.fault, crate::audit::absorb);
+            merge_audits(&mut whole.sync_audits, part.sync_audits);
         }
         let place = |fault: &String| self.faults.iter().position(|planned| planned == fault);
         whole.faults.sort_by_key(|fault| place(&fault.fault));
@@ -35,11 +36,8 @@ impl PlannedScenario {
             self.tell_once(&mut fault.findings);
             self.tell_once(&mut fault.waived);
             fault.findings.iter_mut().chain(&mut fault.waived).for_each(|finding| ids.assign(&self.name, finding));
-            if fault.verdict == Verdict::Pass && !whole.reasons.is_empty() {
-                fault.verdict = Verdict::Inconclusive;
-            }
         }
-        whole.verdict = whole.faults.iter().map(|fault| fault.verdict).max().unwrap_or_default();
+        settle_keeping_failures(&mut whole);
         whole
     }
 
@@ -94,22 +92,6 @@ impl PlannedScenario {
     }
 }
 
-impl FaultReport {
-    fn absorb(&mut self, more: Self) {
-        let Self { fault: _, verdict, coverage, states, recoveries, reruns, seeds, steps, reasons, findings, waived } =
-            more;
-        (self.verdict, self.coverage) = (self.verdict.max(verdict), self.coverage.max(coverage));
-        self.states = self.states.saturating_add(states);
-        self.recoveries = self.recoveries.saturating_add(recoveries);
-        self.reruns = self.reruns.saturating_add(reruns);
-        self.seeds = self.seeds.saturating_add(seeds);
-        add_new(&mut self.steps, steps);
-        add_new(&mut self.reasons, reasons);
-        self.findings.extend(findings);
-        self.waived.extend(waived);
-    }
-}
-
 impl ClassReport {
     /// Works out the counts, percentiles and histogram from the evidence.
     pub fn summarise(&mut self) {
@@ -146,19 +128,20 @@ impl ClassReport {
     }
 }
 
+/// A shard is read from a file. If it says that a fault failed but lists no finding, the merge must not pass.
+fn settle_keeping_failures(report: &mut ScenarioReport) {
+    let failed = Vec::from_iter((0..report.faults.len()).filter(|index| report.faults[*index].verdict == Verdict::Fail));
+    settle_verdicts(report);
+    for index in failed {
+        (report.faults[index].verdict, report.verdict) = (Verdict::Fail, Verdict::Fail);
+    }
+}
+
 fn join<T>(list: &mut Vec<T>, more: Vec<T>, name: fn(&T) -> &String, absorb: impl Fn(&mut T, T)) {
     for item in more {
         match list.iter_mut().find(|known| name(known) == name(&item)) {
             Some(known) => absorb(known, item),
             None => list.push(item),
-        }
-    }
-}
-
-pub(crate) fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
-    for item in more {
-        if !list.contains(&item) {
-            list.push(item);
         }
     }
 }

@@ -12,6 +12,8 @@ pub mod identity;
 mod junit;
 mod markdown;
 mod merge;
+#[doc(hidden)]
+pub mod rules;
 mod run;
 mod signoff;
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::combine::add_new;
+use crate::rules::add_new;
 use crate::data::{Reason, Report, ScenarioReport};
 use crate::file::{self, FileError};
 use crate::run::{Plan, Provenance, Shards};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::combine::add_new;
+use crate::rules::add_new;
 use crate::data::{ClassReport, Coverage, FaultReport, Finding, Fix, Reason, Report, ScenarioReport, Verdict};
 use crate::fate::Fate;
 use crate::text::{count, time};

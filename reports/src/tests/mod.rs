@@ -2,6 +2,7 @@
 
 mod diff;
 mod render;
+mod rules;
 mod signoff;
 
 use crate::*;

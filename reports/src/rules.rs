@@ -1,0 +1,95 @@
+//! How results add up, and which verdict they earn. The harness and `merge` must agree, so the rules live here.
+
+use crate::data::{AuditedSync, FaultReport, ScenarioReport, SyncAudit, Verdict};
+
+/// Appends the items that the list does not have yet.
+pub fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}
+
+/// Adds more results of the same fault. Counts are summed, seeds included, and findings are appended as they are.
+pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
+    let FaultReport { fault: _, verdict, coverage, states, recoveries, reruns, seeds, steps, reasons, findings, waived } =
+        more;
+    (known.verdict, known.coverage) = (known.verdict.max(verdict), known.coverage.max(coverage));
+    known.states = known.states.saturating_add(states);
+    known.recoveries = known.recoveries.saturating_add(recoveries);
+    known.reruns = known.reruns.saturating_add(reruns);
+    known.seeds = known.seeds.saturating_add(seeds);
+    add_new(&mut known.steps, steps);
+    add_new(&mut known.reasons, reasons);
+    known.findings.extend(findings);
+    known.waived.extend(waived);
+}
+
+/// Adds the audits of other inputs, seeds or shards, and sorts them by fault. Order and grouping do not matter.
+///
+/// Entries with one call, line and outcome become one, with the lowest number, the highest count and the worst
+/// coverage. `untried` is summed. A sync that any part needs is never reported as one that can go.
+pub fn merge_audits(known: &mut Vec<SyncAudit>, more: impl IntoIterator<Item = SyncAudit>) {
+    for audit in more {
+        match known.iter_mut().find(|known| known.fault == audit.fault) {
+            Some(known) => {
+                known.untried = known.untried.saturating_add(audit.untried);
+                known.syncs = merge_syncs(&known.syncs, &audit.syncs);
+            }
+            None => known.push(audit),
+        }
+    }
+    known.sort_by(|left, right| left.fault.cmp(&right.fault));
+}
+
+fn merge_syncs(first: &[AuditedSync], second: &[AuditedSync]) -> Vec<AuditedSync> {
+    let mut merged: Vec<AuditedSync> = Vec::new();
+    for (ours, theirs) in [(first, second), (second, first)] {
+        for sync in ours.iter().filter(|sync| sync.needed_for.is_some() || can_still_go(sync, ours, theirs)) {
+            match merged.iter_mut().find(|known| is_same_call(known, sync) && known.needed_for == sync.needed_for) {
+                Some(known) => {
+                    known.number = known.number.min(sync.number);
+                    known.count = known.count.max(sync.count);
+                    known.coverage = known.coverage.max(sync.coverage);
+                }
+                None => merged.push(sync.clone()),
+            }
+        }
+    }
+    merged.sort_by_cached_key(|sync| (sync.number, sync.call.clone(), sync.site.clone(), sync.needed_for.clone()));
+    merged
+}
+
+/// Whether a sync that our part never missed is sure not to be one that their part needs.
+///
+/// An entry does not list the repeats that it stands for. So where some repeats of a call are needed, another can go
+/// only if both parts single out that same one.
+fn can_still_go(sync: &AuditedSync, ours: &[AuditedSync], theirs: &[AuditedSync]) -> bool {
+    let is_needed = |part: &[AuditedSync]| part.iter().any(|it| is_same_call(it, sync) && it.needed_for.is_some());
+    let their_unmissed = theirs.iter().find(|it| is_same_call(it, sync) && it.needed_for.is_none());
+    match (their_unmissed, is_needed(ours), is_needed(theirs)) {
+        (None, _, false) | (Some(_), false, false) => true,
+        (Some(other), true, true) => other.number == sync.number && other.count == 1 && sync.count == 1,
+        _ => false,
+    }
+}
+
+fn is_same_call(first: &AuditedSync, second: &AuditedSync) -> bool {
+    first.call == second.call && first.site == second.site
+}
+
+/// Gives each applicable fault the verdict that its findings and reasons earn, and the scenario the worst of them.
+pub fn settle_verdicts(report: &mut ScenarioReport) {
+    for fault in report.faults.iter_mut().filter(|fault| fault.verdict != Verdict::NotApplicable) {
+        let has_reason = !fault.reasons.is_empty() || !report.reasons.is_empty();
+        fault.verdict = if !fault.findings.is_empty() {
+            Verdict::Fail
+        } else if has_reason || fault.verdict == Verdict::Inconclusive {
+            Verdict::Inconclusive
+        } else {
+            Verdict::Pass
+        };
+    }
+    report.verdict = report.faults.iter().map(|fault| fault.verdict).max().unwrap_or_default();
+}

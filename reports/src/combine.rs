@@ -130,7 +130,8 @@ impl ClassReport {
 
 /// A shard is read from a file. If it says that a fault failed but lists no finding, the merge must not pass.
 fn settle_keeping_failures(report: &mut ScenarioReport) {
-    let failed = Vec::from_iter((0..report.faults.len()).filter(|index| report.faults[*index].verdict == Verdict::Fail));
+    let failed =
+        Vec::from_iter((0..report.faults.len()).filter(|index| report.faults[*index].verdict == Verdict::Fail));
     settle_verdicts(report);
     for index in failed {
         (report.faults[index].verdict, report.verdict) = (Verdict::Fail, Verdict::Fail);

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::rules::add_new;
 use crate::data::{Reason, Report, ScenarioReport};
 use crate::file::{self, FileError};
+use crate::rules::add_new;
 use crate::run::{Plan, Provenance, Shards};
 
 pub(crate) const MISSING_SHARD: &str = "missing-shard";

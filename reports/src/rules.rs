@@ -13,8 +13,19 @@ pub fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T
 
 /// Adds more results of the same fault. Counts are summed, seeds included, and findings are appended as they are.
 pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
-    let FaultReport { fault: _, verdict, coverage, states, recoveries, reruns, seeds, steps, reasons, findings, waived } =
-        more;
+    let FaultReport {
+        fault: _,
+        verdict,
+        coverage,
+        states,
+        recoveries,
+        reruns,
+        seeds,
+        steps,
+        reasons,
+        findings,
+        waived,
+    } = more;
     (known.verdict, known.coverage) = (known.verdict.max(verdict), known.coverage.max(coverage));
     known.states = known.states.saturating_add(states);
     known.recoveries = known.recoveries.saturating_add(recoveries);

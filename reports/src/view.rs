@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::rules::add_new;
 use crate::data::{ClassReport, Coverage, FaultReport, Finding, Fix, Reason, Report, ScenarioReport, Verdict};
 use crate::fate::Fate;
+use crate::rules::add_new;
 use crate::text::{count, time};
 
 /// One bug of a scenario, however many faults show it.

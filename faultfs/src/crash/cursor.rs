@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::atoms::{AtomId, Atoms, Change, ObjectId, SlotId};
-use super::disk::{Disk, Stamp};
+use super::image::{DiskImage, Stamp};
 use super::landing::Landing;
 use super::{Crash, Landed};
 use crate::trace::Op;
@@ -28,7 +28,7 @@ pub struct Cursor<'a> {
     pub atoms: &'a Atoms<'a>,
     pub point: usize,
     pub landing: Landing<'a>,
-    pub forced: Disk,
+    pub forced: DiskImage,
     /// One past the latest atom of which anything is forced.
     pub forced_end: AtomId,
     stamps: Vec<Stamp>,
@@ -52,7 +52,7 @@ impl<'a> Cursor<'a> {
             atoms,
             point: 0,
             landing: Landing::new(atoms),
-            forced: Disk::new(atoms.trace.start.clone()),
+            forced: DiskImage::new(atoms.trace.start.clone()),
             forced_end: 0,
             stamps: vec![None; objects],
             dead: vec![false; objects],
@@ -210,7 +210,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Adds to a disk the atoms that were chosen since it was made.
-    pub fn update(&self, disk: &mut Disk, mark: usize) {
+    pub fn update(&self, disk: &mut DiskImage, mark: usize) {
         disk.add(self.atoms, &self.landing, &self.stamps, self.landing.landed_since(mark));
     }
 

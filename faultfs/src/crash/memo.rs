@@ -26,13 +26,13 @@ enum Node {
 }
 
 /// A state whose tree may be settled only as it is looked at.
-pub trait Subject {
+pub trait LazyTree {
     /// Settles the answer to the look at a step.
     fn prepare(&mut self, look: &Look, step: Step);
     fn tree(&self) -> &Tree;
 }
 
-impl Subject for &Tree {
+impl LazyTree for &Tree {
     fn prepare(&mut self, _: &Look, _: Step) {}
 
     fn tree(&self) -> &Tree {
@@ -105,7 +105,7 @@ impl Memo {
     pub(super) fn classify<B>(
         &mut self,
         mut step: Step,
-        state: &mut impl Subject,
+        state: &mut impl LazyTree,
         recover: &mut impl FnMut(&Tree) -> ControlFlow<B, (usize, Vec<Look>)>,
     ) -> ControlFlow<B, Option<usize>> {
         loop {

@@ -7,7 +7,7 @@
 mod analyse;
 mod atoms;
 mod cursor;
-mod disk;
+mod image;
 mod kill;
 mod landing;
 mod memo;

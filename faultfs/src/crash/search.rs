@@ -12,8 +12,8 @@ use twox_hash::XxHash3_128;
 use super::Crash;
 use super::atoms::{AtomId, ObjectId, Source};
 use super::cursor::{Chain, Cursor, Part};
-use super::disk::{Disk, overlap};
-use super::memo::{Step, Subject};
+use super::image::{DiskImage, overlap};
+use super::memo::{LazyTree, Step};
 use crate::look::Look;
 use crate::tree::{Content, Inode, Tree};
 
@@ -24,14 +24,14 @@ struct Fork {
     land: AtomId,
     then_hold: Option<AtomId>,
     mark: usize,
-    disk: Disk,
+    disk: DiskImage,
     step: Step,
     resume: Option<Chain>,
 }
 
 pub struct Search<'c, 'a> {
     cursor: &'c mut Cursor<'a>,
-    disk: Disk,
+    disk: DiskImage,
     forks: Vec<Fork>,
     /// The caller's place among its looks, which it is given back at a fork.
     step: Step,
@@ -234,7 +234,7 @@ impl<'c, 'a> Search<'c, 'a> {
     }
 }
 
-impl Subject for Search<'_, '_> {
+impl LazyTree for Search<'_, '_> {
     fn prepare(&mut self, look: &Look, step: Step) {
         self.fix(look, step);
     }

@@ -6,8 +6,8 @@ use std::panic::Location;
 use libc::{EBADF, EFBIG, EINVAL, EISDIR};
 
 use super::SimFs;
-use super::disk::{Disk, Subject};
 use super::names::refuse_if;
+use super::state::{CallTarget, SimState};
 use crate::checks::{errno, signed};
 use crate::fs::{File, Metadata, OpenOptions};
 use crate::inject::CallKind;
@@ -34,26 +34,26 @@ impl SimFile {
     }
 
     /// Checks a read and returns how many bytes lie between `offset` and the end.
-    fn begin_read(&self, disk: &mut Disk, offset: u64, len: usize) -> io::Result<u64> {
+    fn begin_read(&self, disk: &mut SimState, offset: u64, len: usize) -> io::Result<u64> {
         check_transfer(self.options.read, offset, len)?;
         refuse_if(disk.tree.dir(self.inode).is_some(), EISDIR)?;
-        disk.ask(CallKind::Read, Subject::Inode(self.inode), 0)?;
+        disk.ask(CallKind::Read, CallTarget::Inode(self.inode), 0)?;
         Ok(disk.size(self.inode).saturating_sub(offset))
     }
 
-    fn copy_out(&self, disk: &mut Disk, buffer: &mut [u8], offset: u64) -> usize {
+    fn copy_out(&self, disk: &mut SimState, buffer: &mut [u8], offset: u64) -> usize {
         let count = disk.tree.file(self.inode).map_or(0, |content| content.read(offset, buffer));
         disk.looks.bytes(self.inode, offset..offset + count as u64);
         count
     }
 
-    fn read_from(&self, disk: &mut Disk, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    fn read_from(&self, disk: &mut SimState, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         self.begin_read(disk, offset, buffer.len())?;
         Ok(self.copy_out(disk, buffer, offset))
     }
 
     /// Returns how many bytes were written, and where they end.
-    fn write_to(&self, disk: &mut Disk, data: &[u8], offset: u64) -> io::Result<(usize, u64)> {
+    fn write_to(&self, disk: &mut SimState, data: &[u8], offset: u64) -> io::Result<(usize, u64)> {
         let inode = self.inode;
         check_transfer(self.options.writes(), offset, data.len())?;
         if data.is_empty() {
@@ -63,7 +63,7 @@ impl SimFile {
         refuse_if(offset >= MAX_FILE_BYTES, EFBIG)?;
         let end = disk.fit(inode, offset + 1, (offset + data.len() as u64).min(MAX_FILE_BYTES))?;
         let kind = CallKind::of_write(end, disk.tree.file(inode).map_or(0, |content| content.len()));
-        let count = disk.ask(kind, Subject::Inode(inode), end - offset)?;
+        let count = disk.ask(kind, CallTarget::Inode(inode), end - offset)?;
         disk.change(Op::Write { inode, offset, data: data[..count as usize].to_vec().into(), mapped: false });
         if self.options.sync_writes {
             disk.synced(SyncTarget::Range { inode, start: offset, end: offset + count });
@@ -78,7 +78,7 @@ fn check_transfer(allowed: bool, offset: u64, len: usize) -> io::Result<()> {
     signed(offset + len as u64).map(drop)
 }
 
-impl Disk {
+impl SimState {
     pub fn truncate(&mut self, inode: Inode, size: u64) -> io::Result<()> {
         // An emptied file is the same whatever it held, unless an injector counts the calls that change something.
         if size > 0 || self.injector.is_some() {
@@ -86,7 +86,7 @@ impl Disk {
         }
         if self.tree.file(inode).is_some_and(|content| content.len() != size) {
             self.fit(inode, size, size)?;
-            self.ask(CallKind::Truncate, Subject::Inode(inode), 0)?;
+            self.ask(CallKind::Truncate, CallTarget::Inode(inode), 0)?;
             self.change(Op::Resize { inode, size, by: Resize::Truncate });
         } else if size == 0 {
             self.changes += 1;
@@ -123,7 +123,7 @@ impl File for SimFile {
             refuse_if(size > MAX_FILE_BYTES, EFBIG)?;
             if size > disk.size(self.inode) {
                 disk.fit(self.inode, size, size)?;
-                disk.ask(CallKind::Allocate, Subject::Inode(self.inode), 0)?;
+                disk.ask(CallKind::Allocate, CallTarget::Inode(self.inode), 0)?;
                 disk.change(Op::Resize { inode: self.inode, size, by: Resize::Allocate });
             }
             Ok(())

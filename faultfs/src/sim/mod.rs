@@ -2,11 +2,11 @@
 //!
 //! [`Op`]: crate::trace::Op
 
-mod disk;
 mod file;
 mod looks;
 mod names;
 mod rules;
+mod state;
 mod walk;
 
 use std::ffi::{OsStr, OsString};
@@ -16,9 +16,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io, thread};
 
-use disk::Disk;
 use file::SimFile;
 pub use rules::Rule;
+use state::SimState;
 
 use crate::checks::{errno, inside_root, path_bytes};
 use crate::fs::{File, Fs, Kind, Metadata, OpenOptions};
@@ -51,7 +51,7 @@ use crate::tree::{Body, Inode, Tree};
 /// ```
 #[derive(Clone)]
 pub struct SimFs {
-    disk: Arc<Mutex<Disk>>,
+    disk: Arc<Mutex<SimState>>,
 }
 
 /// What a [`SimFs`] does besides holding files.
@@ -105,20 +105,20 @@ impl SimFs {
     }
 
     /// A guard taken during an unwind can poison the lock, but no call leaves the disk half changed.
-    fn lock(&self) -> MutexGuard<'_, Disk> {
+    fn lock(&self) -> MutexGuard<'_, SimState> {
         self.disk.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs one call of the program.
     #[track_caller]
-    fn call<T>(&self, call: impl FnOnce(&mut Disk) -> io::Result<T>) -> io::Result<T> {
+    fn call<T>(&self, call: impl FnOnce(&mut SimState) -> io::Result<T>) -> io::Result<T> {
         self.call_from(Location::caller(), call)
     }
 
     fn call_from<T>(
         &self,
         caller: &'static Location<'static>,
-        call: impl FnOnce(&mut Disk) -> io::Result<T>,
+        call: impl FnOnce(&mut SimState) -> io::Result<T>,
     ) -> io::Result<T> {
         let mut disk = self.lock();
         disk.caller = caller;
@@ -135,7 +135,7 @@ impl SimFs {
 impl SimFs {
     /// A disk that starts as `tree`.
     pub fn instrumented(tree: Tree, instruments: Instruments) -> Self {
-        Self { disk: Arc::new(Mutex::new(Disk::new(tree, instruments))) }
+        Self { disk: Arc::new(Mutex::new(SimState::new(tree, instruments))) }
     }
 
     /// Puts a mark in the trace. After a step, the injector may end the program.

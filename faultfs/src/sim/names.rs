@@ -5,8 +5,8 @@ use std::io;
 
 use libc::{EBUSY, EEXIST, EINVAL, EISDIR, ENOENT, ENOSPC, ENOTDIR, ENOTEMPTY, EPERM};
 
-use super::disk::{Disk, Subject};
-use super::walk::{Place, Walk};
+use super::state::{CallTarget, SimState};
+use super::walk::{LastComponent, Walk};
 use crate::checks::errno;
 use crate::fs::OpenOptions;
 use crate::inject::CallKind;
@@ -14,28 +14,28 @@ use crate::trace::{Entry, New, Op};
 use crate::tree::Inode;
 
 /// What an open arrives at.
-enum Found {
+enum OpenTarget {
     Existing(Inode),
     Vacant(Entry),
 }
 
-impl Disk {
+impl SimState {
     /// Opens a file and holds its inode for the new handle.
     pub fn open(&mut self, path: &[u8], options: OpenOptions) -> io::Result<Inode> {
         let found = if options.create || options.create_new {
             find_to_create(&mut self.walk(), path, options.create_new)?
         } else {
-            Found::Existing(self.walk().follow(path)?)
+            OpenTarget::Existing(self.walk().follow(path)?)
         };
         let inode = match found {
-            Found::Vacant(at) => self.create(at, New::File, 0o644)?,
-            Found::Existing(inode) if self.tree.dir(inode).is_some() => {
+            OpenTarget::Vacant(at) => self.create(at, New::File, 0o644)?,
+            OpenTarget::Existing(inode) if self.tree.dir(inode).is_some() => {
                 refuse_if(options.writes(), EISDIR)?;
                 inode
             }
-            Found::Existing(inode) => {
+            OpenTarget::Existing(inode) => {
                 if options.read {
-                    self.ask(CallKind::Read, Subject::Inode(inode), 0)?;
+                    self.ask(CallKind::Read, CallTarget::Inode(inode), 0)?;
                 }
                 if options.truncate {
                     self.truncate(inode, 0)?;
@@ -62,7 +62,7 @@ impl Disk {
         let inode = walk.find(existing)?;
         let at = vacant_for_file(&mut walk, new)?;
         refuse_if(walk.is_dir(inode), EPERM)?;
-        self.ask(CallKind::Link, Subject::Name(&at), 0)?;
+        self.ask(CallKind::Link, CallTarget::Name(&at), 0)?;
         self.change(Op::Link { at, inode });
         Ok(())
     }
@@ -108,7 +108,7 @@ impl Disk {
             None => {}
         }
         let (from, to) = (from.entry()?, to.entry()?);
-        self.ask(if replaced.is_some() { CallKind::Replace } else { CallKind::Rename }, Subject::Name(&to), 0)?;
+        self.ask(if replaced.is_some() { CallKind::Replace } else { CallKind::Rename }, CallTarget::Name(&to), 0)?;
         self.change(Op::Rename { from, to, inode, replaced });
         if let Some(replaced) = replaced {
             self.collect(replaced);
@@ -125,7 +125,7 @@ impl Disk {
         refuse_if(first.slash && !walk.is_dir(inodes[0]) || second.slash && !walk.is_dir(inodes[1]), ENOTDIR)?;
         if inodes[0] != inodes[1] {
             let (first, second) = (first.entry()?, second.entry()?);
-            self.ask(CallKind::Replace, Subject::Name(&second), 0)?;
+            self.ask(CallKind::Replace, CallTarget::Name(&second), 0)?;
             self.change(Op::Exchange { first, second, inodes });
         }
         Ok(())
@@ -133,7 +133,7 @@ impl Disk {
 
     pub fn read_dir(&mut self, path: &[u8]) -> io::Result<Vec<OsString>> {
         let dir = self.walk().dir(path)?;
-        self.ask(CallKind::Read, Subject::Inode(dir), 0)?;
+        self.ask(CallKind::Read, CallTarget::Inode(dir), 0)?;
         self.looks.listing(dir);
         let entries = self.tree.dir(dir).into_iter().flat_map(|dir| dir.iter());
         Ok(entries.map(|(name, _)| name.as_os_str().to_owned()).collect())
@@ -142,13 +142,13 @@ impl Disk {
     fn create(&mut self, at: Entry, new: New, mode: u32) -> io::Result<Inode> {
         let inode = self.tree.unused_inode();
         refuse_if(inode.0 == u32::MAX, ENOSPC)?;
-        self.ask(CallKind::Create, Subject::Name(&at), 0)?;
+        self.ask(CallKind::Create, CallTarget::Name(&at), 0)?;
         self.change(Op::Create { at: Some(at), inode, new, mode });
         Ok(inode)
     }
 
     fn unlink(&mut self, at: Entry, inode: Inode) -> io::Result<()> {
-        self.ask(CallKind::Remove, Subject::Name(&at), 0)?;
+        self.ask(CallKind::Remove, CallTarget::Name(&at), 0)?;
         self.change(Op::Unlink { at, inode });
         self.collect(inode);
         Ok(())
@@ -160,20 +160,20 @@ pub(super) fn refuse_if(wrong: bool, code: i32) -> io::Result<()> {
 }
 
 /// Resolves a path as `O_CREAT` does: unless it is `exclusive`, a link that leads nowhere has its target made.
-fn find_to_create<'a>(walk: &mut Walk<'a>, path: &'a [u8], exclusive: bool) -> io::Result<Found> {
+fn find_to_create<'a>(walk: &mut Walk<'a>, path: &'a [u8], exclusive: bool) -> io::Result<OpenTarget> {
     let mut place = walk.place(path)?;
     loop {
         refuse_if(place.slash && !place.is_dots(), EISDIR)?;
-        let Some(inode) = walk.get(place)? else { return place.entry().map(Found::Vacant) };
+        let Some(inode) = walk.get(place)? else { return place.entry().map(OpenTarget::Vacant) };
         refuse_if(exclusive, EEXIST)?;
         match walk.through_link(place.dir, inode)? {
             Some(next) => place = next,
-            None => return Ok(Found::Existing(inode)),
+            None => return Ok(OpenTarget::Existing(inode)),
         }
     }
 }
 
-fn vacant<'a>(walk: &mut Walk<'a>, path: &'a [u8]) -> io::Result<Place<'a>> {
+fn vacant<'a>(walk: &mut Walk<'a>, path: &'a [u8]) -> io::Result<LastComponent<'a>> {
     let place = walk.place(path)?;
     refuse_if(walk.get(place)?.is_some(), EEXIST)?;
     Ok(place)

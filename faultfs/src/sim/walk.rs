@@ -14,7 +14,7 @@ const MAX_LINKS_FOLLOWED: u32 = 40;
 
 /// A path resolved as far as its last component.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct LastComponent<'a> {
     /// The directory in which `last` is to be looked up.
     pub dir: Inode,
     /// A name, `.` or `..`.
@@ -23,7 +23,7 @@ pub(super) struct Place<'a> {
     pub slash: bool,
 }
 
-impl Place<'_> {
+impl LastComponent<'_> {
     /// Whether the path ends in `.` or `..`, which cannot be made, moved or removed.
     pub fn is_dots(&self) -> bool {
         matches!(self.last, b"." | b"..")
@@ -47,7 +47,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Resolves all but the last component.
-    pub fn place(&mut self, path: &'a [u8]) -> io::Result<Place<'a>> {
+    pub fn place(&mut self, path: &'a [u8]) -> io::Result<LastComponent<'a>> {
         self.links_followed = 0;
         self.place_from(Inode::ROOT, path)
     }
@@ -67,11 +67,11 @@ impl<'a> Walk<'a> {
     /// The directory that a path leads to.
     pub fn dir(&mut self, path: &'a [u8]) -> io::Result<Inode> {
         let place = self.place(path)?;
-        self.enter(Place { slash: true, ..place })
+        self.enter(LastComponent { slash: true, ..place })
     }
 
     /// What stands at a place, if anything.
-    pub fn get(&mut self, place: Place<'_>) -> io::Result<Option<Inode>> {
+    pub fn get(&mut self, place: LastComponent<'_>) -> io::Result<Option<Inode>> {
         match place.last {
             b"." => Ok(Some(place.dir)),
             b".." => Ok(self.parent(place.dir)),
@@ -83,12 +83,12 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub fn existing(&mut self, place: Place<'_>) -> io::Result<Inode> {
+    pub fn existing(&mut self, place: LastComponent<'_>) -> io::Result<Inode> {
         self.get(place)?.ok_or_else(|| errno(libc::ENOENT))
     }
 
     /// If `inode`, which is in `dir`, is a symbolic link, the place that it points to.
-    pub fn through_link(&mut self, dir: Inode, inode: Inode) -> io::Result<Option<Place<'a>>> {
+    pub fn through_link(&mut self, dir: Inode, inode: Inode) -> io::Result<Option<LastComponent<'a>>> {
         let Some(Body::Symlink(target)) = self.tree.node(inode).map(|node| &node.body) else { return Ok(None) };
         self.links_followed += 1;
         if self.links_followed > MAX_LINKS_FOLLOWED {
@@ -116,7 +116,7 @@ impl<'a> Walk<'a> {
         Some(self.tree.node(dir)?.names().first()?.0)
     }
 
-    fn place_from(&mut self, mut dir: Inode, path: &'a [u8]) -> io::Result<Place<'a>> {
+    fn place_from(&mut self, mut dir: Inode, path: &'a [u8]) -> io::Result<LastComponent<'a>> {
         if path.starts_with(b"/") {
             return Err(outside_root());
         }
@@ -126,19 +126,19 @@ impl<'a> Walk<'a> {
                 return Err(outside_root());
             }
             if components.peek().is_none() {
-                return Ok(Place { dir, last, slash: path.ends_with(b"/") });
+                return Ok(LastComponent { dir, last, slash: path.ends_with(b"/") });
             }
-            dir = self.enter(Place { dir, last, slash: true })?;
+            dir = self.enter(LastComponent { dir, last, slash: true })?;
         }
         Err(errno(libc::ENOENT))
     }
 
     /// What a place leads to, through any symbolic links.
-    fn enter(&mut self, mut place: Place<'a>) -> io::Result<Inode> {
+    fn enter(&mut self, mut place: LastComponent<'a>) -> io::Result<Inode> {
         loop {
             let inode = self.existing(place)?;
             match self.through_link(place.dir, inode)? {
-                Some(next) => place = Place { slash: place.slash || next.slash, ..next },
+                Some(next) => place = LastComponent { slash: place.slash || next.slash, ..next },
                 None if place.slash && !self.is_dir(inode) => return Err(errno(libc::ENOTDIR)),
                 None => return Ok(inode),
             }

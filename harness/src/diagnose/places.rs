@@ -45,7 +45,8 @@ impl Names {
 fn names(trace: &Trace) -> HashSet<String> {
     let start = trace.start.paths().into_iter().map(|path| path.to_string_lossy().into_owned());
     let described = trace.describe();
-    let used = described.iter().flat_map(|call| [Some(&*call.path), call.destination.as_deref()]).flatten().map(str::to_owned);
+    let used =
+        described.iter().flat_map(|call| [Some(&*call.path), call.destination.as_deref()]).flatten().map(str::to_owned);
     let paths = start.chain(used).chain([".".to_owned()]);
     paths.flat_map(|path| path.split('/').map(str::to_owned).collect::<Vec<_>>()).collect()
 }

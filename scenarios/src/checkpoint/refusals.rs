@@ -58,7 +58,8 @@ pub(super) fn refused_anchor(name: &str, code: &'static str, record: Record) -> 
     scenario(name)
         .about(format!("a first checkpoint whose anchor ends in {code} is not acknowledged, and leaves no anchor"))
         .workload(move |fs, ops| -> AnyResult {
-            let disk: Arc<dyn Fs> = if code == "readback_failed" { Arc::new(WrappedFs::new(fs.clone(), Garbling)) } else { fs.clone() };
+            let disk: Arc<dyn Fs> =
+                if code == "readback_failed" { Arc::new(WrappedFs::new(fs.clone(), Garbling)) } else { fs.clone() };
             let mut engine = Engine::boot(&disk)?;
             engine.new_game()?;
             (STOPS[0].play)(&mut engine.game);

@@ -20,7 +20,7 @@ const SPECIES: [&str; 3] = ["sprout", "ember", "bat"];
 pub(super) struct Game {
     pub(super) playthrough: u64,
     pub(super) progress: Progress,
-    pub(super) place: Place,
+    pub(super) place: MapTile,
     pub(super) battle: Option<Battle>,
     pub(super) rng: u32,
 }
@@ -37,7 +37,7 @@ pub(super) struct Progress {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Place {
+pub(super) struct MapTile {
     pub(super) map: String,
     pub(super) tile: u32,
 }
@@ -61,12 +61,12 @@ struct Checkpoint {
 impl Game {
     pub(super) fn new(playthrough: u64) -> Self {
         let progress = Progress { steps: 0, party: vec![SPECIES[0].to_owned()], mods: BTreeMap::new() };
-        Self { playthrough, progress, place: Place { map: MAPS[0].to_owned(), tile: 0 }, battle: None, rng: 1 }
+        Self { playthrough, progress, place: MapTile { map: MAPS[0].to_owned(), tile: 0 }, battle: None, rng: 1 }
     }
 
     pub(super) fn walk(&mut self, map: &str, steps: u32) {
         self.progress.steps += u64::from(steps);
-        self.place = Place { map: map.to_owned(), tile: steps % MAP_TILES };
+        self.place = MapTile { map: map.to_owned(), tile: steps % MAP_TILES };
         self.roll();
     }
 

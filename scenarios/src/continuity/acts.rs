@@ -6,7 +6,7 @@ use super::world::*;
 
 type Name = &'static str;
 
-const CARRIED: [Place; 2] = [Place::Rig, Place::Cargo];
+const CARRIED: [Whereabouts; 2] = [Whereabouts::Rig, Whereabouts::Cargo];
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(super) enum Act {
@@ -51,8 +51,8 @@ impl World {
         require(self.death.is_none(), "the astronaut is dead")?;
         match (act, self.astronaut.room.clone()) {
             (Act::Depart, None) => {
-                self.shift_all(&Place::RigAboard, Place::Rig);
-                self.shift_all(&Place::CargoAboard, Place::Cargo);
+                self.shift_all(&Whereabouts::RigAboard, Whereabouts::Rig);
+                self.shift_all(&Whereabouts::CargoAboard, Whereabouts::Cargo);
                 self.astronaut.room = Some(AIRLOCK.to_owned());
             }
             (_, None) => return Err("the astronaut is aboard".to_owned()),
@@ -75,10 +75,10 @@ impl World {
                 (self.astronaut.is_dead, self.death) = (true, Some(Death { id: id.to_owned(), phases_done: 0 }));
                 self.history.push(Event::Died(id.to_owned()));
             }
-            Act::Take(object) => self.shift_object(object, &[Place::Floor(room)], Place::Cargo)?,
-            Act::Drop(object) => self.shift_object(object, &CARRIED, Place::Floor(room))?,
-            Act::Install(object) => self.shift_object(object, &CARRIED, Place::Fixture(room))?,
-            Act::Consume(object) => self.shift_object(object, &CARRIED, Place::Consumed)?,
+            Act::Take(object) => self.shift_object(object, &[Whereabouts::Floor(room)], Whereabouts::Cargo)?,
+            Act::Drop(object) => self.shift_object(object, &CARRIED, Whereabouts::Floor(room))?,
+            Act::Install(object) => self.shift_object(object, &CARRIED, Whereabouts::Fixture(room))?,
+            Act::Consume(object) => self.shift_object(object, &CARRIED, Whereabouts::Consumed)?,
             Act::Breathe(amount) => {
                 self.astronaut.oxygen = self.astronaut.oxygen.checked_sub(amount).ok_or("the suit has too little")?;
                 self.astronaut.breathed += amount;
@@ -106,7 +106,7 @@ impl World {
                 self.note(id, room, Claim::Route(to.to_owned()));
             }
             Act::NoteInstalled(object) => {
-                let fixture = Place::Fixture(room.clone());
+                let fixture = Whereabouts::Fixture(room.clone());
                 require(self.placements().any(|found| found == (object, &fixture)), "it is not installed here")?;
                 self.note(id, room, Claim::Installed(object.to_owned()));
             }
@@ -151,7 +151,7 @@ impl World {
 
     fn finish(&mut self) -> Result<(), String> {
         match self.astronaut.action.take().ok_or("nothing is under way")?.0 {
-            Task::HandOver(object) => self.shift_object(&object, &CARRIED, Place::Sleeve),
+            Task::HandOver(object) => self.shift_object(&object, &CARRIED, Whereabouts::Sleeve),
             Task::Work(id) => {
                 let machine = self.mechanisms.get_mut(&id).ok_or("there is no such mechanism")?;
                 let stage = machine.stages.get(machine.stages_done).ok_or("no work is left")?.clone();

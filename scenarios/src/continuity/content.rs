@@ -21,13 +21,13 @@ pub(super) fn opening() -> World {
         recovery_controls: [("collar-release".into(), "vault".into())].into(),
     };
     station.arrange();
-    let floor = || Place::Floor("lab".into());
+    let floor = || Whereabouts::Floor("lab".into());
     let objects = [
-        ("sensor", "sensor", 0, 0, Place::Rig),
-        ("projector", "projector", 0, 0, Place::Rig),
-        ("capacitor", "capacitor", 0, 3, Place::Rig),
-        ("fork-1", "fork", 0, 0, Place::Cargo),
-        ("canister", "canister", 5, 0, Place::Cargo),
+        ("sensor", "sensor", 0, 0, Whereabouts::Rig),
+        ("projector", "projector", 0, 0, Whereabouts::Rig),
+        ("capacitor", "capacitor", 0, 3, Whereabouts::Rig),
+        ("fork-1", "fork", 0, 0, Whereabouts::Cargo),
+        ("canister", "canister", 5, 0, Whereabouts::Cargo),
         ("fork-2", "fork", 0, 0, floor()),
         ("flask", "canister", 1, 0, floor()),
         ("scrap", "scrap", 0, 0, floor()),
@@ -72,7 +72,7 @@ pub(super) fn resolve(world: &World) -> Result<(), String> {
     rooms.extend(station.recovery_controls.values().chain(&world.astronaut.room));
     rooms.extend(world.mechanisms.values().map(|mechanism| &mechanism.room));
     for place in world.places.keys() {
-        if let Place::Floor(room) | Place::Fixture(room) = place {
+        if let Whereabouts::Floor(room) | Whereabouts::Fixture(room) = place {
             rooms.push(room);
         }
     }

@@ -36,9 +36,9 @@ fn a_second_shift_after_a_crash_is_caught() {
 fn an_item_copied_and_then_deleted_is_caught() {
     let act = |session: &mut Session, id: &str, act| {
         let Act::Take(object) = act else { return session.act(id, act) };
-        let floor = Place::Floor("lab".into());
+        let floor = Whereabouts::Floor("lab".into());
         session.commit(id, &act, |world: &mut World| {
-            world.places.entry(Place::Cargo).or_default().push(object.into());
+            world.places.entry(Whereabouts::Cargo).or_default().push(object.into());
             world.history.push(Event::Did(id.into()));
             Ok(())
         })?;
@@ -113,7 +113,7 @@ type Flaw = fn(&mut World);
 
 const FLAWS: [(&str, Flaw); 15] = [
     // One copy and one loss, so the count of objects is right.
-    ("one-place", |world| world.places.get_mut(&Place::Cargo).unwrap()[0] = "sensor".into()),
+    ("one-place", |world| world.places.get_mut(&Whereabouts::Cargo).unwrap()[0] = "sensor".into()),
     ("work-kept", |world| world.history.push(Event::Completed { mechanism: "hatch".into(), stage: "bolt-a".into() })),
     ("one-shift", |world| world.station.generation += 1),
     ("one-shift", |world| world.history.push(Event::Shifted { death: "nobody".into() })),
@@ -134,7 +134,7 @@ const FLAWS: [(&str, Flaw); 15] = [
         (world.astronaut.room, world.astronaut.temporary.mode) = (None, Some("draft".into()))
     }),
     ("known-identities", |world| world.mechanisms.get_mut("hatch").unwrap().room = "labs".into()),
-    ("known-identities", |world| world.places.get_mut(&Place::Rig).unwrap().push("sensors".into())),
+    ("known-identities", |world| world.places.get_mut(&Whereabouts::Rig).unwrap().push("sensors".into())),
 ];
 
 #[test]

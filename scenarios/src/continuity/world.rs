@@ -16,7 +16,7 @@ pub(super) struct World {
     pub station: Station,
     pub objects: BTreeMap<Id, Object>,
     /// What each place holds. Nothing but the rules keeps an object from being in two.
-    pub places: BTreeMap<Place, Vec<Id>>,
+    pub places: BTreeMap<Whereabouts, Vec<Id>>,
     pub mechanisms: BTreeMap<Id, Mechanism>,
     pub astronaut: Astronaut,
     pub survivor: Survivor,
@@ -56,7 +56,7 @@ pub(super) struct Object {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) enum Place {
+pub(super) enum Whereabouts {
     Rig,
     Cargo,
     RigAboard,
@@ -215,12 +215,12 @@ impl Crowd {
 
 impl World {
     /// Each (object, place).
-    pub fn placements(&self) -> impl Iterator<Item = (&str, &Place)> {
+    pub fn placements(&self) -> impl Iterator<Item = (&str, &Whereabouts)> {
         self.places.iter().flat_map(|(place, objects)| objects.iter().map(move |object| (object.as_str(), place)))
     }
 
     /// Takes an object from one of `sources` and puts it at `to`, as one change.
-    pub fn shift_object(&mut self, object: &str, sources: &[Place], to: Place) -> Result<(), String> {
+    pub fn shift_object(&mut self, object: &str, sources: &[Whereabouts], to: Whereabouts) -> Result<(), String> {
         let from = self.placements().find(|(id, place)| *id == object && sources.contains(place));
         let from = from.ok_or_else(|| format!("{object} is not at hand"))?.1.clone();
         self.places.entry(from).or_default().retain(|id| id != object);
@@ -229,7 +229,7 @@ impl World {
     }
 
     /// Moves all that one place holds to another, and says what that was.
-    pub fn shift_all(&mut self, from: &Place, to: Place) -> Vec<Id> {
+    pub fn shift_all(&mut self, from: &Whereabouts, to: Whereabouts) -> Vec<Id> {
         let objects = self.places.remove(from).unwrap_or_default();
         self.places.entry(to).or_default().extend(objects.clone());
         objects
@@ -237,8 +237,10 @@ impl World {
 
     /// The boundary that a living return and a death share. Oxygen and charge stay exactly as they are.
     pub fn come_aboard(&mut self) {
-        let manifest =
-            [self.shift_all(&Place::Rig, Place::RigAboard), self.shift_all(&Place::Cargo, Place::CargoAboard)];
+        let manifest = [
+            self.shift_all(&Whereabouts::Rig, Whereabouts::RigAboard),
+            self.shift_all(&Whereabouts::Cargo, Whereabouts::CargoAboard),
+        ];
         self.history.push(Event::Returned(manifest.concat()));
         self.astronaut =
             Astronaut { oxygen: self.astronaut.oxygen, breathed: self.astronaut.breathed, ..Astronaut::default() };

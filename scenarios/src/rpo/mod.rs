@@ -27,7 +27,7 @@ pub use engine::{Counters, Engine, Error, Schedule};
 pub use log::Syncer;
 pub use world::{Change, Class, Entity, LedgerRow, World};
 
-use play::{Reference, Server};
+use play::{GameServer, Reference};
 use script::Script;
 use world::Mechanism;
 
@@ -53,7 +53,7 @@ pub fn suite() -> Suite {
     Suite::new().with_all(alone).with(mixed(Reference, schedule))
 }
 
-fn of_class(server: impl Server, schedule: Schedule, class: Class) -> Draft {
+fn of_class(server: impl GameServer, schedule: Schedule, class: Class) -> Draft {
     let name = class.name();
     let draft = match class.mechanism() {
         Mechanism::Critical(_) => {
@@ -78,7 +78,7 @@ fn of_class(server: impl Server, schedule: Schedule, class: Class) -> Draft {
     }
 }
 
-fn mixed(server: impl Server, schedule: Schedule) -> Draft {
+fn mixed(server: impl GameServer, schedule: Schedule) -> Draft {
     let period_ms = (schedule.save_interval - schedule.flush_allowance).as_millis() as u64;
     draft("mixed", server, schedule, &CLASSES, move |delays| script::mixed(period_ms, delays))
         .about("all eight classes from concurrent tasks, with critical writes that meet a batch in flight")
@@ -88,7 +88,7 @@ fn mixed(server: impl Server, schedule: Schedule) -> Draft {
 
 fn draft(
     name: &str,
-    server: impl Server,
+    server: impl GameServer,
     schedule: Schedule,
     classes: &[Class],
     script: impl Fn(&[u64]) -> Script + Send + Sync + 'static,

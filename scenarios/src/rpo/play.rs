@@ -15,7 +15,7 @@ use super::script::{Script, Task};
 use super::world::{Change, Mechanism};
 
 /// What stands between players and the engine. Tests put faulty ones here.
-pub(super) trait Server: Copy + Send + Sync + 'static {
+pub(super) trait GameServer: Copy + Send + Sync + 'static {
     fn execute(self, engine: &Engine, id: &str, change: &Change) -> impl Future<Output = Result<(), Error>> + Send {
         engine.execute(id, change)
     }
@@ -29,9 +29,15 @@ pub(super) trait Server: Copy + Send + Sync + 'static {
 #[derive(Clone, Copy)]
 pub(super) struct Reference;
 
-impl Server for Reference {}
+impl GameServer for Reference {}
 
-pub(super) async fn play(server: impl Server, fs: &dyn Fs, ops: &Ops, schedule: Schedule, script: Script) -> AnyResult {
+pub(super) async fn play(
+    server: impl GameServer,
+    fs: &dyn Fs,
+    ops: &Ops,
+    schedule: Schedule,
+    script: Script,
+) -> AnyResult {
     // Opening takes time, and the script's times count from its end, as the batches' do.
     let opened = Arc::new(OnceLock::new());
     let (engine, _) = Engine::open(fs, syncer(ops, Arc::clone(&opened), script.stalls))?;
@@ -54,7 +60,7 @@ pub(super) async fn play(server: impl Server, fs: &dyn Fs, ops: &Ops, schedule: 
 }
 
 async fn player(
-    server: impl Server,
+    server: impl GameServer,
     engine: Engine,
     ops: Ops,
     started: Instant,

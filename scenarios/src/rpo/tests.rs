@@ -20,7 +20,7 @@ enum Planted {
     SavesParties,
 }
 
-impl Server for Planted {
+impl GameServer for Planted {
     async fn execute(self, engine: &Engine, id: &str, change: &Change) -> Result<(), Error> {
         match (self, change.class.mechanism()) {
             (Self::AcksBeforeTheFlush, Mechanism::Critical(limit)) => {

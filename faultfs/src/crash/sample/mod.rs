@@ -1,7 +1,7 @@
 //! Some of the states, when there are too many to try: spread over the whole run, and over the kinds of state that
 //! break real programs. The same arguments always give the same sample.
 
-mod plan;
+mod order;
 mod shapes;
 mod span;
 
@@ -14,7 +14,7 @@ use super::kill::{self, Replay};
 use crate::random::Random;
 use crate::trace::Trace;
 use crate::tree::Tree;
-use plan::{Plan, Spot};
+use order::{DrawOrder, Spot};
 use shapes::{Pending, SHAPES, Shape};
 use span::Spans;
 
@@ -53,10 +53,10 @@ fn spread<T>(items: &[T]) -> impl Iterator<Item = &T> {
 
 pub fn of_power_cuts(atoms: &Atoms, points: &[usize], seed: u64, budget: usize) -> Vec<Sample> {
     let end = atoms.trace.events.len();
-    let spots = plan::spots(atoms.trace, points);
+    let spots = order::spots(atoms.trace, points);
     let spans = Spans::new(atoms);
     // Right after an acknowledgement, the state with only what was forced is the likeliest to have lost it.
-    let plan = Plan::new(&spots, seed).map(|draw| {
+    let plan = DrawOrder::new(&spots, seed).map(|draw| {
         let first =
             if spots[draw.spot].follows_ack && draw.rank % 2 == 0 { 0 } else { draw.rank / 2 + draw.rank % 2 * 3 };
         let shape = SHAPES[(first + draw.turn) % SHAPES.len()];
@@ -86,13 +86,13 @@ pub fn of_power_cuts(atoms: &Atoms, points: &[usize], seed: u64, budget: usize) 
 pub fn of_kills(trace: &Trace, points: &[usize], seed: u64, budget: usize) -> Vec<Sample> {
     // Each run of points with no change between them is one state, and each write that can tear is one more spot.
     let runs: Vec<_> = points.chunk_by(|point, _| !kill::changes_tree(&trace.events[*point].op)).collect();
-    let mut spots = plan::spots(trace, &runs.iter().map(|run| run[run.len() - 1]).collect::<Vec<_>>());
+    let mut spots = order::spots(trace, &runs.iter().map(|run| run[run.len() - 1]).collect::<Vec<_>>());
     let torn = spots.iter().filter(|spot| kill::tears(trace, spot.point).len() > 0);
     let torn: Vec<_> = torn.map(|spot| Spot { follows_ack: false, likeness: !spot.likeness, ..*spot }).collect();
     spots.extend(torn);
     let mut random = Random::new(seed, "torn writes");
     let first_tears: Vec<_> = spots.iter().map(|spot| random.below(kill::tears(trace, spot.point).len())).collect();
-    let plan = Plan::new(&spots, seed).map(|draw| {
+    let plan = DrawOrder::new(&spots, seed).map(|draw| {
         let point = spots[draw.spot].point;
         if draw.spot < runs.len() {
             return (point, (draw.turn == 0).then_some(0));

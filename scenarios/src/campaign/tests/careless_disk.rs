@@ -59,11 +59,7 @@ impl FsWrapper for Careless {
 
     fn rename(&self, fs: &dyn Fs, from: &Path, to: &Path) -> io::Result<()> {
         self.has_renamed.store(true, Ordering::Relaxed);
-        if self.bug == Bug::PointerRewrittenInPlace && to.ends_with("active") {
-            Ok(())
-        } else {
-            fs.rename(from, to)
-        }
+        if self.bug == Bug::PointerRewrittenInPlace && to.ends_with("active") { Ok(()) } else { fs.rename(from, to) }
     }
 
     fn sync_dir(&self, fs: &dyn Fs, path: &Path) -> io::Result<()> {

@@ -14,13 +14,13 @@ use crate::tree::{Content, PAGE_BYTES, Tree, mix};
 pub type Stamp = Option<(u32, i64)>;
 
 #[derive(Clone)]
-pub struct Disk {
+pub struct DiskImage {
     pub tree: Tree,
     /// Bytes that landed past a file's size, which show if it grows.
     hidden: OrdMap<ObjectId, Content>,
 }
 
-impl Disk {
+impl DiskImage {
     pub fn new(tree: Tree) -> Self {
         Self { tree, hidden: OrdMap::new() }
     }

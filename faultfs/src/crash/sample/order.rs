@@ -74,7 +74,7 @@ impl Ring {
 
 /// Draws by turns from all the spots, and from each group of like spots, so that the one log rotation among a thousand
 /// commits gets as much attention as a step of the commits.
-pub struct Plan {
+pub struct DrawOrder {
     all: Ring,
     groups: Vec<Ring>,
     drawn: usize,
@@ -83,7 +83,7 @@ pub struct Plan {
     ranked: usize,
 }
 
-impl Plan {
+impl DrawOrder {
     pub fn new(spots: &[Spot], seed: u64) -> Self {
         let mut shuffled: Vec<_> = (0..spots.len()).collect();
         Random::new(seed, "crash points").shuffle(&mut shuffled);
@@ -109,7 +109,7 @@ impl Plan {
     }
 }
 
-impl Iterator for Plan {
+impl Iterator for DrawOrder {
     type Item = Draw;
 
     fn next(&mut self) -> Option<Draw> {

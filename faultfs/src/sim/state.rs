@@ -18,7 +18,7 @@ use crate::tree::{Inode, Node, Tree};
 /// The wall clock when every simulated run starts: the first instant of 2025.
 const EPOCH_NS: i64 = 1_735_689_600_000_000_000;
 
-pub(super) struct Disk {
+pub(super) struct SimState {
     pub tree: Tree,
     pub looks: Looks,
     pub injector: Option<Injector>,
@@ -44,12 +44,12 @@ struct Opened {
 
 /// What a call acts on.
 #[derive(Clone, Copy)]
-pub(super) enum Subject<'a> {
+pub(super) enum CallTarget<'a> {
     Name(&'a Entry),
     Inode(Inode),
 }
 
-impl Disk {
+impl SimState {
     pub fn new(tree: Tree, instruments: Instruments) -> Self {
         Self {
             looks: if instruments.looks { Looks::at(&tree) } else { Looks::default() },
@@ -104,7 +104,7 @@ impl Disk {
     pub fn set_mode(&mut self, inode: Inode, mode: u32) -> io::Result<()> {
         self.looks.mode(inode);
         if self.node(inode).mode != mode {
-            self.ask(CallKind::Chmod, Subject::Inode(inode), 0)?;
+            self.ask(CallKind::Chmod, CallTarget::Inode(inode), 0)?;
             self.change(Op::Chmod { inode, mode });
         }
         Ok(())
@@ -174,7 +174,7 @@ impl Disk {
 
     /// A sync called on `inode`.
     pub fn sync(&mut self, inode: Inode, target: SyncTarget) -> io::Result<()> {
-        if let Some((_, Action::Fail(code))) = self.decide(CallKind::Sync, Subject::Inode(inode), 0)? {
+        if let Some((_, Action::Fail(code))) = self.decide(CallKind::Sync, CallTarget::Inode(inode), 0)? {
             self.record(Op::SyncFailed { target, began: self.recorded() });
             return Err(errno(code));
         }
@@ -188,8 +188,8 @@ impl Disk {
     }
 
     /// Lets the injector refuse a call that is no sync. Returns how many of a write's `bytes` may be written.
-    pub fn ask(&mut self, kind: CallKind, subject: Subject<'_>, bytes: u64) -> io::Result<u64> {
-        match self.decide(kind, subject, bytes)? {
+    pub fn ask(&mut self, kind: CallKind, target: CallTarget<'_>, bytes: u64) -> io::Result<u64> {
+        match self.decide(kind, target, bytes)? {
             Some((call, Action::Fail(code))) => {
                 self.record(Op::Refused { call: Box::new(call), errno: Some(code) });
                 Err(errno(code))
@@ -203,15 +203,15 @@ impl Disk {
     }
 
     /// The answer of the injector or the rules, if any cares. A kill is an error, so that the call goes no further.
-    fn decide(&mut self, kind: CallKind, subject: Subject<'_>, bytes: u64) -> io::Result<Option<(Call, Action)>> {
+    fn decide(&mut self, kind: CallKind, target: CallTarget<'_>, bytes: u64) -> io::Result<Option<(Call, Action)>> {
         let injector = self.injector.as_mut().filter(|it| kind != CallKind::Read || it.wants_reads());
         if injector.is_none() && self.rules.rules.is_empty() {
             return Ok(None);
         }
-        let path = match subject {
-            Subject::Inode(Inode::ROOT) => Some(".".into()),
-            Subject::Inode(inode) => self.tree.path_of(inode).or_else(|| Some(self.open.get(&inode)?.path.clone())),
-            Subject::Name(entry) => self.tree.path_of(entry.dir).map(|dir| dir.join(entry.name.as_os_str())),
+        let path = match target {
+            CallTarget::Inode(Inode::ROOT) => Some(".".into()),
+            CallTarget::Inode(inode) => self.tree.path_of(inode).or_else(|| Some(self.open.get(&inode)?.path.clone())),
+            CallTarget::Name(entry) => self.tree.path_of(entry.dir).map(|dir| dir.join(entry.name.as_os_str())),
         };
         let call = Call::new(kind, path.unwrap_or_default(), bytes);
         let action = match injector {

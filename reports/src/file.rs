@@ -13,6 +13,11 @@ use crate::run::{MOST_SHARDS, Shards};
 /// The name of the report in an output directory.
 pub const FILE_NAME: &str = "report.json";
 
+const PAGE_NAME: &str = "report.html";
+
+/// The name of the sign-off page, beside the report.
+pub(crate) const SIGNOFF_PAGE_NAME: &str = "signoff.html";
+
 /// Why a report could not be read or written.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -63,21 +68,31 @@ impl Report {
 
     /// Writes `report.json`, `report.html`, `junit.xml` and `summary.md` in `dir`, each atomically and durably, and
     /// returns the path of the first. A sign-off page for an earlier report there is removed beforehand.
+    ///
+    /// Without the `html` feature, `report.html` is not written, and an earlier one is removed too.
     pub fn write(&self, dir: impl AsRef<Path>) -> Result<PathBuf, FileError> {
         let dir = dir.as_ref();
-        let (path, page) = (dir.join(FILE_NAME), dir.join(crate::signoff::PAGE_NAME));
-        if page.exists() {
-            let removed = fs::remove_file(&page).and_then(|()| File::open(page.with_file_name("."))?.sync_all());
-            removed.map_err(|cause| FileError::Write { path: page, cause })?;
-        }
+        let path = dir.join(FILE_NAME);
+        remove_durably(dir.join(SIGNOFF_PAGE_NAME))?;
+        #[cfg(not(feature = "html"))]
+        remove_durably(dir.join(PAGE_NAME))?;
         let json = serde_json::to_string_pretty(self);
         let json = json.map_err(|error| FileError::Write { path: path.clone(), cause: error.into() })?;
         write(&path, (json + "\n").as_bytes())?;
-        write(&dir.join("report.html"), self.html().as_bytes())?;
+        #[cfg(feature = "html")]
+        write(&dir.join(PAGE_NAME), self.html().as_bytes())?;
         write(&dir.join("junit.xml"), self.junit().as_bytes())?;
         write(&dir.join("summary.md"), self.markdown().as_bytes())?;
         Ok(path)
     }
+}
+
+fn remove_durably(path: PathBuf) -> Result<(), FileError> {
+    if !path.exists() {
+        return Ok(());
+    }
+    let removed = fs::remove_file(&path).and_then(|()| File::open(path.with_file_name("."))?.sync_all());
+    removed.map_err(|cause| FileError::Write { path, cause })
 }
 
 /// The report that a path stands for.
@@ -136,7 +151,16 @@ mod tests {
         let path = report.write(&dir).unwrap();
         assert_eq!(Report::read(&dir).unwrap(), report);
         assert_eq!(Report::read(&path).unwrap().seed, "18446744073709551615");
-        assert_eq!(fs::read_dir(&dir).unwrap().count(), 4);
+        assert_eq!(fs::read_dir(&dir).unwrap().count(), 3 + usize::from(cfg!(feature = "html")));
+    }
+
+    #[test]
+    fn no_page_of_an_earlier_report_stays() {
+        let temp = tempfile::tempdir().unwrap();
+        let pages = [PAGE_NAME, SIGNOFF_PAGE_NAME].map(|name| temp.path().join(name));
+        pages.iter().for_each(|page| fs::write(page, "earlier").unwrap());
+        Report::new(1, vec![], vec![]).write(temp.path()).unwrap();
+        assert!(pages.iter().all(|page| !fs::read(page).is_ok_and(|bytes| bytes == b"earlier")));
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! JUnit XML: a suite for each scenario and a case for each fault and class. What is inconclusive is an error, never a
 //! skip, because most readers show a skip as green.
 
+use std::fmt::Display;
+
 use anstream::adapter::strip_str;
-use maud::{Markup, html};
 
 use crate::data::{ClassReport, FaultReport, Reason, Report, ScenarioReport, Verdict};
 use crate::text::{self, visible_lines};
@@ -25,25 +26,45 @@ impl Report {
         }
         let all = || suites.iter().flat_map(|(_, cases)| cases);
         let started = self.provenance.as_ref().map(|made| made.started.trim_end_matches('Z'));
-        let origin = self.origin();
-        let document = html! {
-            testsuites name="lastwrite" tests=(all().count()) failures=(tally(all(), Verdict::Fail))
-                errors=(tally(all(), Verdict::Inconclusive)) {
-                "\n"
-                @for (name, cases) in &suites {
-                    testsuite name=(name) tests=(cases.len()) failures=(tally(cases, Verdict::Fail))
-                        errors=(tally(cases, Verdict::Inconclusive)) skipped=(tally(cases, Verdict::NotApplicable))
-                        timestamp=[started] {
-                        properties { @for (label, fact) in &origin { property name=(label.to_lowercase()) value=(fact) {} } }
-                        "\n"
-                        @for case in cases { (case.render(name)) "\n" }
-                    }
-                    "\n"
-                }
-            }
-        };
-        format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}", visible_lines(&document.into_string()))
+        let properties = self
+            .origin()
+            .into_iter()
+            .map(|(label, fact)| element("property", &[("name", &label.to_lowercase()), ("value", &fact)], ""));
+        let properties = element("properties", &[], &String::from_iter(properties));
+        let mut content = "\n".to_owned();
+        for (name, cases) in &suites {
+            let [failures, errors, skipped] =
+                [Verdict::Fail, Verdict::Inconclusive, Verdict::NotApplicable].map(|verdict| tally(cases, verdict));
+            let tests = cases.len();
+            let mut attributes: Vec<Attribute<'_>> = vec![
+                ("name", name),
+                ("tests", &tests),
+                ("failures", &failures),
+                ("errors", &errors),
+                ("skipped", &skipped),
+            ];
+            attributes.extend(started.as_ref().map(|started| ("timestamp", started as &dyn Display)));
+            let cases = String::from_iter(cases.iter().map(|case| case.render(name) + "\n"));
+            content += &(element("testsuite", &attributes, &format!("{properties}\n{cases}")) + "\n");
+        }
+        let [failures, errors] = [Verdict::Fail, Verdict::Inconclusive].map(|verdict| tally(all(), verdict));
+        let attributes: [Attribute<'_>; _] =
+            [("name", &"lastwrite"), ("tests", &all().count()), ("failures", &failures), ("errors", &errors)];
+        let document = element("testsuites", &attributes, &content);
+        format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}", visible_lines(&document))
     }
+}
+
+type Attribute<'a> = (&'static str, &'a dyn Display);
+
+/// The values of the attributes are escaped here. `content` must be XML already.
+fn element(tag: &str, attributes: &[Attribute<'_>], content: &str) -> String {
+    let attributes = attributes.iter().map(|(name, value)| format!(" {name}=\"{}\"", escape(&value.to_string())));
+    format!("<{tag}{}>{content}</{tag}>", String::from_iter(attributes))
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 fn tally<'a>(cases: impl IntoIterator<Item = &'a Case>, verdict: Verdict) -> usize {
@@ -97,17 +118,15 @@ impl Case {
         Self { name, verdict, kind: "rpo".into(), output: message.clone(), message, details }
     }
 
-    fn render(&self, suite: &str) -> Markup {
-        html! {
-            testcase classname=(suite) name=(self.name) {
-                @match self.verdict {
-                    Verdict::Fail => { failure type=(self.kind) message=(self.message) { (self.details) } }
-                    Verdict::Inconclusive => { error type=(self.kind) message=(self.message) { (self.details) } }
-                    Verdict::NotApplicable => { skipped message=(self.message) {} }
-                    Verdict::Pass => {}
-                }
-                system-out { (self.output) }
-            }
-        }
+    fn render(&self, suite: &str) -> String {
+        let problem = |tag| element(tag, &[("type", &self.kind), ("message", &self.message)], &escape(&self.details));
+        let outcome = match self.verdict {
+            Verdict::Fail => problem("failure"),
+            Verdict::Inconclusive => problem("error"),
+            Verdict::NotApplicable => element("skipped", &[("message", &self.message)], ""),
+            Verdict::Pass => String::new(),
+        };
+        let output = element("system-out", &[], &escape(&self.output));
+        element("testcase", &[("classname", &suite), ("name", &self.name)], &(outcome + &output))
     }
 }

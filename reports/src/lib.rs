@@ -1,4 +1,11 @@
 //! The data of a lastwrite report and the ways to show, merge, compare and sign it off. This crate runs nothing.
+//!
+//! JSON, JUnit, Markdown and terminal text are always built. Two default features add the rest:
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `html` | `Report::html`, and `report.html` among the files that [`Report::write`] writes |
+//! | `signoff` | `Signoff`, `Policy` and `sha256`. It turns on `html` |
 
 mod audit;
 mod combine;
@@ -6,6 +13,7 @@ mod data;
 mod diff;
 mod fate;
 mod file;
+#[cfg(feature = "html")]
 mod html;
 #[doc(hidden)]
 pub mod identity;
@@ -15,6 +23,7 @@ mod merge;
 #[doc(hidden)]
 pub mod rules;
 mod run;
+#[cfg(feature = "signoff")]
 mod signoff;
 #[cfg(test)]
 mod tests;
@@ -27,6 +36,7 @@ pub use fate::Fate;
 pub use file::{FILE_NAME, FileError, write_durably};
 pub use merge::{MergeError, merge};
 pub use run::{ClassEvidence, MOST_SHARDS, Plan, PlannedScenario, Provenance, Shards};
+#[cfg(feature = "signoff")]
 pub use signoff::{Commit, Policy, PolicyError, Signoff, sha256};
 
 /// The JSON Schema of `report.json`.

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::data::{ClassReport, Coverage, FaultReport, Finding, Fix, Reason, Report, ScenarioReport, Verdict};
-use crate::fate::Fate;
+use crate::data::{ClassReport, Coverage, FaultReport, Finding, Reason, Report, ScenarioReport, Verdict};
 use crate::rules::add_new;
 use crate::text::{count, time};
 
@@ -24,26 +23,6 @@ impl Finding {
     /// What two sightings of one bug in a scenario share.
     pub(crate) fn key(&self) -> String {
         if self.id.is_empty() { format!("{} {} {}", self.invariant, self.cause, self.place) } else { self.id.clone() }
-    }
-
-    /// Labelled facts, but for the story, the output and the replay command.
-    pub(crate) fn facts(&self) -> Vec<(&'static str, String)> {
-        let both = |first: &str, second: &str| match first.is_empty() || second.is_empty() {
-            true => format!("{first}{second}"),
-            false => format!("{first} ({second})"),
-        };
-        let lost = self.story.iter().filter(|line| matches!(line.fate(), Some(Fate::Lost | Fate::PartlyLost)));
-        let lost = lost.map(|line| both(&format!("{} {}", line.what, line.detail), &line.fate));
-        let mut facts = vec![
-            ("Lost", lost.collect::<Vec<_>>().join("; ")),
-            ("Cause", both(&self.why, &self.cause)),
-            ("Place", both(&self.place, &self.site)),
-            ("Fix", self.fix.as_ref().map(Fix::to_string).unwrap_or_default()),
-        ];
-        facts.extend(self.notes.iter().map(|note| ("Note", note.clone())));
-        facts.push(("Seen", format!("in {}; seed {}; id {}", count(self.count, "state"), self.seed, self.id)));
-        facts.retain(|(_, fact)| !fact.is_empty());
-        facts
     }
 }
 

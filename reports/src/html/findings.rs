@@ -3,7 +3,9 @@
 use maud::{Markup, html};
 
 use super::{badge, facts};
-use crate::data::{Report, StoryLine, Verdict};
+use crate::data::{Finding, Fix, Report, StoryLine, Verdict};
+use crate::fate::Fate;
+use crate::text::count;
 use crate::view::Bug;
 
 pub(super) fn section(report: &Report) -> Markup {
@@ -48,4 +50,26 @@ pub(super) fn audits(report: &Report) -> Markup {
             ul { @for line in audit.in_words() { li { (line) } } }
         } }
     } } }
+}
+
+impl Finding {
+    /// Labelled facts, but for the story, the output and the replay command.
+    fn facts(&self) -> Vec<(&'static str, String)> {
+        let both = |first: &str, second: &str| match first.is_empty() || second.is_empty() {
+            true => format!("{first}{second}"),
+            false => format!("{first} ({second})"),
+        };
+        let lost = self.story.iter().filter(|line| matches!(line.fate(), Some(Fate::Lost | Fate::PartlyLost)));
+        let lost = lost.map(|line| both(&format!("{} {}", line.what, line.detail), &line.fate));
+        let mut facts = vec![
+            ("Lost", lost.collect::<Vec<_>>().join("; ")),
+            ("Cause", both(&self.why, &self.cause)),
+            ("Place", both(&self.place, &self.site)),
+            ("Fix", self.fix.as_ref().map(Fix::to_string).unwrap_or_default()),
+        ];
+        facts.extend(self.notes.iter().map(|note| ("Note", note.clone())));
+        facts.push(("Seen", format!("in {}; seed {}; id {}", count(self.count, "state"), self.seed, self.id)));
+        facts.retain(|(_, fact)| !fact.is_empty());
+        facts
+    }
 }

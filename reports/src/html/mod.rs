@@ -2,6 +2,7 @@
 
 mod classes;
 mod findings;
+#[cfg(feature = "signoff")]
 mod signoff;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};

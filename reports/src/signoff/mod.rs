@@ -13,9 +13,6 @@ use crate::data::{Report, Verdict};
 use crate::file::{self, FileError};
 use crate::text::visible;
 
-/// The name of the sign-off page, beside the report.
-pub(crate) const PAGE_NAME: &str = "signoff.html";
-
 /// The decision on one report, and what it rests on.
 #[derive(Debug)]
 pub struct Signoff {
@@ -62,7 +59,7 @@ impl Signoff {
             policy: policy.source.clone(),
             waivers: rules::waivers(&report, policy),
             decided: humantime::format_rfc3339_seconds(now).to_string(),
-            page: path.with_file_name(PAGE_NAME),
+            page: path.with_file_name(file::SIGNOFF_PAGE_NAME),
             report,
         })
     }

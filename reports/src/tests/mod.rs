@@ -3,6 +3,7 @@
 mod diff;
 mod render;
 mod rules;
+#[cfg(feature = "signoff")]
 mod signoff;
 
 use crate::*;

@@ -20,11 +20,10 @@ fn full_of_markup() -> Report {
 #[test]
 fn text_from_programs_stays_text() {
     let report = full_of_markup();
-    let (html, markdown, junit) = (report.html(), report.markdown(), report.junit());
-    for shown in [&html, &markdown, &junit, &Diff::between(&passing(), &report).text()] {
+    let (markdown, junit) = (report.markdown(), report.junit());
+    for shown in [&markdown, &junit, &Diff::between(&passing(), &report).text()] {
         assert!(!shown.contains(['\x1b', '\0', '\u{202e}']));
     }
-    assert!(html.contains("&lt;img src=x&gt;&quot;") && !html.contains("<img"));
     let xml = roxmltree::Document::parse(&junit).unwrap();
     let failure = xml.descendants().find(|node| node.has_tag_name("failure")).unwrap();
     assert!(failure.attribute("message").unwrap().starts_with("<img src=x>\"]]>"));
@@ -32,6 +31,14 @@ fn text_from_programs_stays_text() {
     let prose = format!("{before}{after}");
     assert!(prose.contains(r#"\<img src=x\>"\]\]\>\|\[a\](b) \`\`\`\\n\# big"#), "{prose}");
     assert!(!prose.contains(" <img") && !prose.contains("\n# big"));
+}
+
+#[test]
+#[cfg(feature = "html")]
+fn text_from_programs_stays_text_in_the_page() {
+    let html = full_of_markup().html();
+    assert!(!html.contains(['\x1b', '\0', '\u{202e}']));
+    assert!(html.contains("&lt;img src=x&gt;&quot;") && !html.contains("<img"));
 }
 
 #[test]
@@ -58,10 +65,14 @@ fn a_partial_report_says_what_it_leaves_out() {
         (plan.left_out, plan.scenarios[0].faults_left_out) = (vec!["game/load".into()], vec!["errno".into()]);
     });
     for gap in ["shard 2 of 2", "errno left out by --fault", "1 built-in scenario not chosen"] {
-        assert!(text::summary(&report).contains(gap) && report.html().contains(gap), "{gap}");
+        assert!(text::summary(&report).contains(gap), "{gap}");
+        #[cfg(feature = "html")]
+        assert!(report.html().contains(gap), "{gap}");
     }
     for gap in ["game/load", "there is no cloud", "sample of the states of ext4", "under posix, sigkill"] {
-        assert!(report.html().contains(gap) && report.markdown().contains(gap), "{gap}");
+        assert!(report.markdown().contains(gap), "{gap}");
+        #[cfg(feature = "html")]
+        assert!(report.html().contains(gap), "{gap}");
     }
 }
 

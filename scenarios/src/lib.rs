@@ -11,15 +11,12 @@ pub mod store;
 
 use lastwrite::Suite;
 
-/// Every built-in scenario.
+/// Every built-in scenario. Those of `campaign-sqlite` need the default feature `sqlite`.
 pub fn suite() -> Suite {
-    Suite::new()
-        .with_all(campaign::matrix("campaign", campaign::Reference))
-        .with_all(campaign::matrix("campaign-sqlite", campaign::Sqlite))
-        .with_all(rpo::suite())
-        .with_all(continuity::suite())
-        .with_all(schema::suite())
-        .with_all(checkpoint::suite())
+    let suite = Suite::new().with_all(campaign::matrix("campaign", campaign::Reference));
+    #[cfg(feature = "sqlite")]
+    let suite = suite.with_all(campaign::matrix("campaign-sqlite", campaign::Sqlite));
+    suite.with_all(rpo::suite()).with_all(continuity::suite()).with_all(schema::suite()).with_all(checkpoint::suite())
 }
 
 #[cfg(doctest)]

@@ -1,6 +1,7 @@
 //! The recovery matrix of a campaign save, for any store.
 //!
-//! [`matrix`] makes the rows for a [`Backend`]. [`Reference`] is the store of this crate, and [`Sqlite`] a second one.
+//! [`matrix`] makes the rows for a [`Backend`]. [`Reference`] is the store of this crate. The default feature
+//! `sqlite` adds a second one, `Sqlite`.
 
 mod backend;
 mod game;
@@ -10,6 +11,7 @@ mod reference;
 mod row;
 mod rows;
 mod script;
+#[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(test)]
 mod tests;
@@ -20,6 +22,7 @@ use lastwrite::Suite;
 
 pub use backend::{Backend, Damage, Feature, Saves};
 pub use reference::Reference;
+#[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
 
 /// Every row for one store, each named `prefix/row`. A row that needs a feature it lacks is not applicable.

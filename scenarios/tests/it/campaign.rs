@@ -41,6 +41,7 @@ fn recovery_from_damage_can_itself_be_crashed() {
 }
 
 #[test]
+#[cfg(feature = "sqlite")]
 fn sqlite_passes_the_rows_that_it_can_run() {
     let report = passes(&["campaign-sqlite/", "--max-states", "3"]);
     let skipped = report.scenarios.iter().filter(|row| row.verdict == Verdict::NotApplicable);

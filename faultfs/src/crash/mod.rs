@@ -67,12 +67,14 @@ impl Default for Switches {
 pub struct Crash {
     /// The events before this one have happened, and this one has not returned.
     pub point: usize,
-    landed: Landed,
+    /// What of them is on the disk.
+    pub landed: Landed,
 }
 
-/// Case files store this, so neither its layout nor the numbering of atoms may change.
+/// What a crash left on the disk. Case files store atoms by number, so their numbering may not change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-enum Landed {
+#[allow(missing_docs, reason = "each variant's line covers its fields")]
+pub enum Landed {
     /// The calls before the point, and this much of the write at it.
     Calls { torn_bytes: u64 },
     /// The forced atoms, those in `whole` but for any that a failed sync gave up, and some steps of those in `partly`.

@@ -1,4 +1,4 @@
-//! The entries of a trace. Case files store them, so a variant or field is never reordered or removed.
+//! The entries of a trace.
 
 use std::fmt;
 use std::panic::Location;

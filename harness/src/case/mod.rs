@@ -1,5 +1,6 @@
 //! Case files: a finding's traces and choices, from which its tree is built again exactly.
 
+mod format1;
 #[cfg(test)]
 mod tests;
 
@@ -63,7 +64,6 @@ pub(crate) enum Origin {
     Test { name: Option<String> },
 }
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Evidence {
     pub(crate) fault_free: Arc<Trace>,
     pub(crate) rerun: Option<Rerun>,
@@ -72,7 +72,6 @@ pub(crate) struct Evidence {
 }
 
 /// A run from the same starting tree.
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Rerun {
     pub(crate) events: Vec<Event>,
     pub(crate) epoch_ns: i64,
@@ -85,7 +84,6 @@ impl Rerun {
     }
 }
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Restart {
     pub(crate) trace: Arc<Trace>,
     pub(crate) carried: Option<usize>,
@@ -180,7 +178,7 @@ impl Case {
 
     fn encode(&self) -> std::result::Result<Vec<u8>, String> {
         let about = serde_json::to_string(&self.about).map_err(|error| error.to_string())?;
-        let body = postcard::to_stdvec(&(about, &self.evidence)).map_err(|error| error.to_string())?;
+        let body = format1::write(&about, &self.evidence)?;
         Ok([MAGIC, &[VERSION], &checksum(&body), &body].concat())
     }
 
@@ -197,16 +195,7 @@ impl Case {
         if *stored != checksum(body) {
             return Err(damaged(&"its checksum is wrong"));
         }
-        let (about, evidence): (&str, Evidence) = postcard::from_bytes(body).map_err(|error| match error {
-            // The decoder keeps no words of its own for what a trace or a tree has refused.
-            postcard::Error::SerdeDeCustom => damaged(
-                &"it holds what no run can make, such as a name that leaves its tree or directories nested too deep",
-            ),
-            error => damaged(&error),
-        })?;
-        if let Some(rerun) = &evidence.rerun {
-            rerun.trace(&evidence.fault_free).check().map_err(|why| damaged(&why))?;
-        }
+        let (about, evidence) = format1::read(body).map_err(|why| damaged(&why))?;
         Ok(Self { about: serde_json::from_str(about).map_err(|error| damaged(&error))?, evidence })
     }
 

@@ -96,7 +96,9 @@ fn mkdir(parent: u32, name: &str, inode: u32) -> Event {
 #[test]
 fn a_trace_that_nests_without_end_is_refused() {
     let events = (0..100_000).map(|depth| mkdir(depth, "d", depth + 1)).collect();
-    assert!(refusal(|case| case.fault_free = Arc::new(Trace::new(Tree::new(), events, 0))).contains("nested too deep"));
+    assert!(
+        refusal(|case| case.fault_free = Arc::new(Trace::new(Tree::new(), events, 0))).contains("nested more than")
+    );
 }
 
 #[test]
@@ -106,6 +108,14 @@ fn a_rerun_is_checked_as_the_first_run_is() {
         refusal(|case| case.rerun = Some(Rerun { events, epoch_ns: 0, injected: None }))
             .contains("a sync begins after")
     );
+}
+
+#[test]
+fn a_restart_is_checked_as_the_first_run_is() {
+    let events = vec![event(Op::Sync { target: SyncTarget::Everything, began: 9 })];
+    let trace = Arc::new(Trace::new(Tree::new(), events, 0));
+    let restart = Restart { trace, carried: None, cut: Cut::Reads(0), found: None };
+    assert!(refusal(|case| case.restarts.push(restart)).contains("a sync begins after"));
 }
 
 #[test]

@@ -63,9 +63,9 @@ impl Violation {
 pub(crate) struct State {
     /// Less its text, for which `dump` stands.
     pub(crate) seen: Observation,
-    dump: u128,
+    pub(crate) dump: u128,
     /// The tree after recovery, in `files` mode.
-    tree: Option<Tree>,
+    pub(crate) tree: Option<Tree>,
 }
 
 impl State {

@@ -12,6 +12,7 @@ mod paused;
 mod places;
 mod readme;
 mod readme_example;
+mod released_cases;
 mod replay;
 mod reports;
 mod rust_scenarios;

@@ -37,7 +37,7 @@ impl Examination {
             Ending::Refused(_) => self.refusal = Some(violation()),
             _ => self.violations.push(violation()),
         }
-        self.hung |= ran.ending.is_hang();
+        self.hung |= ran.ending.is_costly();
         self.output.clone_from(&ran.output);
         false
     }
@@ -77,7 +77,7 @@ impl Session<'_> {
         if wrote {
             let again = self.recover(disk)?;
             opens = again.ending == Ending::Success;
-            examination.hung |= again.ending.is_hang();
+            examination.hung |= again.ending.is_costly();
             let outcome = if opens { "found another state" } else { again.ending.describe() };
             let message = format!("recovery changed the tree, and a second one {outcome}");
             if !opens || !self.state(disk, again.seen)?.is_same(&state, self.mode()) {

@@ -68,7 +68,7 @@ impl Session<'_> {
                 }
                 let recording =
                     self.subject.mount(repeated.start)?.record(repeated.phase, Injector::new(*injection))?;
-                hangs.fetch_add(usize::from(is_stuck(&recording)), Ordering::Relaxed);
+                hangs.fetch_add(usize::from(is_costly(&recording)), Ordering::Relaxed);
                 Ok(Some((recording, *injection)))
             })?;
             let mut candidates = Vec::new();
@@ -113,10 +113,14 @@ impl Session<'_> {
         }
         let trace = Arc::new(std::mem::take(&mut recording.trace));
         let witness = (repeated.witnessing)(&trace, &recording, injection);
+        tally.hangs += usize::from(is_costly(&recording));
         if let Some(violation) = misbehaviour(repeated.phase, &recording) {
-            tally.hangs += usize::from(is_stuck(&recording));
             let ending = witness(Cut::Reads(trace.events.len()));
             tally.misbehaved(&violation, trace.end().hash(), &ending, &recording.ran.output);
+        } else if recording.ran.ending == Ending::Aborted && tally.hangs >= HANGS_THAT_END_A_FAULT {
+            // A workload's abort is no finding, so a search that it cuts short would otherwise pass.
+            let message = "the workload kept aborting, and in memory what it wrote before an abort is not judged";
+            tally.give_up(Reason::new("workload-aborts", message, "return the error, or use a scenario over a path"));
         }
         let trees = self.trees_to_judge(tally.fault, &trace);
         trees.into_iter().map(|(tree, cut)| Candidate { tree, witnesses: vec![witness(cut)] }).collect()
@@ -148,13 +152,19 @@ fn is_stuck(recording: &Recording) -> bool {
     recording.ran.ending.is_hang() || recording.injector.is_stuck()
 }
 
+fn is_costly(recording: &Recording) -> bool {
+    recording.ran.ending.is_costly() || recording.injector.is_stuck()
+}
+
 /// A program that is given an error may fail, and a workload may do so in any way, but it has to end.
 pub(crate) fn misbehaviour(phase: Phase, recording: &Recording) -> Option<Violation> {
     let who = if phase == Phase::Workload { "the workload" } else { "recovery" };
     let after = recording.injector.hit().map_or(String::new(), |call| format!(" after a call on {} failed", call.path));
     let message = match &recording.ran.ending {
         _ if is_stuck(recording) => format!("{who} is stuck, retrying or waiting{after}"),
-        Ending::Crashed(how) if phase != Phase::Workload => format!("recovery {how}{after}"),
+        crash @ (Ending::Crashed(_) | Ending::Aborted) if phase != Phase::Workload => {
+            format!("recovery {}{after}", crash.describe())
+        }
         _ => return None,
     };
     Some(Violation::new(judge::RECOVERY, message))

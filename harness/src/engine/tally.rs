@@ -12,7 +12,7 @@ use super::{Found, Job, Witness};
 use crate::judge::Violation;
 use crate::settings::Fault;
 
-/// Each hang costs a whole timeout, and the first is already a finding.
+/// Each hang costs a whole timeout. An abort in memory counts as one, since it starts the work again.
 pub(super) const HANGS_THAT_END_A_FAULT: usize = 3;
 
 pub(super) struct Tally {

@@ -6,10 +6,11 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
+use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,13 @@ use crate::error::{Error, Result};
 const POLL: Duration = Duration::from_millis(20);
 /// As much as a program's main thread has.
 const STACK_BYTES: usize = 8 << 20;
+
+/// What the process did on `SIGABRT` before the guard took that signal.
+static EARLIER_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
+
+type Handler = extern "C" fn(i32);
+/// A handler that was installed with `SA_SIGINFO`.
+type InfoHandler = extern "C" fn(i32, *mut libc::siginfo_t, *mut c_void);
 
 thread_local! {
     /// Set while this thread is in a user's closure. Signal handlers read it, so it has no destructor.
@@ -110,7 +118,7 @@ pub(crate) fn supervise<T: Send + 'static>(
                 last = (call, Instant::now());
             } else if let Some(key) = call.1 {
                 if guard.aborted.load(Ordering::Relaxed) {
-                    break (key, Ending::Crashed("aborted".to_owned()));
+                    break (key, Ending::Aborted);
                 } else if last.1.elapsed() >= timeout {
                     break (key, Ending::Hung);
                 } else if let Err(interrupted) = crate::interrupt::check() {
@@ -132,29 +140,50 @@ fn install_hooks() {
         (false, Some(place)) => PANIC_PLACE.set(format!(" at {}:{}", place.file(), place.line())),
         (false, None) => {}
     }));
-    // SAFETY: both handlers only read a thread-local with no destructor and make async-signal-safe calls.
+    // SAFETY: both handlers only read atomics and a thread-local with no destructor, and make async-signal-safe calls.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        action.sa_sigaction = on_abort as extern "C" fn(i32) as usize;
+        libc::sigaction(libc::SIGABRT, std::ptr::null(), &mut action);
+        _ = EARLIER_ACTION.set(action);
+        // The earlier handler runs inside this one, so its mask and the flags that shape its run are kept.
+        action.sa_flags &= libc::SA_NODEFER | libc::SA_RESTART;
         // A stack overflow aborts from the alternate stack.
-        action.sa_flags = libc::SA_ONSTACK;
+        action.sa_flags |= libc::SA_ONSTACK | libc::SA_SIGINFO;
+        action.sa_sigaction = on_abort as InfoHandler as usize;
         libc::sigaction(libc::SIGABRT, &action, std::ptr::null_mut());
         libc::atexit(on_exit);
     }
 }
 
-/// Stops an aborting closure's thread for good. On any other thread the abort goes ahead.
-extern "C" fn on_abort(signal: i32) {
+/// Stops an aborting closure's thread for good. Anywhere else the signal does what it would without the guard.
+extern "C" fn on_abort(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the pointer is set only for the length of `Guard::call`, which this thread is in and never leaves.
+    let Some(aborted) = (unsafe { ABORTED.get().as_ref() }) else { return pass_on(signal, info, context) };
+    aborted.store(true, Ordering::Relaxed);
+    loop {
+        // SAFETY: it takes no arguments and is async-signal-safe.
+        unsafe { libc::pause() };
+    }
+}
+
+/// Takes the action that was there before the guard's.
+fn pass_on(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) {
+    static WAS_PASSED_ON: AtomicBool = AtomicBool::new(false);
+    let (handler, flags) = EARLIER_ACTION.get().map_or((libc::SIG_DFL, 0), |it| (it.sa_sigaction, it.sa_flags));
+    // A handler that asked to run once may raise the signal again, to end the process.
+    let is_spent = flags & libc::SA_RESETHAND != 0 && WAS_PASSED_ON.swap(true, Ordering::Relaxed);
+    // SAFETY: any value but these two is a function of the type that its flags say, and gets what the kernel gave.
     unsafe {
-        let Some(aborted) = ABORTED.get().as_ref() else {
+        if handler == libc::SIG_IGN {
+            return;
+        }
+        if handler == libc::SIG_DFL || is_spent {
             libc::signal(signal, libc::SIG_DFL);
             libc::raise(signal);
-            return;
-        };
-        aborted.store(true, Ordering::Relaxed);
-        loop {
-            libc::pause();
+        } else if flags & libc::SA_SIGINFO != 0 {
+            std::mem::transmute::<usize, InfoHandler>(handler)(signal, info, context);
+        } else {
+            std::mem::transmute::<usize, Handler>(handler)(signal);
         }
     }
 }

@@ -39,13 +39,15 @@ pub(crate) enum Ending {
     Success,
     /// It gave up cleanly, as the text says.
     Refused(String),
-    /// It panicked, aborted or was ended by a signal, as the text says.
+    /// It panicked or was ended by a signal, as the text says.
     Crashed(String),
     Hung,
     /// The injector ended it.
     Killed,
     /// Its server did not get ready in time.
     NeverReady,
+    /// It aborted in this process, which is a crash too.
+    Aborted,
 }
 
 impl Ending {
@@ -57,12 +59,19 @@ impl Ending {
             Self::Hung => "hung",
             Self::Killed => "was killed",
             Self::NeverReady => "did not run: the server refused to start, or never got ready",
+            Self::Aborted => "aborted",
         }
     }
 
     /// Whether it took all the time that it was given.
     pub(crate) fn is_hang(&self) -> bool {
         matches!(self, Self::Hung | Self::NeverReady)
+    }
+
+    /// Whether a search can afford only a few such endings. A hang takes a whole timeout, and an abort leaks a thread
+    /// and starts the work again.
+    pub(crate) fn is_costly(&self) -> bool {
+        self.is_hang() || *self == Self::Aborted
     }
 }
 

@@ -1,5 +1,6 @@
 //! The harness as its users meet it.
 
+mod aborts;
 mod check;
 mod classes;
 mod diagnosis;

@@ -20,38 +20,48 @@
 //!
 //! [`scenario()`] takes code that works on a path, and [`fs_scenario`] code written against [`faultfs::Fs`], which
 //! runs in memory. [`main`] gives a [`Suite`] of scenarios the whole command line.
+//!
+//! # Features
+//!
+//! All are on by default. With none, scenarios over `Fs` still run.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `process` | real processes on real directories, on Linux: [`scenario()`] and [`Fault::Sigkill`] |
+//! | `cli` | [`main`] and the `lastwrite` command, with scenario files, pages and sign-off. It turns on `process` |
+//! | `proptest` | [`Builder::workload_with`] |
+//! | `tokio` | async closures, such as [`Builder::async_workload`] |
 
-mod case;
+// The shared code has parts that only one feature calls. The default build checks that each is used.
+#![cfg_attr(not(all(feature = "cli", feature = "proptest", feature = "tokio")), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "cli")]
 mod cli;
-mod diagnose;
-mod engine;
-mod error;
-mod finding;
-mod interrupt;
+mod evidence;
+mod explain;
+mod explore;
 mod judge;
-mod observation;
-mod places;
-mod regressions;
-mod replay;
-mod rust;
+mod plan;
+mod record;
+mod recover;
+mod report;
+mod run;
 mod scenario;
-mod scenario_file;
-mod seed;
-mod settings;
-mod story;
+mod states;
 mod subject;
-mod values;
+mod support;
+mod testing;
 
+#[cfg(feature = "cli")]
 pub use cli::main;
-pub use error::Error;
-pub use observation::Observation;
-pub use places::each_in_one_place;
-pub use rust::{
-    AnyResult, Builder, Operation, Ops, Outcome, Restart, Storage, done, fs_scenario, scenario, wall_clock,
+#[cfg(feature = "proptest")]
+pub use proptest;
+pub use scenario::{
+    AnyResult, Builder, Fault, Judge, Observation, Operation, Ops, Outcome, Restart, Rpo, Scenario, Storage, Suite,
+    done, each_in_one_place, fs_scenario, scenario, wall_clock,
 };
-pub use scenario::{Scenario, Suite};
-pub use settings::{Fault, Judge, Rpo};
-pub use {faultfs, lastwrite_reports as reports, proptest};
+pub use support::Error;
+pub use {faultfs, lastwrite_reports as reports};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/first-test.md")]

@@ -3,17 +3,17 @@
 use clap::Args;
 use lastwrite_reports::Verdict;
 
+use super::commands::CommandOptions;
 use super::options::Options;
 use super::session;
 use super::spread::SpreadOptions;
-use super::subject::Subject;
-use crate::error::Result;
 use crate::scenario::Suite;
+use crate::support::Result;
 
 #[derive(Args)]
 pub(super) struct Check {
     #[command(flatten)]
-    subject: Subject,
+    subject: CommandOptions,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]

@@ -8,8 +8,8 @@ use lastwrite_reports::Verdict;
 use lastwrite_reports::text::visible;
 
 use super::print;
-use crate::case::quote;
-use crate::error::{Error, Result};
+use crate::support::text::quote;
+use crate::support::{Result, RunError};
 
 #[derive(Args)]
 pub(super) struct Init {
@@ -22,13 +22,13 @@ impl Init {
     pub(super) fn run(self) -> Result<Verdict> {
         let path = &self.file;
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-            return Err(Error::Usage(format!("`run` would not take {path:?} for a file; end its name in .toml")));
+            return Err(RunError::Invalid(format!("`run` would not take {path:?} for a file; end its name in .toml")));
         }
         let mut file = std::fs::File::create_new(path).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => Error::Usage(format!("{path:?} exists already; give another name")),
-            _ => Error::cannot(format_args!("create {path:?}"))(error),
+            ErrorKind::AlreadyExists => RunError::Invalid(format!("{path:?} exists already; give another name")),
+            _ => RunError::cannot(format_args!("create {path:?}"))(error),
         })?;
-        file.write_all(include_bytes!("init.toml")).map_err(Error::cannot(format_args!("write {path:?}")))?;
+        file.write_all(include_bytes!("init.toml")).map_err(RunError::cannot(format_args!("write {path:?}")))?;
         let name = visible(&quote(&path.to_string_lossy()));
         print::out(&format!("wrote {name}; try it with: {} run {name}\n", visible(&super::program_name())));
         Ok(Verdict::Pass)

@@ -6,8 +6,8 @@ use lastwrite_reports::text::visible;
 
 use super::print;
 use super::select::Selection;
-use crate::error::Result;
 use crate::scenario::{Body, Suite};
+use crate::support::Result;
 
 #[derive(Args)]
 pub(super) struct List {

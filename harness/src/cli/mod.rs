@@ -1,33 +1,35 @@
 //! The command line. Its names and exit statuses are fixed, because scripts depend on them.
 
 mod check;
+mod commands;
 mod completions;
 mod init;
 mod list;
 mod options;
 mod paths;
-pub(crate) mod print;
+mod print;
 mod progress;
 mod provenance;
 mod replay;
 mod report;
 mod run;
+mod scenario_file;
 mod select;
 mod server;
 mod session;
 mod spread;
 mod states;
-mod subject;
+mod values;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use lastwrite_reports::Verdict;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::error::{Error, Result};
 use crate::scenario::Suite;
-use crate::{engine, interrupt};
+use crate::support::{Error, Result, RunError, cancel};
 
 const PASS: u8 = 0;
 const VIOLATION: u8 = 1;
@@ -61,7 +63,7 @@ enum Command {
     /// Run scenario files and built-in scenarios
     #[command(after_help = "Examples:\n  lastwrite run save.toml\n  \
         lastwrite run scenarios/ --profile nightly --partition 2/8 --output shards/2")]
-    Run(run::Run),
+    Run(run::RunArguments),
     /// List the scenarios that `run` would run
     #[command(after_help = "Example:\n  lastwrite list scenarios/")]
     List(list::List),
@@ -97,9 +99,9 @@ enum Command {
 /// }
 /// ```
 pub fn main(suite: Suite) -> ExitCode {
-    engine::serve_if_asked(&suite);
     ExitCode::from(status(|| {
-        interrupt::listen()?;
+        crate::subject::process::serve_suite(&suite)?;
+        listen_for_interrupts()?;
         match Arguments::try_parse() {
             Ok(arguments) => dispatch(arguments.command, &suite).map(verdict_status),
             Err(refusal) => {
@@ -108,6 +110,14 @@ pub fn main(suite: Suite) -> ExitCode {
             }
         }
     }))
+}
+
+/// Takes over the signals that ask a program to stop. Only the command line does so: a test's signals are its own.
+fn listen_for_interrupts() -> Result<()> {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, cancel::flag()).map_err(RunError::cannot("handle Ctrl-C"))?;
+    }
+    Ok(())
 }
 
 fn dispatch(command: Command, suite: &Suite) -> Result<Verdict> {
@@ -138,10 +148,10 @@ fn verdict_status(verdict: Verdict) -> u8 {
 }
 
 fn status(work: impl FnOnce() -> Result<u8>) -> u8 {
-    let panicked = |_| Err(Error::Bug("it panicked; please report the message above".into()));
+    let panicked = |_| Err(RunError::Bug("it panicked; please report the message above".into()));
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked).unwrap_or_else(|error| {
         print::error(&error);
-        match error {
+        match error.into() {
             Error::Usage(_) => BAD_USAGE,
             Error::Interrupted => INCONCLUSIVE,
             Error::Bug(_) => BUG,
@@ -162,7 +172,7 @@ mod tests {
     fn exit_statuses_are_fixed() {
         let verdicts = [Verdict::Pass, Verdict::NotApplicable, Verdict::Fail, Verdict::Inconclusive];
         assert_eq!(verdicts.map(verdict_status), [0, 0, 1, 3]);
-        assert_eq!(status(|| Err(Error::Interrupted)), 3);
+        assert_eq!(status(|| Err(RunError::Interrupted)), 3);
         assert_eq!(status(|| panic!("on purpose")), 70);
     }
 }

@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::engine::Plan;
-use crate::regressions::Regressions;
-use crate::seed;
-use crate::settings::{Fault, Judge, Rpo, Settings};
-use crate::values::{self, Parsed};
+use crate::cli::values::{self, Parsed};
+use crate::run::{Regressions, RunOptions, Spread};
+use crate::scenario::{Fault, Judge, Rpo, Settings, seed};
 
 pub(super) const DEFAULT_OUTPUT: &str = "target/lastwrite";
 const MOST_JOBS: u64 = 1024;
@@ -69,7 +67,7 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub(super) fn plan(self) -> Plan {
+    pub(super) fn plan(self) -> RunOptions {
         let overrides = Settings {
             faults: Some(values::distinct(&self.fault)).filter(|faults| !faults.is_empty()),
             judge: self.judge,
@@ -88,8 +86,8 @@ impl Options {
             ..Settings::default()
         };
         let jobs = self.jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-        Plan {
-            spread: crate::engine::Spread::default(),
+        RunOptions {
+            spread: Spread::default(),
             overrides,
             jobs,
             regressions: Regressions::of_command_line(),

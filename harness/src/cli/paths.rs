@@ -4,11 +4,12 @@ use std::path::{Component, Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::error::{Error, Result};
 use crate::scenario::{Body, Scenario};
+use crate::support::{Result, RunError};
 
 pub(super) fn check_output(output: &Path, scenarios: &[Scenario]) -> Result<()> {
-    let unusable = |why: String| Error::Usage(format!("cannot write to {output:?}: {why}; choose another --output"));
+    let unusable =
+        |why: String| RunError::Invalid(format!("cannot write to {output:?}: {why}; choose another --output"));
     let resolved = resolve(output).map_err(|error| unusable(error.to_string()))?;
     let scratch = lastwrite_recorder::scratch_parent().canonicalize().unwrap_or_default();
     for scenario in scenarios {
@@ -16,10 +17,12 @@ pub(super) fn check_output(output: &Path, scenarios: &[Scenario]) -> Result<()> 
         let Some(from) = &commands.from else { continue };
         let inside = format!("is inside the starting directory {from:?}, which is never changed");
         if resolved.starts_with(from) {
-            return Err(Error::Usage(format!("the output directory {output:?} {inside}; choose another --output")));
+            return Err(RunError::Invalid(format!(
+                "the output directory {output:?} {inside}; choose another --output"
+            )));
         }
         if scratch.starts_with(from) {
-            return Err(Error::Usage(format!(
+            return Err(RunError::Invalid(format!(
                 "the scratch place {scratch:?} {inside}; set LASTWRITE_SCRATCH to another"
             )));
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use anstyle::AnsiColor;
 use lastwrite_reports::text::visible;
 
-use crate::error::Error;
+use crate::support::RunError;
 
 /// Results, on standard output.
 pub(crate) fn out(text: &str) {
@@ -19,7 +19,7 @@ pub(crate) fn note(line: &str) {
 }
 
 /// An error's text can quote what a program printed.
-pub(super) fn error(error: &Error) {
+pub(super) fn error(error: &RunError) {
     let style = AnsiColor::Red.on_default().bold();
     let lines: Vec<_> = error.to_string().lines().map(|line| visible(&line.replace('\t', "    "))).collect();
     let _ = anstream::stderr().write_all(format!("{style}error:{style:#} {}\n", lines.join("\n")).as_bytes());

@@ -8,8 +8,7 @@ use lastwrite_reports::ScenarioReport;
 use lastwrite_reports::text::{count, visible};
 
 use super::print;
-use crate::engine::Progress;
-use crate::settings::Fault;
+use crate::support::Progress;
 
 const BAR_EVERY_MS: u64 = 100;
 const LINE_EVERY_MS: u64 = 10_000;
@@ -51,11 +50,11 @@ impl Progress for Meter {
     }
 
     /// In memory a state takes microseconds, so this takes no lock until something is due.
-    fn state(&self, scenario: &str, fault: Fault) {
+    fn state(&self, scenario: &str, fault: &str) {
         let states = self.states.fetch_add(1, Relaxed) + 1;
         let now_ms = self.started.elapsed().as_millis() as u64;
         if self.due_ms.fetch_update(Relaxed, Relaxed, |due| (now_ms >= due).then_some(now_ms + self.every_ms)).is_ok() {
-            let message = format!("{} judged, now {scenario} under {}", count(states, "state"), fault.name());
+            let message = format!("{} judged, now {scenario} under {fault}", count(states, "state"));
             if self.bar.is_hidden() { print::note(&message) } else { self.bar.set_message(visible(&message)) }
         }
     }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use lastwrite_reports::{Commit, Provenance, sha256};
 
-use crate::error::{Error, Result};
+use crate::support::{Result, RunError};
 
 /// For a container that has the binary but no checkout.
 const COMMIT_VARIABLE: &str = "LASTWRITE_COMMIT";
@@ -27,7 +27,8 @@ impl Started {
         if made.commit.is_some() {
             made.dirty = git(&["status", "--porcelain", "--untracked-files=no"]).map(|changes| !changes.is_empty());
         } else if let Some(given) = std::env::var(COMMIT_VARIABLE).ok().filter(|given| !given.is_empty()) {
-            let commit = Commit::try_from(given).map_err(|why| Error::Usage(format!("{COMMIT_VARIABLE}: {why}")))?;
+            let commit =
+                Commit::try_from(given).map_err(|why| RunError::Invalid(format!("{COMMIT_VARIABLE}: {why}")))?;
             made.commit = Some(commit.into());
         }
         if let Ok(system) = nix::sys::utsname::uname() {

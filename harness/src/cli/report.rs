@@ -8,7 +8,7 @@ use clap::Subcommand;
 use lastwrite_reports::{Commit, Diff, Policy, Report, Signoff, Verdict, text};
 
 use super::{paths, print};
-use crate::error::{Error, Result};
+use crate::support::{Result, RunError};
 
 #[derive(Subcommand)]
 pub(super) enum ReportCommand {
@@ -62,24 +62,24 @@ impl ReportCommand {
         match self {
             Self::Merge { output, shards } => {
                 paths::check_output(&output, &[])?;
-                publish(&lastwrite_reports::merge(&shards, &output).map_err(usage)?, &output)
+                publish(&lastwrite_reports::merge(&shards, &output).map_err(refused)?, &output)
             }
             Self::Diff { old, new, strict, json } => {
-                let diff = Diff::between(&Report::read(old).map_err(usage)?, &Report::read(new).map_err(usage)?);
+                let diff = Diff::between(&Report::read(old).map_err(refused)?, &Report::read(new).map_err(refused)?);
                 print::out(&if json {
-                    serde_json::to_string_pretty(&diff).map_err(usage)? + "\n"
+                    serde_json::to_string_pretty(&diff).map_err(refused)? + "\n"
                 } else {
                     diff.text()
                 });
                 Ok(if diff.new.is_empty() && !(strict && diff.has_slipped()) { Verdict::Pass } else { Verdict::Fail })
             }
             Self::Signoff { dir, policy, commit, page } => {
-                let mut policy = policy.as_deref().map(Policy::read).transpose().map_err(usage)?.unwrap_or_default();
+                let mut policy = policy.as_deref().map(Policy::read).transpose().map_err(refused)?.unwrap_or_default();
                 commit.into_iter().for_each(|commit| policy.require_commit(commit));
-                let signoff = Signoff::decide(&dir, &policy, SystemTime::now()).map_err(usage)?;
+                let signoff = Signoff::decide(&dir, &policy, SystemTime::now()).map_err(refused)?;
                 let written = signoff.write(page.as_deref());
                 print::out(&signoff.text());
-                let path = written.map_err(|error| usage(format!("{error}; choose another --page")))?;
+                let path = written.map_err(|error| RunError::Invalid(format!("{error}; choose another --page")))?;
                 print::out(&format!("page: {}\n", text::visible(&path.to_string_lossy())));
                 Ok(signoff.verdict())
             }
@@ -103,7 +103,7 @@ pub(super) fn publish(report: &Report, output: &Path) -> Result<Verdict> {
     }
     report.scenarios.iter().for_each(|scenario| print::out(&(text::scenario(scenario) + "\n")));
     print::out(&text::summary(report));
-    let path = written.map_err(|error| usage(format!("{error}; choose another --output")))?;
+    let path = written.map_err(|error| RunError::Invalid(format!("{error}; choose another --output")))?;
     print::out(&format!("report: {}\n", text::visible(&path.to_string_lossy())));
     Ok(report.verdict)
 }
@@ -113,6 +113,6 @@ fn page(text: &str) -> std::result::Result<PathBuf, &'static str> {
     if text.ends_with(".html") { Ok(text.into()) } else { Err("name a file that ends in .html") }
 }
 
-fn usage(error: impl std::fmt::Display) -> Error {
-    Error::Usage(error.to_string())
+fn refused(error: impl std::error::Error + Send + Sync + 'static) -> RunError {
+    RunError::Report(Box::new(error))
 }

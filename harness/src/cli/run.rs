@@ -7,11 +7,11 @@ use super::options::Options;
 use super::select::Selection;
 use super::session;
 use super::spread::SpreadOptions;
-use crate::error::Result;
 use crate::scenario::Suite;
+use crate::support::Result;
 
 #[derive(Args)]
-pub(super) struct Run {
+pub(super) struct RunArguments {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -20,7 +20,7 @@ pub(super) struct Run {
     spread: SpreadOptions,
 }
 
-impl Run {
+impl RunArguments {
     pub(super) fn run(self, suite: &Suite) -> Result<Verdict> {
         let (scenarios, unmatched) = self.selection.scenarios(suite)?;
         session::run(scenarios, suite, unmatched, self.options.plan(), &self.spread)

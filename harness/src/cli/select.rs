@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use lastwrite_reports::Reason;
 
-use crate::error::{Error, Result};
+use super::scenario_file;
 use crate::scenario::{Scenario, Suite};
-use crate::scenario_file;
+use crate::support::{Result, RunError};
 
 #[derive(Args)]
 pub(super) struct Selection {
@@ -31,7 +31,7 @@ impl Selection {
             let files = files(argument)?;
             for file in &files {
                 let scenario = scenario_file::load(file)?;
-                if files_read.insert(file.canonicalize().map_err(Error::cannot(format_args!("open {file:?}")))?) {
+                if files_read.insert(file.canonicalize().map_err(RunError::cannot(format_args!("open {file:?}")))?) {
                     chosen.add(scenario, format!("{file:?}"))?;
                 }
             }
@@ -60,7 +60,9 @@ impl Chosen {
     fn add(&mut self, scenario: Scenario, origin: String) -> Result<()> {
         let name = &scenario.name;
         if let Some(first) = self.origins.get(name) {
-            return Err(Error::Usage(format!("{first} and {origin} are both named {name:?}; give one another name")));
+            return Err(RunError::Invalid(format!(
+                "{first} and {origin} are both named {name:?}; give one another name"
+            )));
         }
         self.origins.insert(name.clone(), origin);
         self.scenarios.push(scenario);
@@ -75,7 +77,7 @@ fn files(argument: &Path) -> Result<Vec<PathBuf>> {
         return Ok(is_toml(argument).then(|| argument.to_owned()).into_iter().collect());
     }
     let list = || argument.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
-    let mut files = list().map_err(Error::cannot(format_args!("list {argument:?}")))?;
+    let mut files = list().map_err(RunError::cannot(format_args!("list {argument:?}")))?;
     files.retain(|file| {
         let name = file.file_name().unwrap_or_default().as_encoded_bytes();
         is_toml(file) && !name.starts_with(b".") && name != b"Cargo.toml" && !file.is_dir()

@@ -2,11 +2,11 @@
 
 use clap::Args;
 
+use crate::cli::values::{self, Parsed};
 use crate::scenario::Commands;
-use crate::values::{self, Parsed};
 
 #[derive(Args)]
-pub(super) struct Server {
+pub(super) struct ServerOptions {
     /// A shell command that runs a server on the simulated disk. The workload, recovery and resume are its clients
     #[arg(long, value_name = "CMD", value_parser = values::command)]
     server: Option<String>,
@@ -24,7 +24,7 @@ pub(super) struct Server {
     relocatable: bool,
 }
 
-impl Server {
+impl ServerOptions {
     /// Commands with only these options set.
     pub(super) fn commands(self) -> Commands {
         let Self { server, ready, user, needs, relocatable } = self;

@@ -8,18 +8,17 @@ use super::progress::Meter;
 use super::provenance::Started;
 use super::spread::SpreadOptions;
 use super::{paths, report};
-use crate::engine::{self, Plan};
-use crate::error::{Error, Result};
-use crate::scenario::{Body, Scenario, Suite};
-use crate::settings::{Judge, Settings};
-use crate::values;
+use crate::cli::values;
+use crate::run::{RunOptions, in_words};
+use crate::scenario::{Body, Host, Judge, Scenario, Settings, Suite};
+use crate::support::{Result, RunError};
 
 /// `reasons` are those for which the run is inconclusive already.
 pub(super) fn run(
     mut scenarios: Vec<Scenario>,
     suite: &Suite,
     mut reasons: Vec<Reason>,
-    mut plan: Plan,
+    mut plan: RunOptions,
     spread: &SpreadOptions,
 ) -> Result<Verdict> {
     let profile = spread.apply(&mut plan, &mut scenarios);
@@ -27,11 +26,14 @@ pub(super) fn run(
     check_overrides(scenarios, &plan.overrides)?;
     paths::check_output(&plan.output, scenarios)?;
     let started = Started::now()?;
-    let ran =
-        if scenarios.is_empty() { Ok(Vec::new()) } else { engine::run(scenarios, plan, &Meter::new(scenarios.len())) };
+    let ran = if scenarios.is_empty() {
+        Ok(Vec::new())
+    } else {
+        crate::run::scenarios(&Host::Binary, scenarios, plan, &Meter::new(scenarios.len()))
+    };
     let mut reports = match ran {
-        Err(Error::Interrupted) => {
-            reasons.push(Reason::new("interrupted", Error::Interrupted.to_string(), "run it again, to its end"));
+        Err(RunError::Interrupted) => {
+            reasons.push(Reason::new("interrupted", RunError::Interrupted.to_string(), "run it again, to its end"));
             Vec::new()
         }
         ran => ran?,
@@ -50,9 +52,14 @@ pub(super) fn run(
     report::publish(&report, &plan.output)
 }
 
-fn whole_plan(scenarios: &[Scenario], suite: &Suite, plan: &Plan, profile: Option<&str>) -> lastwrite_reports::Plan {
+fn whole_plan(
+    scenarios: &[Scenario],
+    suite: &Suite,
+    plan: &RunOptions,
+    profile: Option<&str>,
+) -> lastwrite_reports::Plan {
     let mut whole = lastwrite_reports::Plan::default();
-    whole.options = engine::in_words(&plan.overrides);
+    whole.options = in_words(&plan.overrides);
     whole.options.extend(plan.spread.seeds.map(|seeds| ("seeds".to_owned(), seeds.to_string())));
     whole.options.extend(profile.map(|name| ("profile".to_owned(), name.to_owned())));
     whole.scenarios =
@@ -66,12 +73,12 @@ fn check_overrides(scenarios: &[Scenario], overrides: &Settings) -> Result<()> {
     let may_add_invariants = |scenario: &Scenario| !matches!(scenario.body, Body::Commands(_) | Body::NotApplicable(_));
     if !scenarios.iter().any(may_add_invariants) {
         for name in &overrides.allow {
-            values::invariant(name).map_err(|why| Error::Usage(format!("--allow: {why}")))?;
+            values::invariant(name).map_err(|why| RunError::Invalid(format!("--allow: {why}")))?;
         }
     }
     let cannot_recover = |scenario: &&Scenario| matches!(&scenario.body, Body::Commands(it) if it.recover.is_none());
     match (overrides.judge, scenarios.iter().find(cannot_recover)) {
-        (Some(mode), Some(scenario)) if mode != Judge::Files => Err(Error::Usage(format!(
+        (Some(mode), Some(scenario)) if mode != Judge::Files => Err(RunError::Invalid(format!(
             "--judge {} judges what recovery prints, and {:?} has no recovery; \
              add --recover CMD (`recover` in a scenario file), or use --judge files",
             mode.name(),

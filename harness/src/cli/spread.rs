@@ -3,11 +3,9 @@
 use clap::{Args, ValueEnum};
 use lastwrite_reports::MOST_SHARDS;
 
-use crate::engine::{self, Partition, Plan, Spread};
-use crate::scenario::{Body, Scenario};
-use crate::settings::Fault;
-use crate::subject::Phase;
-use crate::values::{self, Parsed};
+use crate::cli::values::{self, Parsed};
+use crate::run::{Partition, RunOptions, Spread};
+use crate::scenario::{Body, Fault, Phase, STATES_IN_MEMORY, STATES_ON_DISK, Scenario};
 
 const MOST_SEEDS: u64 = 10_000;
 const NIGHTLY_SEEDS: u32 = 8;
@@ -35,7 +33,7 @@ enum Profile {
 
 impl SpreadOptions {
     /// Puts these options into the plan and the scenarios. Returns the name of the profile.
-    pub(super) fn apply(&self, plan: &mut Plan, scenarios: &mut [Scenario]) -> Option<&'static str> {
+    pub(super) fn apply(&self, plan: &mut RunOptions, scenarios: &mut [Scenario]) -> Option<&'static str> {
         plan.spread = Spread { seeds: self.seeds, partition: self.partition };
         let Profile::Nightly = self.profile?;
         plan.spread.seeds.get_or_insert(NIGHTLY_SEEDS);
@@ -50,7 +48,7 @@ fn nightly(Scenario { settings, body, .. }: &mut Scenario) {
         Body::Rust(closures) => (closures.closure(Phase::Recover).is_some(), closures.over_fs),
         Body::NotApplicable(_) => return,
     };
-    let usual = if in_memory { engine::STATES_IN_MEMORY } else { engine::STATES_ON_DISK };
+    let usual = if in_memory { STATES_IN_MEMORY } else { STATES_ON_DISK };
     settings.max_states = Some(settings.max_states.unwrap_or(usual).saturating_mul(NIGHTLY_STATES_FACTOR));
     if recovers {
         settings.depth = Some(settings.depth().max(2));

@@ -4,12 +4,10 @@ use clap::{Arg, Args, ValueEnum};
 use lastwrite_reports::Verdict;
 use lastwrite_reports::text::{count, visible};
 
+use super::commands::CommandOptions;
 use super::options::Options;
-use super::subject::Subject;
 use super::{paths, print};
-use crate::engine;
-use crate::error::{Error, Result};
-use crate::settings::Fault;
+use crate::support::{Result, RunError};
 
 /// Accepted, so that a `check` line can be reused, but of no effect where nothing is judged.
 const JUDGING_ONLY: [&str; 12] = [
@@ -34,7 +32,7 @@ pub(super) struct States {
     #[arg(long, value_name = "WHEN", default_value = "any")]
     at: At,
     #[command(flatten)]
-    subject: Subject,
+    subject: CommandOptions,
     #[command(flatten)]
     options: Options,
 }
@@ -58,23 +56,27 @@ fn tailor(arg: Arg) -> Arg {
 
 impl States {
     pub(super) fn run(self) -> Result<Verdict> {
-        let [fault @ (Fault::Kill | Fault::Ext4 | Fault::Posix)] = self.options.fault[..] else {
-            return Err(Error::Usage("states takes one crash model; use --fault kill, ext4 or posix".into()));
+        let Some((fault, model)) = (match self.options.fault[..] {
+            [fault] => fault.model().map(|model| (fault, model)),
+            _ => None,
+        }) else {
+            return Err(RunError::Invalid("states takes one crash model; use --fault kill, ext4 or posix".into()));
         };
         let (mut scenario, plan) = (self.subject.scenario("states")?, self.options.plan());
         scenario.settings = plan.overrides.or(&scenario.settings);
         let output = &plan.output;
         paths::check_output(output, std::slice::from_ref(&scenario))?;
         if output.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(Error::Usage(format!("{output:?} is not empty; give --output a new or an empty directory")));
+            return Err(RunError::Invalid(format!(
+                "{output:?} is not empty; give --output a new or an empty directory"
+            )));
         }
 
-        let mut written = 0;
-        let all = engine::states(&scenario, fault, self.at == At::End, &mut |tree| {
-            written += 1;
-            Ok(lastwrite_recorder::write_tree(tree, &output.join(written.to_string()))?)
-        })?;
-        let (states, output) = (count(written, "state"), visible(&output.to_string_lossy()));
+        let (trees, all) = crate::run::crash_states(&scenario, model, self.at == At::End)?;
+        for (number, tree) in (1u64..).zip(&trees) {
+            crate::subject::process::write_tree(tree, &output.join(number.to_string()))?;
+        }
+        let (states, output) = (count(trees.len() as u64, "state"), visible(&output.to_string_lossy()));
         let coverage = if all { "exhaustive" } else { "only a sample (raise --max-states for more)" };
         let seed = scenario.settings.seed();
         print::out(&format!("{states} under {} written to {output}: {coverage}, seed {seed}\n", fault.name()));

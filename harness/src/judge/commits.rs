@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Hearing, Moment, ROLLBACK, State};
-use crate::settings::Judge;
+use super::Hearing;
+use crate::evidence::{Invariant, Moment, State};
+use crate::scenario::Judge;
 
 /// The state at the start, at each acknowledgement, and at the end. One that recovery could not open is `None`.
 #[derive(Default)]
@@ -67,7 +68,8 @@ impl Hearing<'_, '_> {
         if let (Some(shown), Some(last), Some(next)) = (self.moment.shown, &commits[last], &commits[next]) {
             let same = |ours: &State, theirs| ours.is_same(theirs, self.standard.mode);
             if same(shown, next) && same(self.state, last) && !same(last, next) && self.declared().is_none() {
-                self.ruling.broke(ROLLBACK, || "a change that an earlier recovery showed is gone".to_owned());
+                self.ruling
+                    .broke(Invariant::Rollback, || "a change that an earlier recovery showed is gone".to_owned());
             }
         }
     }

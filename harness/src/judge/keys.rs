@@ -1,13 +1,14 @@
 //! Judging `VALUE` lines: a value stands for the operation that wrote it and the earlier ones on its key.
 
-use super::{Hearing, Moment, Operation, ROLLBACK};
-use crate::settings::Rpo;
+use super::Hearing;
+use crate::evidence::{Invariant, Moment, Promise};
+use crate::scenario::Rpo;
 
 /// Where a key's value came from.
 #[derive(Clone, Copy)]
 enum Source<'a> {
     Start,
-    Write(&'a Operation),
+    Write(&'a Promise),
     Unknown,
 }
 
@@ -59,7 +60,9 @@ impl<'a> Hearing<'a, '_> {
             && let Source::Write(operation) = self.source(key, earlier)
             && Some(operation.start()) > ended
         {
-            self.ruling.broke(ROLLBACK, || format!("{}, which an earlier recovery showed, is gone", operation.name()));
+            self.ruling.broke(Invariant::Rollback, || {
+                format!("{}, which an earlier recovery showed, is gone", operation.name())
+            });
         }
     }
 
@@ -88,7 +91,9 @@ impl<'a> Hearing<'a, '_> {
         match value {
             _ if before_the_start => {}
             None if writes().any(|write| self.standard.rpo(write) == Some(Rpo::Ephemeral)) => {}
-            None => self.ruling.broke(ROLLBACK, || format!("the key {key}, which the starting tree had, is gone")),
+            None => self
+                .ruling
+                .broke(Invariant::Rollback, || format!("the key {key}, which the starting tree had, is gone")),
             // A rerun that went its own way may have written a value that it never got to announce.
             Some(_)
                 if history.has_diverged(point) && history.operations.iter().any(|other| self.is_unannounced(other)) => {
@@ -97,7 +102,7 @@ impl<'a> Hearing<'a, '_> {
         }
     }
 
-    fn is_unannounced(&self, operation: &Operation) -> bool {
+    fn is_unannounced(&self, operation: &Promise) -> bool {
         operation.acked.is_none() && self.may_have_begun(operation)
     }
 }

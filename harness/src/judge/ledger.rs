@@ -1,7 +1,8 @@
 //! Judging operation by operation, from what recovery says that it has.
 
-use super::{DUPLICATION, DURABILITY, EPHEMERAL, Hearing, Moment, Operation, PHANTOM, ROLLBACK, State};
-use crate::settings::Rpo;
+use super::Hearing;
+use crate::evidence::{Invariant, Moment, Promise, State};
+use crate::scenario::Rpo;
 
 impl<'a> Hearing<'a, '_> {
     pub(super) fn ledger(&mut self) {
@@ -17,17 +18,17 @@ impl<'a> Hearing<'a, '_> {
         self.duplicates();
         let seen = &self.state.seen;
         if let Some(id) = first.seen.have.iter().find(|id| !seen.has(id)) {
-            self.ruling.broke(ROLLBACK, || format!("operation {id}, which the first recovery had, is gone"));
+            self.ruling.broke(Invariant::Rollback, || format!("operation {id}, which the first recovery had, is gone"));
         }
-        let kept = |operation: &&Operation| self.standard.end.seen.has(&operation.id);
+        let kept = |operation: &&Promise| self.standard.end.seen.has(&operation.id);
         if let Some(lost) = self.moment.history.acknowledged().filter(kept).find(|operation| !seen.has(&operation.id)) {
-            self.ruling.broke(DURABILITY, || format!("{} was acknowledged, then lost", lost.name()));
+            self.ruling.broke(Invariant::Durability, || format!("{} was acknowledged, then lost", lost.name()));
         }
     }
 
     fn duplicates(&mut self) {
         if let Some(pair) = self.state.seen.have.windows(2).find(|pair| pair[0] == pair[1]) {
-            self.ruling.broke(DUPLICATION, || format!("operation {} was applied twice", pair[0]));
+            self.ruling.broke(Invariant::Duplication, || format!("operation {} was applied twice", pair[0]));
         }
     }
 
@@ -38,7 +39,7 @@ impl<'a> Hearing<'a, '_> {
                 Some(operation) => self.present(operation),
                 // Damage can bring back anything that the starting tree's backups hold.
                 None if history.uses_begin && self.declared().is_none() => {
-                    self.ruling.broke(PHANTOM, || format!("operation {id} is present, but was never begun"));
+                    self.ruling.broke(Invariant::Phantom, || format!("operation {id} is present, but was never begun"));
                 }
                 None => {}
             }
@@ -46,17 +47,17 @@ impl<'a> Hearing<'a, '_> {
     }
 
     /// Rules on an operation of this run whose effect is there.
-    pub(super) fn present(&mut self, operation: &'a Operation) {
+    pub(super) fn present(&mut self, operation: &'a Promise) {
         if let Some(why) = self.why_impossible(operation) {
-            self.ruling.broke(PHANTOM, || format!("{} is present, but {why}", operation.name()));
+            self.ruling.broke(Invariant::Phantom, || format!("{} is present, but {why}", operation.name()));
         } else if self.standard.rpo(operation) == Some(Rpo::Ephemeral) {
             self.ruling.survivors.push(operation);
-            self.ruling.broke(EPHEMERAL, || format!("{} is ephemeral, but survived", operation.name()));
+            self.ruling.broke(Invariant::Ephemeral, || format!("{} is ephemeral, but survived", operation.name()));
         }
     }
 
     /// Why an operation cannot have taken effect by the crash, if it cannot.
-    pub(super) fn why_impossible(&self, operation: &Operation) -> Option<&'static str> {
+    pub(super) fn why_impossible(&self, operation: &Promise) -> Option<&'static str> {
         let point = self.moment.point;
         let before = |places: &[usize]| places.partition_point(|place| *place < point);
         let (begins, rejects) = (before(&operation.begins), before(&operation.rejects));
@@ -71,7 +72,7 @@ impl<'a> Hearing<'a, '_> {
             }
         } else {
             // With no `BEGIN`, an attempt that will end well may already be under way.
-            let ends_well = |operation: &Operation| operation.end() != usize::MAX;
+            let ends_well = |operation: &Promise| operation.end() != usize::MAX;
             let is_refused = rejects > 0 && !ends_well(operation) && !planned.is_some_and(ends_well);
             is_refused.then_some("was only ever rejected")
         }
@@ -84,17 +85,18 @@ impl<'a> Hearing<'a, '_> {
             if self.moment.history.find(boundary).is_none() {
                 if self.standard.start.seen.has(boundary) && !seen.has(boundary) {
                     let message = format!("recovery went back to operation {boundary}, which it does not have");
-                    self.ruling.broke(ROLLBACK, || message);
+                    self.ruling.broke(Invariant::Rollback, || message);
                 }
                 return;
             }
         }
         if let Some(id) = self.standard.start.seen.have.iter().find(|id| !seen.has(id)) {
-            self.ruling.broke(ROLLBACK, || format!("operation {id}, which the starting tree had, is gone"));
+            self.ruling.broke(Invariant::Rollback, || format!("operation {id}, which the starting tree had, is gone"));
         }
         let shown = self.moment.shown.filter(|_| self.declared().is_none());
         if let Some(id) = shown.and_then(|shown| shown.seen.have.iter().find(|id| !seen.has(id))) {
-            self.ruling.broke(ROLLBACK, || format!("operation {id}, which an earlier recovery showed, is gone"));
+            self.ruling
+                .broke(Invariant::Rollback, || format!("operation {id}, which an earlier recovery showed, is gone"));
         }
     }
 
@@ -138,7 +140,7 @@ impl<'a> Hearing<'a, '_> {
             return;
         }
         let commits = announced.iter().map(|index| &history.operations[*index]);
-        let newest = commits.filter(|commit| self.may_have_begun(commit)).map(Operation::end).max();
+        let newest = commits.filter(|commit| self.may_have_begun(commit)).map(Promise::end).max();
         if newest.is_none() && !is_start {
             return;
         }
@@ -154,13 +156,13 @@ impl<'a> Hearing<'a, '_> {
     }
 
     /// Whether an operation could have reached the disk by the crash.
-    pub(super) fn may_have_begun(&self, operation: &Operation) -> bool {
+    pub(super) fn may_have_begun(&self, operation: &Promise) -> bool {
         let is_near =
             !operation.begins.is_empty() || operation.end() == usize::MAX || operation.worked <= self.moment.point;
         self.why_impossible(operation).is_none() && (is_near || self.is_next_acknowledged(operation))
     }
 
-    fn is_next_acknowledged(&self, operation: &Operation) -> bool {
+    fn is_next_acknowledged(&self, operation: &Promise) -> bool {
         let history = self.moment.history;
         let next = history.next_acknowledged(self.moment.point);
         next.is_some_and(|next| next.worked >= operation.worked)
@@ -171,10 +173,10 @@ impl<'a> Hearing<'a, '_> {
         let Moment { history, point, .. } = self.moment;
         let before_the_start = self.declared().is_some_and(|id| history.find(id).is_none())
             && self.standard.start.seen.have.iter().any(|id| !self.state.seen.has(id));
-        let is_unsettled = |operation: &Operation| !operation.is_acked_by(point) || operation.hash.is_none();
-        let is_there = |operation: &Operation| self.state.seen.has(&operation.id) || self.state.seen.have.is_empty();
+        let is_unsettled = |operation: &Promise| !operation.is_acked_by(point) || operation.hash.is_none();
+        let is_there = |operation: &Promise| self.state.seen.has(&operation.id) || self.state.seen.have.is_empty();
         let unsettled =
-            |operation: &Operation| is_unsettled(operation) && is_there(operation) && self.may_have_begun(operation);
+            |operation: &Promise| is_unsettled(operation) && is_there(operation) && self.may_have_begun(operation);
         before_the_start || (history.has_diverged(point) && history.operations.iter().any(unsettled))
     }
 }

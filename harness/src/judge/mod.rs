@@ -2,83 +2,40 @@
 
 mod commits;
 mod files;
-mod history;
 mod keys;
 mod ledger;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use faultfs::Tree;
-use serde::{Deserialize, Serialize};
+use crate::evidence::{
+    Breach, Ending, Examination, History, Invariant, Loss, Moment, Promise, Recording, Ruling, State, Violation,
+    Witness,
+};
+use crate::scenario::{Job, Judge, Phase, Rpo, each_in_one_place};
 
 pub(crate) use commits::Commits;
-pub(crate) use files::differences;
-pub(crate) use history::{History, Operation};
 
-use crate::observation::Observation;
-use crate::settings::{Judge, Rpo};
-
-pub(crate) const RECOVERY: &str = "recovery";
-pub(crate) const DURABILITY: &str = "durability";
-pub(crate) const ROLLBACK: &str = "rollback";
-pub(crate) const DUPLICATION: &str = "duplication";
-pub(crate) const PHANTOM: &str = "phantom";
-pub(crate) const HASH: &str = "hash";
-pub(crate) const CONSERVATION: &str = "conservation";
-pub(crate) const PLACEMENT: &str = "placement";
-pub(crate) const EPHEMERAL: &str = "ephemeral";
-pub(crate) const IDEMPOTENCE: &str = "idempotence";
-/// A literal value that a Rust scenario expects.
-pub(crate) const EXPECTATION: &str = "expectation";
-
-const ITS_RPO: &str = "; its RPO is ";
-const AFTER_RESUME: &str = "after the resume, ";
-
-/// A broken invariant.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Violation {
-    pub(crate) invariant: String,
-    pub(crate) message: String,
+/// What a scenario asks of the judge.
+#[derive(Default)]
+pub(crate) struct Terms {
+    pub(crate) classes: BTreeMap<String, Rpo>,
+    /// Whether recovery promises to load something after damage.
+    repairs: bool,
+    /// Whether the scenario damages the disk before every restart.
+    always_damages: bool,
+    /// The scenario's own invariants that damage may break.
+    crash_invariants: Vec<Invariant>,
 }
 
-impl Violation {
-    pub(crate) fn new(invariant: &str, message: impl Into<String>) -> Self {
-        Self { invariant: invariant.to_owned(), message: message.into() }
-    }
-
-    /// Whether the loss is wrong only for its age.
-    pub(crate) fn is_overdue(&self) -> bool {
-        self.invariant == DURABILITY && self.message.contains(ITS_RPO)
-    }
-
-    pub(crate) fn is_after_resume(&self) -> bool {
-        self.message.starts_with(AFTER_RESUME)
-    }
-}
-
-/// A recovered state, as much of it as judging needs.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct State {
-    /// Less its text, for which `dump` stands.
-    pub(crate) seen: Observation,
-    pub(crate) dump: u128,
-    /// The tree after recovery, in `files` mode.
-    pub(crate) tree: Option<Tree>,
-}
-
-impl State {
-    pub(crate) fn new(seen: Observation, tree: Option<Tree>) -> Self {
-        Self { dump: seen.dump_digest(), seen: Observation { text: Vec::new(), ..seen }, tree }
-    }
-
-    /// Whether two recoveries found the same state. What they declare may differ.
-    pub(crate) fn is_same(&self, other: &Self, mode: Judge) -> bool {
-        match (mode, &self.tree, &other.tree) {
-            (Judge::Files, Some(tree), Some(other)) => differences(tree, other).is_empty(),
-            (Judge::Ledger, ..) => self.seen.marks_digest() == other.seen.marks_digest(),
-            _ => self.dump == other.dump,
+impl Terms {
+    pub(crate) fn of(job: &Job) -> Self {
+        let crash_invariants = job.closures().into_iter().flat_map(|closures| &closures.crash_invariants);
+        Self {
+            classes: job.settings.classes.clone(),
+            repairs: job.settings.repairs == Some(true),
+            always_damages: job.has(Phase::BeforeRestart),
+            crash_invariants: crash_invariants.map(|name| Invariant::named(name)).collect(),
         }
     }
 }
@@ -86,50 +43,12 @@ impl State {
 /// What the fault-free run showed to be right.
 pub(crate) struct Standard {
     pub(crate) mode: Judge,
-    pub(crate) classes: BTreeMap<String, Rpo>,
+    pub(crate) terms: Terms,
     pub(crate) start: State,
     pub(crate) end: State,
     /// Empty in a ledger that does not need them.
     pub(crate) commits: Commits,
     pub(crate) history: Arc<History>,
-}
-
-/// The circumstances of one restart.
-#[derive(Clone, Copy)]
-pub(crate) struct Moment<'a> {
-    /// The run that was crashed, and how many of its events had happened.
-    pub(crate) history: &'a History,
-    pub(crate) point: usize,
-    /// Whether files were damaged at rest, which lets recovery go back if it says so.
-    pub(crate) damaged: bool,
-    /// What an earlier recovery, which ran to its end, found.
-    pub(crate) shown: Option<&'a State>,
-}
-
-/// An acknowledged operation of a timed class that a state lacks.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Loss<'a> {
-    pub(crate) operation: &'a Operation,
-    /// `None` once the workload has ended by itself, after which nothing makes it durable.
-    pub(crate) age: Option<Duration>,
-}
-
-/// What one state means at one moment.
-#[derive(Debug, Default)]
-pub(crate) struct Ruling<'a> {
-    /// The first of each invariant.
-    pub(crate) violations: Vec<Violation>,
-    pub(crate) losses: Vec<Loss<'a>>,
-    /// Ephemeral operations that are there.
-    pub(crate) survivors: Vec<&'a Operation>,
-}
-
-impl Ruling<'_> {
-    fn broke(&mut self, invariant: &str, message: impl FnOnce() -> String) {
-        if self.violations.iter().all(|violation| violation.invariant != invariant) {
-            self.violations.push(Violation::new(invariant, message()));
-        }
-    }
 }
 
 /// One state before the judge.
@@ -141,7 +60,23 @@ struct Hearing<'a, 's> {
 }
 
 impl Standard {
-    pub(crate) fn judge<'a>(&'a self, state: &State, moment: Moment<'a>) -> Ruling<'a> {
+    /// What an examination means for one way in which its tree comes about.
+    pub(crate) fn rule<'a>(&'a self, examination: &Examination, witness: &'a Witness) -> Ruling<'a> {
+        let moment = witness.moment(self.terms.always_damages);
+        let mut ruling = examination.state.as_ref().map(|state| self.judge(state, moment)).unwrap_or_default();
+        let may_refuse = witness.is_corrupt() && !self.terms.repairs;
+        // What follows from a state that is already wrong is no second bug.
+        let is_wrong = !ruling.violations.is_empty();
+        let is_excused = |violation: &Violation| {
+            (moment.damaged && self.terms.crash_invariants.contains(&violation.invariant))
+                || (is_wrong && violation.breach == Breach::AfterResume)
+        };
+        let own = examination.violations.iter().chain(examination.refusal.iter().filter(|_| !may_refuse));
+        ruling.violations.extend(own.filter(|violation| !is_excused(violation)).cloned());
+        ruling
+    }
+
+    fn judge<'a>(&'a self, state: &State, moment: Moment<'a>) -> Ruling<'a> {
         let mut hearing = Hearing { standard: self, moment, state, ruling: Ruling::default() };
         hearing.totals();
         hearing.places();
@@ -162,10 +97,13 @@ impl Standard {
             hearing.resumed_ledger(first);
         }
         if hearing.ruling.violations.is_empty() && !state.is_same(&self.end, self.mode) {
-            hearing.ruling.broke(HASH, || "the state is not the one on which the uninterrupted run ends".to_owned());
+            hearing
+                .ruling
+                .broke(Invariant::Hash, || "the state is not the one on which the uninterrupted run ends".to_owned());
         }
-        let after =
-            |Violation { invariant, message }| Violation { invariant, message: format!("{AFTER_RESUME}{message}") };
+        let after = |Violation { invariant, message, .. }| {
+            Violation::new(invariant, format!("after the resume, {message}")).by(Breach::AfterResume)
+        };
         hearing.ruling.violations.into_iter().map(after).collect()
     }
 
@@ -174,8 +112,8 @@ impl Standard {
         self.history.find(id).is_some() || state.is_same(&self.start, self.mode)
     }
 
-    fn rpo(&self, operation: &Operation) -> Option<Rpo> {
-        self.classes.get(operation.class.as_ref()?).copied()
+    fn rpo(&self, operation: &Promise) -> Option<Rpo> {
+        self.terms.classes.get(operation.class.as_ref()?).copied()
     }
 }
 
@@ -185,7 +123,7 @@ impl<'a> Hearing<'a, '_> {
             let found = self.state.seen.totals.get(name);
             if found != Some(amount) {
                 let found = found.map_or("missing", String::as_str);
-                self.ruling.broke(CONSERVATION, || format!("the total {name} was {amount} and is {found}"));
+                self.ruling.broke(Invariant::Conservation, || format!("the total {name} was {amount} and is {found}"));
             }
         }
     }
@@ -193,8 +131,8 @@ impl<'a> Hearing<'a, '_> {
     fn places(&mut self) {
         let objects = self.standard.start.seen.places.iter().map(|(object, _)| object.as_str());
         let found = self.state.seen.places.iter().map(|(object, place)| (object.as_str(), place.as_str()));
-        if let Err(message) = crate::each_in_one_place(objects, found) {
-            self.ruling.broke(PLACEMENT, || message);
+        if let Err(message) = each_in_one_place(objects, found) {
+            self.ruling.broke(Invariant::Placement, || message);
         }
     }
 
@@ -205,10 +143,10 @@ impl<'a> Hearing<'a, '_> {
     }
 
     /// Rules on an acknowledged operation whose effect is gone.
-    fn lost(&mut self, operation: &'a Operation) {
+    fn lost(&mut self, operation: &'a Promise) {
         let Moment { history, point, damaged, .. } = self.moment;
         let name = operation.name();
-        let declared = self.declared().map(|id| history.find(id).map(Operation::start));
+        let declared = self.declared().map(|id| history.find(id).map(Promise::start));
         match (self.standard.rpo(operation), declared) {
             (Some(Rpo::Ephemeral), _) => {}
             // An id that this run does not know is from the starting tree, before all of its operations.
@@ -218,20 +156,37 @@ impl<'a> Hearing<'a, '_> {
                 self.ruling.losses.push(Loss { operation, age });
                 if age.is_none_or(|age| age > target) {
                     let when = age.map_or("after the workload had ended".to_owned(), |age| format!("{age:.1?} later"));
-                    let message = || format!("{name} was acknowledged, then lost {when}{ITS_RPO}{target:?}");
-                    self.ruling.broke(DURABILITY, message);
+                    let message = || format!("{name} was acknowledged, then lost {when}; its RPO is {target:?}");
+                    self.ruling.broke_by(Invariant::Durability, Breach::Overdue, message);
                 }
             }
             (Some(Rpo::Critical(_)), _) if !damaged => {
                 self.ruling.losses.push(Loss { operation, age: history.age(operation, point) });
-                self.ruling.broke(DURABILITY, || format!("{name} is critical, and was acknowledged, then lost"));
+                self.ruling
+                    .broke(Invariant::Durability, || format!("{name} is critical, and was acknowledged, then lost"));
             }
-            _ if damaged => self.ruling.broke(ROLLBACK, || format!("{name} is gone, and recovery did not say so")),
-            _ => self.ruling.broke(DURABILITY, || format!("{name} was acknowledged, then lost")),
+            _ if damaged => {
+                self.ruling.broke(Invariant::Rollback, || format!("{name} is gone, and recovery did not say so"))
+            }
+            _ => self.ruling.broke(Invariant::Durability, || format!("{name} was acknowledged, then lost")),
         }
     }
 
     fn never_committed(&mut self, message: impl FnOnce() -> String) {
-        self.ruling.broke(HASH, message);
+        self.ruling.broke(Invariant::Hash, message);
     }
+}
+
+/// A program that is given an error may fail, and a workload may do so in any way, but it has to end.
+pub(crate) fn conduct(phase: Phase, recording: &Recording) -> Option<Violation> {
+    let who = if phase == Phase::Workload { "the workload" } else { "recovery" };
+    let after = recording.injector.hit().map_or(String::new(), |call| format!(" after a call on {} failed", call.path));
+    let message = match &recording.ran.ending {
+        _ if recording.is_stuck() => format!("{who} is stuck, retrying or waiting{after}"),
+        crash @ (Ending::Crashed(_) | Ending::Aborted) if phase != Phase::Workload => {
+            format!("recovery {}{after}", crash.describe())
+        }
+        _ => return None,
+    };
+    Some(Violation::new(Invariant::Recovery, message).by(Breach::Conduct))
 }

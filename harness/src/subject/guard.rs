@@ -16,8 +16,9 @@ use std::time::{Duration, Instant};
 
 use faultfs::engine::Killed;
 
-use super::{Ending, panic_text};
-use crate::error::{Error, Result};
+use crate::evidence::Ending;
+use crate::support::text::panic_text;
+use crate::support::{Result, RunError, cancel};
 
 const POLL: Duration = Duration::from_millis(20);
 /// As much as a program's main thread has.
@@ -102,14 +103,14 @@ pub(crate) fn supervise<T: Send + 'static>(
             GUARD.with(|guard| _ = guard.set(Arc::clone(&watched)));
             _ = done.send(work(&watched));
         });
-        let worker = worker.map_err(Error::cannot("start a thread"))?;
+        let worker = worker.map_err(RunError::cannot("start a thread"))?;
         let mut last = ((0, None), Instant::now());
         let (key, ending) = loop {
             match result.recv_timeout(POLL) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Disconnected) => {
                     let payload = worker.join().err().unwrap_or_else(|| Box::new("no result"));
-                    return Err(Error::Bug(panic_text(&*payload).to_owned()));
+                    return Err(RunError::Bug(panic_text(&*payload).to_owned()));
                 }
                 Err(RecvTimeoutError::Timeout) => {}
             }
@@ -121,7 +122,7 @@ pub(crate) fn supervise<T: Send + 'static>(
                     break (key, Ending::Aborted);
                 } else if last.1.elapsed() >= timeout {
                     break (key, Ending::Hung);
-                } else if let Err(interrupted) = crate::interrupt::check() {
+                } else if let Err(interrupted) = cancel::check() {
                     guard.abandoned.store(true, Ordering::Relaxed);
                     return Err(interrupted);
                 }

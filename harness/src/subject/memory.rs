@@ -1,15 +1,18 @@
 //! Rust over `Fs`, run in this process on a simulated disk.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use faultfs::engine::{Event, Injector, Instruments, Look, Mark, Op, Site, SyncStage};
-use faultfs::{Fs, SimFs, Tree};
+use faultfs::{Fs, SimFs, Trace, Tree};
 
 use super::guard::{self, Guard};
-use super::{Disk, Ending, Phase, Ran, Recording, Subject, tail};
-use crate::error::Result;
-use crate::rust::{Closures, Input, Ops, Place, Sink};
+use super::{Capabilities, Mount, Subject};
+use crate::evidence::{Ending, Ran, Recording};
+use crate::scenario::{Closures, Input, Medium, Ops, Phase, Sink};
+use crate::support::Result;
+use crate::support::text::tail;
 
 pub(crate) struct InMemory<'a> {
     pub(crate) closures: &'a Closures,
@@ -18,12 +21,16 @@ pub(crate) struct InMemory<'a> {
 }
 
 impl Subject for InMemory<'_> {
-    fn mount(&self, tree: &Tree) -> Result<Box<dyn Disk + '_>> {
+    fn mount(&self, tree: &Tree) -> Result<Box<dyn Mount + '_>> {
         let sim = SimFs::instrumented(tree.clone(), Instruments { looks: true, ..Instruments::default() });
         Ok(Box::new(Mounted { subject: self, sim, past: tree.hash(), changed: false }))
     }
 
-    fn is_in_memory(&self) -> bool {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { reports_reads: true, is_cheap: true, repeats: true, has_source_lines: true }
+    }
+
+    fn needs_one_job(&self, _: &Trace) -> bool {
         true
     }
 }
@@ -46,7 +53,7 @@ impl Mounted<'_> {
             self.sim.look_at_everything();
         }
         let fs: Arc<dyn Fs> = Arc::new(self.sim.clone());
-        match guard.call(self.past, || closures.call(phase, Place::Fs(&fs), ops, input)) {
+        match guard.call(self.past, || closures.call(phase, Medium::Fs(&fs), ops, input)) {
             Ok(Ok(seen)) => Ran { ending: Ending::Success, output: tail(&seen.printed()), seen, marks: Vec::new() },
             Ok(Err(error)) => Ran::ended(Ending::Refused(format!("failed: {error}"))),
             Err(ending) => Ran::ended(ending),
@@ -54,7 +61,7 @@ impl Mounted<'_> {
     }
 }
 
-impl Disk for Mounted<'_> {
+impl Mount for Mounted<'_> {
     fn run(&mut self, phase: Phase) -> Result<Ran> {
         let (marks, changes) = (Arc::new(ToList::default()), self.sim.changes());
         let ran = self.call(phase, (), &Ops::new(marks.clone()));
@@ -62,7 +69,7 @@ impl Disk for Mounted<'_> {
         Ok(Ran { marks: std::mem::take(&mut marks.lock()), ..ran })
     }
 
-    fn record(mut self: Box<Self>, phase: Phase, injector: Injector) -> Result<Recording> {
+    fn record(mut self: Box<Self>, phase: Phase, injector: Injector, _: BTreeSet<usize>) -> Result<Recording> {
         let injection = injector.injection();
         let instruments = Instruments { record: true, looks: false, injector: Some(injector) };
         self.sim = SimFs::instrumented(self.sim.tree(), instruments);

@@ -1,134 +1,56 @@
-//! The program under test, behind one interface whichever way it came in.
+//! The program under test, behind one interface whichever way it came in: run one phase on one tree.
 
-pub(crate) mod guard;
+mod guard;
 mod memory;
-mod processes;
-mod server;
+#[cfg_attr(not(all(feature = "process", target_os = "linux")), path = "no_process.rs")]
+pub(crate) mod process;
 
-use std::any::Any;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use faultfs::engine::{Injector, Look, Mark};
+use faultfs::engine::{Injector, Look};
 use faultfs::{Trace, Tree};
-use serde::{Deserialize, Serialize};
 
-pub(crate) use memory::InMemory;
-pub(crate) use processes::{Code, Processes};
+use crate::evidence::{Ran, Recording};
+use crate::scenario::{Body, Job, Phase};
+use crate::support::{Result, RunError, Services};
 
-use crate::error::Result;
-use crate::observation::Observation;
-
-/// A part of a scenario that can be run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Phase {
-    Setup,
-    Workload,
-    /// Recovery of a tree of the fault-free run, to learn what is right.
-    Reference,
-    /// Recovery after a fault.
-    Recover,
-    Resume,
-    /// What the scenario does to the disk between a crash and the restart.
-    BeforeRestart,
-    /// One kind of damage that the scenario chose for `corrupt`.
-    Damage(usize),
-}
-
-/// How a phase ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Ending {
-    Success,
-    /// It gave up cleanly, as the text says.
-    Refused(String),
-    /// It panicked or was ended by a signal, as the text says.
-    Crashed(String),
-    Hung,
-    /// The injector ended it.
-    Killed,
-    /// Its server did not get ready in time.
-    NeverReady,
-    /// It aborted in this process, which is a crash too.
-    Aborted,
-}
-
-impl Ending {
-    /// What it did, to follow "recovery" or "the workload".
-    pub(crate) fn describe(&self) -> &str {
-        match self {
-            Self::Success => "succeeded",
-            Self::Refused(how) | Self::Crashed(how) => how,
-            Self::Hung => "hung",
-            Self::Killed => "was killed",
-            Self::NeverReady => "did not run: the server refused to start, or never got ready",
-            Self::Aborted => "aborted",
-        }
-    }
-
-    /// Whether it took all the time that it was given.
-    pub(crate) fn is_hang(&self) -> bool {
-        matches!(self, Self::Hung | Self::NeverReady)
-    }
-
-    /// Whether a search can afford only a few such endings. A hang takes a whole timeout, and an abort leaks a thread
-    /// and starts the work again.
-    pub(crate) fn is_costly(&self) -> bool {
-        self.is_hang() || *self == Self::Aborted
-    }
-}
-
-/// A phase that has ended.
-#[derive(Debug)]
-pub(crate) struct Ran {
-    pub(crate) ending: Ending,
-    /// What a recovery found.
-    pub(crate) seen: Observation,
-    /// The marks of a resume.
-    pub(crate) marks: Vec<Mark>,
-    /// The end of what it printed.
-    pub(crate) output: String,
-}
-
-impl Ran {
-    pub(crate) fn ended(ending: Ending) -> Self {
-        Self { ending, seen: Observation::new(), marks: Vec::new(), output: String::new() }
-    }
-}
-
-/// A phase that was recorded.
-#[derive(Debug)]
-pub(crate) struct Recording {
-    pub(crate) ran: Ran,
-    pub(crate) trace: Trace,
-    pub(crate) injector: Injector,
-    /// Why the trace may not be what really happened.
-    pub(crate) doubts: Vec<String>,
-    /// Things for the user to know, such as a write that was denied.
-    pub(crate) warnings: Vec<String>,
+/// What a subject can do, which decides how it is searched.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Capabilities {
+    /// Its mounts log every look, so states that recovery cannot tell apart are judged as one.
+    pub(crate) reports_reads: bool,
+    /// A recovery costs microseconds and no process.
+    pub(crate) is_cheap: bool,
+    /// Two runs are expected to make the very same calls.
+    pub(crate) repeats: bool,
+    /// Every recorded call has its source line, with no second run.
+    pub(crate) has_source_lines: bool,
 }
 
 pub(crate) trait Subject: Sync {
     /// A disk that holds `tree`, for one thread to run phases on.
-    fn mount(&self, tree: &Tree) -> Result<Box<dyn Disk + '_>>;
+    fn mount(&self, tree: &Tree) -> Result<Box<dyn Mount + '_>>;
 
-    /// Whether its disks log every look, so that a search can be pruned. Such a subject is fast and uses one thread.
-    fn is_in_memory(&self) -> bool;
+    fn capabilities(&self) -> Capabilities;
 
-    /// Whether a run stored its directory's own path, so that every later one must use the same directory.
-    fn needs_one_directory(&self, _trace: &Trace) -> bool {
-        false
+    /// The files that the scenario starts from, before its setup.
+    fn given_tree(&self) -> Result<Tree> {
+        Ok(Tree::new())
     }
+
+    /// Whether phases must take turns: because they share a thread, or because this run stored its directory's path.
+    fn needs_one_job(&self, trace: &Trace) -> bool;
 }
 
 /// A mounted tree. Each phase sees what the one before it left.
-pub(crate) trait Disk {
+pub(crate) trait Mount {
     fn run(&mut self, phase: Phase) -> Result<Ran>;
 
-    /// Runs and records a phase, after which the disk is of no more use.
-    fn record(self: Box<Self>, phase: Phase, injector: Injector) -> Result<Recording>;
+    /// Runs and records a phase. `lines` are the events whose source lines are wanted, if they cost anything.
+    fn record(self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording>;
 
-    /// Asks the recording for the source lines of the events at these indexes, if it would not have them anyway.
-    fn find_lines(&mut self, _events: std::collections::BTreeSet<usize>) {}
-
-    /// The tree as it stands. Whoever reads it on the program's behalf calls [`Disk::look_at_everything`].
+    /// The tree as it stands. Whoever reads it on the program's behalf calls [`Mount::look_at_everything`].
     fn tree(&mut self) -> Result<Tree>;
 
     /// Whether the last phase run may have changed the tree.
@@ -143,18 +65,22 @@ pub(crate) trait Disk {
     }
 }
 
-/// The end of some output, short enough to keep for every state.
-pub(crate) fn tail(output: &[u8]) -> String {
-    const KEPT_BYTES: usize = 600;
-    let output = output.trim_ascii_end();
-    match output.len().checked_sub(KEPT_BYTES) {
-        Some(cut @ 1..) => format!("...{}", String::from_utf8_lossy(&output[cut..])),
-        _ => String::from_utf8_lossy(output).into_owned(),
+/// Does some work with a job's subject: real processes, or else closures in memory. In memory the work may be started
+/// over, so it has no side effects, and it runs on a thread of its own with nobody listening.
+pub(crate) fn with<T: Send + 'static>(
+    job: &Arc<Job>,
+    real: bool,
+    services: Services<'_>,
+    work: impl Fn(&Job, &dyn Subject, Services<'_>) -> Result<T> + Send + Sync + 'static,
+) -> Result<T> {
+    match &job.scenario.body {
+        Body::NotApplicable(reason) => Err(RunError::Invalid(format!("the scenario is not applicable: {reason}"))),
+        Body::Rust(closures) if !real => {
+            let (job, closures) = (Arc::clone(job), Arc::clone(closures));
+            guard::supervise(job.settings.timeout(), move |guard| {
+                work(&job, &memory::InMemory { closures: &closures, input: &job.input, guard }, Services::ALONE)
+            })
+        }
+        _ => work(job, &*process::subject(job)?, services),
     }
-}
-
-/// The text of a panic.
-pub(crate) fn panic_text(payload: &(dyn Any + Send)) -> &str {
-    let owned = payload.downcast_ref::<String>().map(String::as_str);
-    owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("with no message")
 }

@@ -7,6 +7,7 @@ mod diagnosis;
 mod disk_faults;
 mod inconclusive;
 mod invariants;
+mod layers;
 mod litmus;
 mod modes;
 mod paused;

@@ -1,0 +1,106 @@
+//! `replay`: shows a finding again from its case file.
+
+mod commands;
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use lastwrite_reports::{Verdict, text};
+
+use super::{print, scenario_file, values};
+use crate::evidence::{Case, Origin};
+use crate::run::replay::{self, Request};
+use crate::scenario::{Body, Commands, Host, Scenario, Settings, Suite};
+use crate::subject;
+use crate::support::{Result, RunError};
+
+#[derive(Args)]
+pub(super) struct Replay {
+    /// The case file that a finding names
+    case: PathBuf,
+    /// Leave the crashed tree in this new or empty directory
+    #[arg(long, value_name = "DIR", conflicts_with = "rerun")]
+    keep: Option<PathBuf>,
+    /// Run today's workload with the case's seed, input and fault, to confirm a fix
+    #[arg(long)]
+    rerun: bool,
+    /// Where the scenario's own files are now [default: where they were, or else the current directory]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// A path outside the scratch directory that the commands may write to. The case's own are not granted
+    #[arg(long, value_name = "PATH", value_parser = PathBufValueParser::new().try_map(|path| values::writable(&path)))]
+    allow_write: Vec<PathBuf>,
+    /// Where a rerun's case files go, under rerun/
+    #[arg(long, value_name = "DIR", default_value = super::options::DEFAULT_OUTPUT)]
+    output: PathBuf,
+}
+
+impl Replay {
+    pub(super) fn run(self, suite: &Suite) -> Result<Verdict> {
+        let case = Case::load(&self.case)?;
+        let name = &case.about.scenario;
+        let spare = tempfile::tempdir().map_err(RunError::cannot("make a temporary directory"))?;
+        let scenario = match &case.about.origin {
+            Origin::Commands(commands) => self.of_commands(&case, Commands::clone(commands), spare.path())?,
+            Origin::Suite => {
+                suite.scenarios.iter().find(|scenario| scenario.name == *name).cloned().ok_or_else(|| {
+                    RunError::Invalid(format!(
+                        "this binary has no scenario {name}; replay the case with the one that wrote it"
+                    ))
+                })?
+            }
+            Origin::Test { .. } => {
+                let command = case.replay_command(&self.case);
+                return Err(RunError::Invalid(format!(
+                    "the case is a test's, so the test has to replay it:\n{command}"
+                )));
+            }
+        };
+        let seed = case.about.settings.seed();
+        let report = replay::run(
+            case,
+            scenario,
+            Host::Binary,
+            &Request { keep: self.keep, rerun: self.rerun, output: self.output },
+        )?;
+        print::out(&format!("{}\nseed {seed}\n", text::scenario(&report)));
+        if report.verdict == Verdict::Fail && !self.rerun {
+            print::out("after a change to the workload, add --rerun to confirm the fix\n");
+        }
+        Ok(report.verdict)
+    }
+
+    /// Fits a case's commands to this machine, and prints them. `spare` may be given the starting tree.
+    fn of_commands(&self, case: &Case, mut commands: Commands, spare: &Path) -> Result<Scenario> {
+        commands::move_to(&mut commands, self.root.as_deref())?;
+        let mut settings = Settings::default();
+        let mut notes = commands::confine(&mut commands, &self.allow_write);
+        match commands.file.clone().filter(|_| self.rerun) {
+            Some(file) if file.exists() => {
+                let today = scenario_file::load(&file)?;
+                if let Body::Commands(todays) = today.body {
+                    (commands, settings, notes) = (*todays, today.settings, Vec::new());
+                    commands.allow_write.extend(self.allow_write.iter().cloned());
+                }
+            }
+            Some(file) => notes.push(format!("{file:?} is gone, so these are the case's own commands; see --root")),
+            None => {}
+        }
+        if let Some(from) = commands.from.as_ref().filter(|from| self.rerun && !from.is_dir()) {
+            notes.push(format!("{from:?} is gone, so the run starts from the case's own starting tree"));
+            subject::process::write_tree(&case.evidence.fault_free.start, spare)?;
+            (commands.from, commands.setup) = (Some(spare.to_owned()), None);
+        }
+        let lines = commands::listing(&commands, self.rerun)
+            .into_iter()
+            .chain(notes.iter().map(|note| format!("  note      {note}")));
+        print::out(&format!("about to run:\n{}\n", lines.map(|line| text::visible(&line) + "\n").collect::<String>()));
+        Ok(Scenario {
+            name: case.about.scenario.clone(),
+            about: String::new(),
+            settings,
+            body: Body::Commands(Box::new(commands)),
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! The values that options and scenario files share. Each refusal says what would be accepted.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::evidence::Invariant;
+use crate::scenario::{Fault, Judge, Rpo};
+
+pub(crate) type Parsed<T> = Result<T, String>;
+
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+
+/// The place of `word` among `known`. Otherwise the refusal lists them, and names the nearest.
+pub(crate) fn one_of(what: &str, word: &str, known: &[&str]) -> Parsed<usize> {
+    known.iter().position(|name| *name == word).ok_or_else(|| {
+        let likeness = |name: &str| strsim::jaro_winkler(name, &word.to_lowercase());
+        let near = known.iter().filter(|name| likeness(name) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let hint = near.map(|name| format!(" (did you mean {name:?}?)")).unwrap_or_default();
+        format!("unknown {what} {word:?}{hint}; use one of: {}", known.join(", "))
+    })
+}
+
+pub(crate) fn fault(text: &str) -> Parsed<Fault> {
+    Ok(Fault::ALL[one_of("fault", text.trim(), &Fault::ALL.map(Fault::name))?])
+}
+
+/// The faults in the order given, each once.
+pub(crate) fn distinct(faults: &[Fault]) -> Vec<Fault> {
+    faults.iter().enumerate().filter(|(at, fault)| !faults[..*at].contains(fault)).map(|(_, fault)| *fault).collect()
+}
+
+pub(crate) fn judge(text: &str) -> Parsed<Judge> {
+    let modes = [Judge::Files, Judge::Dump, Judge::Ledger];
+    Ok(modes[one_of("judging mode", text, &modes.map(Judge::name))?])
+}
+
+pub(crate) fn invariant(text: &str) -> Parsed<String> {
+    let common = Invariant::COMMON;
+    Ok(common[one_of("invariant", text.trim(), &common.each_ref().map(Invariant::name))?].to_string())
+}
+
+/// A budget or a timeout.
+pub(crate) fn time_limit(text: &str) -> Parsed<Duration> {
+    Some(duration(text)?).filter(|limit| !limit.is_zero()).ok_or("a time limit must be more than 0, such as 30s".into())
+}
+
+fn duration(text: &str) -> Parsed<Duration> {
+    match humantime::parse_duration(text.trim()) {
+        Ok(duration) if duration <= LONGEST => Ok(duration),
+        Ok(_) | Err(humantime::DurationError::NumberOverflow) => Err("a duration can be at most a year".into()),
+        Err(_) => Err(format!("{text:?} is not a duration; give a number with its unit, such as 500ms, 30s or 5m")),
+    }
+}
+
+pub(crate) fn rpo(text: &str) -> Parsed<Rpo> {
+    match text.trim() {
+        "ephemeral" => Ok(Rpo::Ephemeral),
+        text if let Some(target) = text.strip_prefix("critical:") => duration(target).map(Rpo::Critical),
+        _ => duration(text).map(Rpo::Within).map_err(|why| format!("{why}, or the word ephemeral")),
+    }
+}
+
+/// A mark is split at white space, so no other name could ever match.
+pub(crate) fn class_name(text: &str) -> Parsed<String> {
+    if text.is_empty() || text.contains(char::is_whitespace) {
+        return Err("a class's name is one word, as in the workload's class=NAME".into());
+    }
+    Ok(text.to_owned())
+}
+
+pub(crate) fn variable_name(text: &str) -> Parsed<String> {
+    match text {
+        "LASTWRITE_DIR" | "LASTWRITE_ROOT" | "TMPDIR" | "PWD" | "LASTWRITE_PORT" | "LASTWRITE_SOCKETS" => {
+            Err(format!("lastwrite sets {text} itself; change it inside the command if you must"))
+        }
+        _ if text.is_empty() || text.contains(['=', '\0']) => Err("a variable needs a name, with no = in it".into()),
+        _ => Ok(text.to_owned()),
+    }
+}
+
+pub(crate) fn command(text: &str) -> Parsed<String> {
+    if text.trim().is_empty() {
+        Err("the command is empty; give one, or leave this out".into())
+    } else {
+        Ok(text.into())
+    }
+}
+
+pub(crate) fn user(text: &str) -> Parsed<String> {
+    if text.is_empty() { Err("the name is empty; give a user such as nobody".into()) } else { Ok(text.into()) }
+}
+
+/// A program that a scenario needs.
+pub(crate) fn program(text: &str) -> Parsed<String> {
+    if Path::new(text).file_name().is_none() || (text.contains('/') && !text.starts_with('/')) {
+        return Err(format!("{text:?} is no program; give a name or an absolute path, such as /usr/lib/db/*/bin/db"));
+    }
+    Ok(text.into())
+}
+
+pub(crate) fn package(text: &str) -> Parsed<String> {
+    if text.trim().is_empty() { Err("the package is empty; name the one to install".into()) } else { Ok(text.into()) }
+}
+
+/// A count of at least 1.
+pub(crate) fn positive<T: TryFrom<u64>>(text: &str, most: u64) -> Parsed<T> {
+    let number = text.parse().ok().filter(|number| (1..=most).contains(number));
+    number.and_then(|number| T::try_from(number).ok()).ok_or(format!("give a whole number from 1 to {most}"))
+}
+
+pub(crate) fn depth(text: &str) -> Parsed<u32> {
+    positive(text, 16)
+}
+
+pub(crate) fn sector_size(text: &str) -> Parsed<u32> {
+    let bytes = text.parse().ok().filter(|bytes: &u32| bytes.is_power_of_two() && *bytes <= 4096);
+    bytes.ok_or("a sector is a power of two up to 4096 bytes; give one such as 512 or 4096".into())
+}
+
+pub(crate) fn glob(text: &str) -> Parsed<String> {
+    globset::Glob::new(text).map(|_| text.to_owned()).map_err(|error| format!("{error}; write it like saves/*.sav"))
+}
+
+pub(crate) fn max_states(text: &str) -> Parsed<usize> {
+    positive(text, u32::MAX.into())
+}
+
+/// The canonical path of the directory to start from.
+pub(crate) fn start_dir(path: &Path) -> Parsed<PathBuf> {
+    let remedy = "name the directory that holds the files to start from";
+    match path.canonicalize() {
+        Ok(dir) if dir.is_dir() => Ok(dir),
+        Ok(_) => Err(format!("{path:?} is not a directory; {remedy}")),
+        Err(error) => Err(format!("cannot open {path:?}: {error}; {remedy}")),
+    }
+}
+
+/// The canonical path of something outside the disk that may be written.
+pub(crate) fn writable(path: &Path) -> Parsed<PathBuf> {
+    let remedy = "create it first, or name the directory that will hold it";
+    path.canonicalize().map_err(|error| format!("cannot open {path:?}: {error}; {remedy}"))
+}

@@ -1,0 +1,157 @@
+//! Case files: a finding's traces and choices, from which its tree is built again exactly.
+
+mod format1;
+#[cfg(test)]
+mod tests;
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use faultfs::Trace;
+use faultfs::engine::{Call, Event, Injection};
+use lastwrite_reports::Finding;
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::{CrashedRecovery, Cut};
+use crate::scenario::{Commands, Fault, Input, Settings};
+use crate::support::text::quote;
+use crate::support::{Result, RunError};
+
+const MAGIC: &[u8] = b"lastwrite case\n";
+const VERSION: u8 = 1;
+
+pub(crate) struct Case {
+    pub(crate) about: About,
+    pub(crate) evidence: Evidence,
+}
+
+/// Stored as JSON inside the file, so that a later release can add fields.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct About {
+    pub(crate) scenario: String,
+    pub(crate) origin: Origin,
+    pub(crate) settings: Settings,
+    pub(crate) input: Input,
+    pub(crate) fault: Fault,
+    pub(crate) id: String,
+    pub(crate) invariant: String,
+    pub(crate) message: String,
+    /// Whether two fault-free runs agreed.
+    pub(crate) repeats: bool,
+    /// Whether it is how the run behaved that is wrong, and not the tree that it left.
+    #[serde(default)]
+    pub(crate) is_conduct: bool,
+    /// How many scenarios its test ran first.
+    #[serde(default)]
+    pub(crate) scenarios_before: usize,
+    /// The package of its test.
+    #[serde(default)]
+    pub(crate) package: Option<String>,
+    /// The finding as it was diagnosed.
+    #[serde(default)]
+    pub(crate) finding: Option<Finding>,
+}
+
+/// Where the scenario's code is.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Origin {
+    Commands(Box<Commands>),
+    Suite,
+    Test { name: Option<String> },
+}
+
+pub(crate) struct Evidence {
+    pub(crate) fault_free: Arc<Trace>,
+    pub(crate) rerun: Option<Rerun>,
+    pub(crate) cut: Cut,
+    pub(crate) recoveries: Vec<CrashedRecovery>,
+}
+
+/// A run from the same starting tree.
+pub(crate) struct Rerun {
+    pub(crate) events: Vec<Event>,
+    pub(crate) epoch_ns: i64,
+    pub(crate) injected: Option<(Injection, Call)>,
+}
+
+impl Rerun {
+    pub(crate) fn trace(&self, fault_free: &Trace) -> Trace {
+        Trace::new(fault_free.start.clone(), self.events.clone(), self.epoch_ns)
+    }
+}
+
+/// Why some bytes are no case that this release can open.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CaseError {
+    #[error("is not a lastwrite case; cases end in .case and are under cases/")]
+    NotACase,
+    #[error("has format {0}, and this release reads up to {VERSION}; upgrade lastwrite")]
+    TooNew(u8),
+    #[error("is damaged ({0}); fetch it again, or run its seed again")]
+    Damaged(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+fn damaged(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> CaseError {
+    CaseError::Damaged(why.into())
+}
+
+impl Case {
+    pub(crate) fn load(path: &Path) -> Result<Self> {
+        let read = || -> std::io::Result<Vec<u8>> {
+            let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+            // Check the magic number first: the path could be a FIFO or a device.
+            (&mut file).take(MAGIC.len() as u64).read_to_end(&mut bytes)?;
+            if bytes == MAGIC {
+                file.read_to_end(&mut bytes)?;
+            }
+            Ok(bytes)
+        };
+        let bytes = read().map_err(RunError::cannot(format!("read {}", path.display())))?;
+        Self::decode(&bytes).map_err(|why| RunError::File { path: path.to_owned(), source: why.into() })
+    }
+
+    pub(crate) fn encode(&self) -> std::result::Result<Vec<u8>, String> {
+        let about = serde_json::to_string(&self.about).map_err(|error| error.to_string())?;
+        let body = format1::write(&about, &self.evidence)?;
+        Ok([MAGIC, &[VERSION], &checksum(&body), &body].concat())
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> std::result::Result<Self, CaseError> {
+        let rest = bytes.strip_prefix(MAGIC).ok_or(CaseError::NotACase)?;
+        let (version, rest) = rest.split_first().ok_or_else(|| damaged("cut short"))?;
+        if *version > VERSION {
+            return Err(CaseError::TooNew(*version));
+        }
+        let (stored, body) = rest.split_first_chunk().ok_or_else(|| damaged("cut short"))?;
+        if *stored != checksum(body) {
+            return Err(damaged("its checksum is wrong"));
+        }
+        let (about, evidence) = format1::read(body).map_err(damaged)?;
+        Ok(Self { about: serde_json::from_str(about).map_err(damaged)?, evidence })
+    }
+
+    pub(crate) fn replay_command(&self, path: &Path) -> String {
+        let program = quote(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+        let quote_path = |path: &Path| quote(&path.to_string_lossy());
+        match &self.about.origin {
+            Origin::Commands(commands) => {
+                let grants = commands.allow_write.iter().map(|path| format!(" --allow-write {}", quote_path(path)));
+                format!("{program} replay {}{}", quote_path(path), grants.collect::<String>())
+            }
+            Origin::Suite => format!("{program} replay {}", quote_path(path)),
+            Origin::Test { name } => {
+                let package =
+                    self.about.package.as_ref().map(|name| format!(" -p {}", quote(name))).unwrap_or_default();
+                let test =
+                    |name: &String| format!("cargo test{package} --tests -- --exact --include-ignored {}", quote(name));
+                let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+                format!("LASTWRITE_REPLAY={} {}", quote_path(&absolute), name.as_ref().map_or(program, test))
+            }
+        }
+    }
+}
+
+fn checksum(body: &[u8]) -> [u8; 16] {
+    twox_hash::XxHash3_128::oneshot(body).to_le_bytes()
+}

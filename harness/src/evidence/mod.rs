@@ -1,0 +1,21 @@
+//! The plain data that the stages hand to each other, and the case files that keep it.
+
+mod case;
+mod damage;
+mod history;
+mod losses;
+mod recording;
+mod state;
+mod suspects;
+mod violation;
+mod witness;
+
+pub(crate) use case::{About, Case, Evidence, Origin, Rerun};
+pub(crate) use damage::Damage;
+pub(crate) use history::{History, Promise};
+pub(crate) use losses::{ClassLosses, Losses, Worst};
+pub(crate) use recording::{Ending, Examination, Ran, Recording};
+pub(crate) use state::{State, differences, node_at, same_node};
+pub(crate) use suspects::{Suspect, Suspects};
+pub(crate) use violation::{Breach, Invariant, Loss, Ruling, Violation};
+pub(crate) use witness::{CrashedRecovery, Cut, Moment, Run, Witness, first_failure, is_failure};

@@ -1,0 +1,144 @@
+//! What running a phase of a scenario showed.
+
+use faultfs::Trace;
+use faultfs::engine::{Injector, Mark};
+use serde::{Deserialize, Serialize};
+
+use super::{Breach, Invariant, State, Violation};
+use crate::scenario::Observation;
+use crate::support::{Result, RunError};
+
+/// How a phase ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Ending {
+    Success,
+    /// It gave up cleanly, as the text says.
+    Refused(String),
+    /// It panicked or was ended by a signal, as the text says.
+    Crashed(String),
+    Hung,
+    /// The injector ended it.
+    Killed,
+    /// Its server did not get ready in time.
+    NeverReady,
+    /// It aborted in this process, which is a crash too.
+    Aborted,
+}
+
+impl Ending {
+    /// What it did, to follow "recovery" or "the workload".
+    pub(crate) fn describe(&self) -> &str {
+        match self {
+            Self::Success => "succeeded",
+            Self::Refused(how) | Self::Crashed(how) => how,
+            Self::Hung => "hung",
+            Self::Killed => "was killed",
+            Self::NeverReady => "did not run: the server refused to start, or never got ready",
+            Self::Aborted => "aborted",
+        }
+    }
+
+    /// Whether it took all the time that it was given.
+    pub(crate) fn is_hang(&self) -> bool {
+        matches!(self, Self::Hung | Self::NeverReady)
+    }
+
+    /// Whether a search can afford only a few such endings. A hang takes a whole timeout, and an abort leaks a thread
+    /// and starts the work again.
+    pub(crate) fn is_costly(&self) -> bool {
+        self.is_hang() || *self == Self::Aborted
+    }
+}
+
+/// A phase that has ended.
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) ending: Ending,
+    /// What a recovery found.
+    pub(crate) seen: Observation,
+    /// The marks of a resume.
+    pub(crate) marks: Vec<Mark>,
+    /// The end of what it printed.
+    pub(crate) output: String,
+}
+
+impl Ran {
+    pub(crate) fn ended(ending: Ending) -> Self {
+        Self { ending, seen: Observation::new(), marks: Vec::new(), output: String::new() }
+    }
+
+    /// Turns a failure with no fault into an error that says what to do.
+    pub(crate) fn must_succeed(&self, who: &'static str, on: &'static str, warnings: &[String]) -> Result<()> {
+        let remedy = match &self.ending {
+            Ending::Success => return Ok(()),
+            Ending::Hung => "Make it end by itself, or raise --timeout.",
+            Ending::NeverReady => "Make --ready succeed once the server is up, or raise --timeout.",
+            // The program's own words are only a hint, and choose nothing but the advice.
+            _ if self.output.contains("not found") || self.output.contains("No such file") => {
+                "It runs in a scratch directory that holds only what --from and --setup put there. Name a script by \
+                 its absolute path or as \"$LASTWRITE_ROOT/script\", and check that its programs are installed."
+            }
+            _ => "It must succeed before any fault is tried.",
+        };
+        let details = self.output.lines().map(str::to_owned).chain(warnings.iter().cloned()).collect();
+        Err(RunError::FailsWithNoFault { who, on, how: self.ending.describe().to_owned(), details, remedy })
+    }
+
+    /// A violation that this phase is to blame for.
+    pub(crate) fn violation(&self, invariant: Invariant, message: String) -> Violation {
+        Violation::new(invariant, message).by(if self.ending == Ending::Hung { Breach::Hang } else { Breach::State })
+    }
+}
+
+/// A phase that was recorded.
+#[derive(Debug)]
+pub(crate) struct Recording {
+    pub(crate) ran: Ran,
+    pub(crate) trace: Trace,
+    pub(crate) injector: Injector,
+    /// Why the trace may not be what really happened.
+    pub(crate) doubts: Vec<String>,
+    /// Things for the user to know, such as a write that was denied.
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Recording {
+    /// Whether it kept waiting, or kept retrying a call that was made to fail.
+    pub(crate) fn is_stuck(&self) -> bool {
+        self.ran.ending.is_hang() || self.injector.is_stuck()
+    }
+
+    /// Whether it ended in a way that a fault can afford only a few times.
+    pub(crate) fn is_costly(&self) -> bool {
+        self.ran.ending.is_costly() || self.injector.is_stuck()
+    }
+}
+
+/// All that running recovery on one tree showed. None of it depends on how the tree came about.
+#[derive(Default)]
+pub(crate) struct Examination {
+    /// What the first recovery found, if it succeeded.
+    pub(crate) state: Option<State>,
+    /// What the last recovery or resume to go wrong printed, or else the first.
+    pub(crate) output: String,
+    pub(crate) violations: Vec<Violation>,
+    /// A clean refusal, which damage excuses.
+    pub(crate) refusal: Option<Violation>,
+    /// Whether a phase hung or aborted.
+    pub(crate) is_costly: bool,
+}
+
+impl Examination {
+    /// Notes a phase that did not succeed, and says whether it did.
+    pub(crate) fn survived(&mut self, ran: &Ran, who: &str) -> bool {
+        let violation = || ran.violation(Invariant::Recovery, format!("{who} {}", ran.ending.describe()));
+        match ran.ending {
+            Ending::Success => return true,
+            Ending::Refused(_) => self.refusal = Some(violation()),
+            _ => self.violations.push(violation()),
+        }
+        self.is_costly |= ran.ending.is_costly();
+        self.output.clone_from(&ran.output);
+        false
+    }
+}

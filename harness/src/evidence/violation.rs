@@ -1,0 +1,158 @@
+//! What the judge says of a state.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::time::Duration;
+
+use super::Promise;
+use crate::scenario::Settings;
+
+/// A rule that every restart must keep.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Invariant {
+    Recovery,
+    Durability,
+    Rollback,
+    Duplication,
+    Phantom,
+    Hash,
+    Conservation,
+    Placement,
+    Ephemeral,
+    Idempotence,
+    /// A literal value that a Rust scenario expects.
+    Expectation,
+    /// One that a Rust scenario adds.
+    Own(String),
+}
+
+impl Invariant {
+    /// Those that every scenario has.
+    pub(crate) const COMMON: [Self; 10] = [
+        Self::Recovery,
+        Self::Durability,
+        Self::Rollback,
+        Self::Duplication,
+        Self::Phantom,
+        Self::Hash,
+        Self::Conservation,
+        Self::Placement,
+        Self::Ephemeral,
+        Self::Idempotence,
+    ];
+
+    pub(crate) fn named(name: &str) -> Self {
+        let built_in = Self::COMMON.into_iter().chain([Self::Expectation]).find(|known| known.name() == name);
+        built_in.unwrap_or_else(|| Self::Own(name.to_owned()))
+    }
+
+    /// Its name on the command line and in reports.
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Recovery => "recovery",
+            Self::Durability => "durability",
+            Self::Rollback => "rollback",
+            Self::Duplication => "duplication",
+            Self::Phantom => "phantom",
+            Self::Hash => "hash",
+            Self::Conservation => "conservation",
+            Self::Placement => "placement",
+            Self::Ephemeral => "ephemeral",
+            Self::Idempotence => "idempotence",
+            Self::Expectation => "expectation",
+            Self::Own(name) => name,
+        }
+    }
+
+    /// Whether its findings are waived.
+    pub(crate) fn is_allowed(&self, settings: &Settings) -> bool {
+        settings.allow.contains(self.name())
+    }
+}
+
+/// Reports list findings by the names of their invariants.
+impl Ord for Invariant {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name().cmp(other.name())
+    }
+}
+
+impl PartialOrd for Invariant {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Invariant {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+/// How an invariant was broken, as far as a later stage has to tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Breach {
+    /// Recovery failed, or found a wrong state.
+    State,
+    /// A loss that is wrong only for its age.
+    Overdue,
+    /// The state was wrong once the resume had run.
+    AfterResume,
+    /// Recovery or the resume used up its timeout.
+    Hang,
+    /// A run that was given an error behaved wrongly, whatever the tree that it left.
+    Conduct,
+}
+
+/// A broken invariant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Violation {
+    pub(crate) invariant: Invariant,
+    pub(crate) breach: Breach,
+    /// For people. No decision reads it.
+    pub(crate) message: String,
+}
+
+impl Violation {
+    pub(crate) fn new(invariant: Invariant, message: impl Into<String>) -> Self {
+        Self { invariant, breach: Breach::State, message: message.into() }
+    }
+
+    pub(crate) fn by(self, breach: Breach) -> Self {
+        Self { breach, ..self }
+    }
+
+    pub(crate) fn is_conduct(&self) -> bool {
+        self.breach == Breach::Conduct
+    }
+}
+
+/// An acknowledged operation of a timed class that a state lacks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Loss<'a> {
+    pub(crate) operation: &'a Promise,
+    /// `None` once the workload has ended by itself, after which nothing makes it durable.
+    pub(crate) age: Option<Duration>,
+}
+
+/// What one state means at one moment.
+#[derive(Debug, Default)]
+pub(crate) struct Ruling<'a> {
+    /// The first of each invariant.
+    pub(crate) violations: Vec<Violation>,
+    pub(crate) losses: Vec<Loss<'a>>,
+    /// Ephemeral operations that are there.
+    pub(crate) survivors: Vec<&'a Promise>,
+}
+
+impl Ruling<'_> {
+    pub(crate) fn broke(&mut self, invariant: Invariant, message: impl FnOnce() -> String) {
+        self.broke_by(invariant, Breach::State, message);
+    }
+
+    pub(crate) fn broke_by(&mut self, invariant: Invariant, breach: Breach, message: impl FnOnce() -> String) {
+        if self.violations.iter().all(|violation| violation.invariant != invariant) {
+            self.violations.push(Violation::new(invariant, message()).by(breach));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Sorts the states that broke one invariant into bugs. Only a state that no known bug accounts for is shrunk.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use faultfs::engine::Crashes;
+use faultfs::{Model, Trace};
+use lastwrite_reports::Proof;
+use lastwrite_reports::identity::is_one_spot;
+
+use super::Diagnoser;
+use super::cause::{self, Cause, Facts};
+use super::places::Places;
+use super::shrink::{self, Prober};
+use crate::evidence::{Cut, Invariant, Suspect};
+use crate::explore::Search;
+use crate::scenario::Phase;
+
+const MOST_BUGS: usize = 8;
+/// Telling what a state lost takes a pass over its trace. This bounds the events passed over.
+const EVENTS_TO_SORT: usize = 20_000_000;
+
+/// One mistake, with its simplest witness.
+pub(super) struct Bug {
+    pub(super) suspect: Suspect,
+    pub(super) cause: Cause,
+    pub(super) model: Option<Model>,
+    places: Rc<Places>,
+    pub(super) proof: Option<Proof>,
+    /// Failing states of its invariant that were not looked into.
+    pub(super) undiagnosed: usize,
+}
+
+impl Bug {
+    /// Whether its last run is this one.
+    pub(super) fn is_in(&self, trace: &Arc<Trace>) -> bool {
+        Arc::ptr_eq(self.suspect.witness.last().0, trace)
+    }
+}
+
+/// Whether a crash of the bug's own last run, at a point and with these events lost, has the bug in it.
+fn explains(bug: &Bug, point: usize, lost: &[usize]) -> bool {
+    let places = &bug.places.of;
+    match (&bug.cause.syncs, bug.cause.at) {
+        (Some(syncs), _) => lost.iter().any(|event| syncs.barriers.get(event).is_some_and(|barrier| *barrier < point)),
+        (None, Some(at)) if bug.cause.name == cause::NOT_ATOMIC => {
+            let last = (0..point).rev().find(|event| !places[*event].path.is_empty());
+            lost.iter().chain(&last).any(|event| places[*event].path == places[at].path)
+        }
+        _ => lost.is_empty() && bug.cause.place.is_empty(),
+    }
+}
+
+pub(super) struct Inquiry<'a> {
+    prober: Prober<'a>,
+    pub(super) bugs: Vec<Bug>,
+    undiagnosed: HashSet<u128>,
+    events_left: usize,
+}
+
+impl<'a> Inquiry<'a> {
+    pub(super) fn new(search: &'a dyn Search, invariant: Invariant) -> Self {
+        Self {
+            prober: Prober::new(search, invariant),
+            bugs: Vec::new(),
+            undiagnosed: HashSet::new(),
+            events_left: EVENTS_TO_SORT,
+        }
+    }
+
+    pub(super) fn invariant(&self) -> &Invariant {
+        &self.prober.invariant
+    }
+
+    /// The first suspect always gives a bug. Returns whether each has a known cause that no sync cures.
+    pub(super) fn take(&mut self, diagnoser: &Diagnoser<'_>, suspects: Vec<Suspect>) -> bool {
+        let (run, switches) = (&diagnoser.search.run().trace, diagnoser.search.job().settings.switches());
+        let (crashes, mut are_beyond_syncs) = (OnceCell::new(), true);
+        for suspect in suspects {
+            let mut known =
+                self.bugs.iter().position(|bug| bug.cause.name == cause::NO_FAULT && !suspect.violation.is_conduct());
+            if let (None, (trace, Cut::Crash(model, crash))) = (known, suspect.witness.last())
+                && Arc::ptr_eq(trace, run)
+                && self.events_left > 0
+            {
+                self.events_left = self.events_left.saturating_sub(crash.point);
+                let fates = crashes.get_or_init(|| Crashes::new(run, *model, switches)).fates(crash);
+                let lost: Vec<_> = fates.into_iter().map(|(event, _)| event).collect();
+                known = self.bugs.iter().position(|bug| bug.is_in(run) && explains(bug, crash.point, &lost));
+            }
+            let bug = match known {
+                Some(known) => {
+                    self.bugs[known].suspect.states.extend(suspect.states);
+                    Some(&self.bugs[known])
+                }
+                None => self.look_into(diagnoser, suspect),
+            };
+            are_beyond_syncs &= bug.is_some_and(|bug| bug.cause.syncs.is_none() && bug.cause.name != cause::UNKNOWN);
+        }
+        are_beyond_syncs
+    }
+
+    /// The bug that a suspect turns out to be, if there is the allowance to find out.
+    fn look_into(&mut self, diagnoser: &Diagnoser<'_>, suspect: Suspect) -> Option<&Bug> {
+        let is_spent =
+            |inquiry: &Self| !inquiry.bugs.is_empty() && (inquiry.prober.is_spent() || inquiry.events_left == 0);
+        if is_spent(self) {
+            self.undiagnosed.extend(suspect.states);
+            return None;
+        }
+        let bug = self.diagnose(diagnoser, suspect);
+        if let Some(known) = self.bugs.iter().position(|known| is_same(known, &bug)) {
+            merge(&mut self.bugs[known], bug);
+            return Some(&self.bugs[known]);
+        }
+        if self.bugs.len() == MOST_BUGS || is_spent(self) {
+            self.undiagnosed.extend(bug.suspect.states);
+            return None;
+        }
+        self.bugs.push(bug);
+        self.bugs.last()
+    }
+
+    fn diagnose(&self, diagnoser: &Diagnoser<'_>, mut suspect: Suspect) -> Bug {
+        let (trace, cut) = suspect.witness.last();
+        let (trace, places, mut model) = (Arc::clone(trace), diagnoser.places(trace), None);
+        let mut cause = match cut {
+            _ if suspect.violation.is_conduct() => cause::of_conduct(&trace, &places),
+            _ if suspect.witness.is_fault_free() && diagnoser.search.job().has(Phase::BeforeRestart) => {
+                Cause::unknown()
+            }
+            _ if suspect.witness.is_fault_free() => Cause::no_fault(),
+            Cut::Damaged(damage) => {
+                let path = damage.file().and_then(|file| trace.end().paths().into_iter().nth(file));
+                cause::of_damage(&suspect, *damage, path.as_deref().and_then(|path| path.to_str()), diagnoser.names())
+            }
+            _ => shrink::shrink(&self.prober, &suspect.witness).map_or_else(Cause::unknown, |shrunk| {
+                let is_damaged = diagnoser.search.job().has(Phase::BeforeRestart);
+                let Some((violation, output)) = self.prober.violation(&shrunk.shown_tree, &shrunk.shown) else {
+                    return Cause::unknown();
+                };
+                (suspect.violation, suspect.output, suspect.witness) = (violation, output, shrunk.shown.clone());
+                model = Some(shrunk.model);
+                Facts { suspect: &suspect, shrunk: &shrunk, trace: &trace, places: &places, is_damaged }.cause()
+            }),
+        };
+        if !suspect.witness.recoveries.is_empty() && !cause.place.is_empty() {
+            cause.place += ", in recovery";
+        }
+        Bug { suspect, cause, model, places, proof: None, undiagnosed: 0 }
+    }
+
+    /// In the order in which the program makes its mistakes.
+    pub(super) fn into_bugs(mut self) -> Vec<Bug> {
+        self.bugs.sort_by_key(|bug| (bug.suspect.witness.recoveries.len(), bug.cause.at));
+        if let Some(first) = self.bugs.first_mut() {
+            first.undiagnosed = self.undiagnosed.len();
+        }
+        self.bugs
+    }
+}
+
+fn is_same(first: &Bug, second: &Bug) -> bool {
+    let site =
+        |bug: &Bug| bug.cause.at.map(|at| bug.suspect.witness.last().0.events[at].site.to_string()).unwrap_or_default();
+    let spots = [(&*first.cause.place, &*site(first)), (&*second.cause.place, &*site(second))];
+    first.cause.name == second.cause.name && is_one_spot(first.cause.name, spots)
+}
+
+/// The same call may be needed before more than one later event, and the fix has to cover each.
+fn merge(known: &mut Bug, other: Bug) {
+    let is_same_run = Arc::ptr_eq(known.suspect.witness.last().0, other.suspect.witness.last().0);
+    if let (Some(syncs), Some(more), true) = (&mut known.cause.syncs, other.cause.syncs, is_same_run) {
+        syncs.extend(more);
+    }
+    known.suspect.states.extend(other.suspect.states);
+}

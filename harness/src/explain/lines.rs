@@ -1,0 +1,101 @@
+//! Source lines for a native program's calls: it is run once more, and its stack is read at just those calls.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use faultfs::Trace;
+use faultfs::engine::{Effect, Injector, Op};
+
+use crate::evidence::Witness;
+use crate::explore::Search;
+
+/// The runs made again for one fault.
+const MOST_RERUNS: usize = 8;
+
+type ByEvent = BTreeMap<usize, String>;
+
+#[derive(Default)]
+pub(super) struct Lines {
+    /// For each trace, the events that have been looked up, with or without success.
+    known: RefCell<Vec<(Arc<Trace>, ByEvent)>>,
+    /// Set once a run of the workload has shown no line at all, as a script or a stripped program will not.
+    is_hopeless: Cell<bool>,
+}
+
+impl Lines {
+    /// `file:line`, or nothing.
+    pub(super) fn of(&self, trace: &Arc<Trace>, event: usize) -> String {
+        self.looked_up(trace, event).unwrap_or_else(|| trace.events[event].site.to_string())
+    }
+
+    fn looked_up(&self, trace: &Arc<Trace>, event: usize) -> Option<String> {
+        let known = self.known.borrow();
+        known.iter().filter(|(known, _)| Arc::ptr_eq(known, trace)).find_map(|(_, lines)| lines.get(&event).cloned())
+    }
+
+    /// Finds the lines of some events of each witness's last run.
+    pub(super) fn look_up<'w>(
+        &self,
+        search: &dyn Search,
+        wanted: impl Iterator<Item = (&'w Witness, impl Iterator<Item = usize>)>,
+    ) {
+        if search.capabilities().has_source_lines {
+            return;
+        }
+        let mut runs: Vec<(&Witness, BTreeSet<usize>)> = Vec::new();
+        for (witness, events) in wanted {
+            let trace = witness.last().0;
+            let is_new = |event: &usize| {
+                super::story::is_call(&trace.events[*event].op) && self.looked_up(trace, *event).is_none()
+            };
+            match runs.iter_mut().find(|(other, _)| Arc::ptr_eq(other.last().0, trace)) {
+                Some((_, known)) => known.extend(events.filter(is_new)),
+                None => runs.push((witness, events.filter(is_new).collect())),
+            }
+        }
+        for (witness, events) in runs.into_iter().filter(|(_, events)| !events.is_empty()).take(MOST_RERUNS) {
+            let is_workload = witness.recoveries.is_empty();
+            let lines = (!(is_workload && self.is_hopeless.get())).then(|| rerun(search, witness, &events)).flatten();
+            if let Some(lines) = lines {
+                self.is_hopeless.set(self.is_hopeless.get() || (is_workload && lines.values().all(String::is_empty)));
+                self.known.borrow_mut().push((Arc::clone(witness.last().0), lines));
+            }
+        }
+    }
+}
+
+/// The lines of those events up to which the new run made the same calls.
+fn rerun(search: &dyn Search, witness: &Witness, events: &BTreeSet<usize>) -> Option<ByEvent> {
+    let (trace, first) = (witness.last().0, witness.first_point());
+    let injection =
+        witness.run.injected.as_ref().map(|(injection, _)| *injection).filter(|_| witness.recoveries.is_empty());
+    let has_ended = matches!(trace.events.last()?.op, Op::Exit { .. } | Op::ClientExit { .. });
+    if !has_ended && injection.is_some_and(|injection| injection.effect != Effect::Kill) {
+        return None;
+    }
+    let wanted = events.iter().filter_map(|event| event.checked_sub(first)).collect();
+    let again =
+        search.record_again(witness, injection.map_or_else(Injector::default, Injector::new), wanted).ok()?.trace;
+    let pairs = (first..).zip(trace.events[first..].iter().zip(&again.events));
+    let alike = pairs.take_while(|(_, (ours, theirs))| is_same_call(&ours.op, &theirs.op));
+    let lines: BTreeMap<_, _> = alike
+        .filter(|(index, _)| events.contains(index))
+        .map(|(index, (_, event))| (index, event.site.to_string()))
+        .collect();
+    (!lines.is_empty()).then_some(lines)
+}
+
+/// Names and bytes may be random, but the call, its file and its extent have to agree.
+fn is_same_call(ours: &Op, theirs: &Op) -> bool {
+    let shape = |op: &Op| match op {
+        Op::Write { inode, offset, data, .. } => Some((*inode, *offset, data.len())),
+        Op::Create { inode, .. } | Op::Link { inode, .. } | Op::Unlink { inode, .. } | Op::Rename { inode, .. } => {
+            Some((*inode, 0, 0))
+        }
+        Op::Resize { inode, size, .. } => Some((*inode, *size, 0)),
+        _ => None,
+    };
+    discriminant(ours) == discriminant(theirs) && shape(ours) == shape(theirs)
+}

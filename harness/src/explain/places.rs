@@ -1,0 +1,180 @@
+//! Where in a program each call is, in words that are the same for every repeat of it and on every run.
+
+use std::collections::{HashMap, HashSet};
+
+use faultfs::Trace;
+use faultfs::engine::{CallKind, Described, MarkKind, Op, Site};
+
+/// The verb of every call that changes what a file holds.
+pub(super) const WRITE: &str = "write";
+const PROMISE: &str = "ACK";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub(super) verb: String,
+    /// With `*` for what varies.
+    pub(super) path: String,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(format!("{} {}", self.verb, self.path).trim_end())
+    }
+}
+
+/// The names that the program gives on every run. Any other is taken to be random.
+pub(super) struct Names(HashSet<String>);
+
+impl Names {
+    pub(super) fn shared_by(first: &Trace, second: &Trace) -> Self {
+        let again = names(second);
+        Self(names(first).into_iter().filter(|name| again.contains(name)).collect())
+    }
+
+    pub(super) fn pattern(&self, path: &str) -> String {
+        let part =
+            |name: &str| if name.is_empty() || self.0.contains(name) { without_counters(name) } else { "*".into() };
+        path.split('/').map(part).collect::<Vec<_>>().join("/")
+    }
+
+    fn is_steady(&self, path: &str) -> bool {
+        path.split('/').all(|name| self.0.contains(name))
+    }
+}
+
+fn names(trace: &Trace) -> HashSet<String> {
+    let start = trace.start.paths().into_iter().map(|path| path.to_string_lossy().into_owned());
+    let described = trace.describe();
+    let used =
+        described.iter().flat_map(|call| [Some(&*call.path), call.destination.as_deref()]).flatten().map(str::to_owned);
+    let paths = start.chain(used).chain([".".to_owned()]);
+    paths.flat_map(|path| path.split('/').map(str::to_owned).collect::<Vec<_>>()).collect()
+}
+
+/// Puts `*` for each number and each hash in a name.
+fn without_counters(name: &str) -> String {
+    let characters: Vec<_> = name.chars().collect();
+    let mut pattern = String::new();
+    for word in characters.chunk_by(|left, right| left.is_alphanumeric() == right.is_alphanumeric()) {
+        let is_hash =
+            word.len() >= 6 && word.iter().all(char::is_ascii_hexdigit) && word.iter().any(char::is_ascii_digit);
+        for character in word {
+            match is_hash || character.is_ascii_digit() {
+                true if pattern.ends_with('*') => {}
+                true => pattern.push('*'),
+                false => pattern.push(*character),
+            }
+        }
+    }
+    pattern
+}
+
+/// What an event is to the reader of a story.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Call,
+    Ack,
+    OtherMark,
+    Exit,
+}
+
+impl Role {
+    fn of(op: &Op) -> Self {
+        match op {
+            Op::Mark(mark) if mark.kind == MarkKind::Ack => Self::Ack,
+            Op::Mark(_) => Self::OtherMark,
+            Op::Exit { .. } | Op::ClientExit { .. } => Self::Exit,
+            _ => Self::Call,
+        }
+    }
+
+    /// Whether it tells the user that the work is done.
+    fn is_promise(self) -> bool {
+        matches!(self, Self::Ack | Self::Exit)
+    }
+}
+
+/// The events of one trace, each with its place and its words.
+pub(super) struct Places {
+    pub(super) of: Vec<Place>,
+    pub(super) described: Vec<Described>,
+    roles: Vec<Role>,
+    sites: Vec<Site>,
+    numbers: Vec<u64>,
+}
+
+impl Places {
+    pub(super) fn new(trace: &Trace, names: &Names) -> Self {
+        let described = trace.describe();
+        // A file with a random name is known by the name that it is about to get.
+        let mut becomes = HashMap::new();
+        let mut of = Vec::with_capacity(described.len());
+        for (event, call) in trace.events.iter().zip(&described).rev() {
+            let mut path = becomes.get(&*call.path).cloned().unwrap_or_else(|| names.pattern(&call.path));
+            if let Some(to) = call.destination.as_deref() {
+                path = becomes.get(to).cloned().unwrap_or_else(|| names.pattern(to));
+                if !names.is_steady(&call.path) {
+                    becomes.insert(&*call.path, format!("(new) {}", path.trim_start_matches("(new) ")));
+                }
+            }
+            let verb = match &event.op {
+                Op::Write { .. } | Op::Resize { .. } | Op::Chmod { .. } => WRITE,
+                Op::Refused { call, .. } if fills_a_file(call.kind) => WRITE,
+                op if Role::of(op).is_promise() => PROMISE,
+                Op::Mark(_) => "mark",
+                _ => &call.verb,
+            };
+            of.push(Place { verb: verb.to_owned(), path });
+        }
+        of.reverse();
+        let numbers = trace.events.iter().scan(0, |calls, event| {
+            *calls += u64::from(super::story::is_call(&event.op));
+            Some(*calls)
+        });
+        let sites = trace.events.iter().map(|event| event.site.clone()).collect();
+        let roles = trace.events.iter().map(|event| Role::of(&event.op)).collect();
+        Self { of, described, roles, sites, numbers: numbers.collect() }
+    }
+
+    /// A call's number in a story.
+    pub(super) fn number(&self, event: usize) -> u64 {
+        self.numbers[event]
+    }
+
+    /// Whether two events are one call of the program, made again.
+    pub(super) fn are_alike(&self, first: usize, second: usize) -> bool {
+        let (ours, theirs) = (&self.of[first], &self.of[second]);
+        match (&self.sites[first], &self.sites[second]) {
+            (Site::Caller(here), Site::Caller(there)) if !self.roles[first].is_promise() => {
+                ours.verb == theirs.verb && here == there
+            }
+            _ => ours == theirs,
+        }
+    }
+
+    /// Such as `the rename at 4`.
+    pub(super) fn call(&self, event: usize) -> String {
+        let verb = &self.described[event].verb;
+        match self.roles[event] {
+            Role::Exit => "the exit".to_owned(),
+            Role::Ack | Role::OtherMark => verb.clone(),
+            Role::Call => format!("the {verb} at {}", self.number(event)),
+        }
+    }
+}
+
+fn fills_a_file(kind: CallKind) -> bool {
+    use CallKind::{Allocate, Create, Overwrite, Truncate, Write};
+    matches!(kind, Create | Write | Overwrite | Truncate | Allocate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_counters;
+
+    #[test]
+    fn numbers_and_hashes_are_no_part_of_a_place() {
+        let names = ["bank.db-journal", "000012.log", "slot10a", "pack-3fa9c1d0.idx", "facade"];
+        assert_eq!(names.map(without_counters), ["bank.db-journal", "*.log", "slot*a", "pack-*.idx", "facade"]);
+    }
+}

@@ -1,0 +1,125 @@
+//! The calls and marks that led to a tree, with what became of each.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use faultfs::engine::{Fate, Op, Switches};
+use faultfs::{Model, Trace};
+use lastwrite_reports::StoryLine;
+
+use crate::evidence::{Cut, Witness, is_failure};
+use crate::states;
+
+/// A run of no more lines than this is told whole.
+const SHORT_RUN: usize = 24;
+/// How many of the first and last lines with a fate are told, and how many lines before the end.
+const FATES_AT_EACH_END: usize = 5;
+const LAST_LINES: usize = 8;
+
+/// A line, and the event of the witness's last run that it tells of.
+type Told = (StoryLine, Option<usize>);
+
+pub(crate) fn tell(witness: &Witness, switches: Switches) -> Vec<StoryLine> {
+    tell_around(witness, switches, None).into_iter().map(|(line, _)| line).collect()
+}
+
+/// Whether an event gets a number.
+pub(crate) fn is_call(op: &Op) -> bool {
+    !matches!(op, Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. })
+}
+
+/// However long the story, it tells of the event `kept` of the last run.
+pub(crate) fn tell_around(witness: &Witness, switches: Switches, kept: Option<usize>) -> Vec<Told> {
+    let mut story = Vec::new();
+    let kept_in = |trace| kept.filter(|_| Arc::ptr_eq(trace, witness.last().0));
+    if witness.recoveries.first().is_none_or(|restart| restart.carried.is_none()) {
+        story = tell_run(&witness.run.trace, &witness.cut, None, switches, kept_in(&witness.run.trace));
+    }
+    for restart in &witness.recoveries {
+        story.iter_mut().for_each(|(_, event)| *event = None);
+        if restart.carried.is_none() {
+            story.push(remark("restart"));
+        }
+        story.extend(tell_run(&restart.trace, &restart.cut, restart.carried, switches, kept_in(&restart.trace)));
+    }
+    story
+}
+
+fn tell_run(
+    trace: &Trace,
+    cut: &Cut,
+    restarted_at: Option<usize>,
+    switches: Switches,
+    kept: Option<usize>,
+) -> Vec<Told> {
+    let fates: BTreeMap<_, _> = states::fates(trace, cut, switches).into_iter().collect();
+    let point = cut.point(trace);
+    // A write that a kill cut short is the one event past the crash point that left something.
+    let told = point + usize::from(fates.contains_key(&point));
+    let mut lines = Vec::new();
+    let mut calls = 0;
+    for (place, (event, described)) in trace.events.iter().zip(trace.describe()).take(told).enumerate() {
+        if restarted_at == Some(place) {
+            lines.push(remark("killed; restart"));
+        }
+        let (mut line, _) = remark(described.verb);
+        line.detail = [described.path, described.detail].join("  ").trim().replace("  ->", " ->");
+        if is_call(&event.op) {
+            calls += 1;
+            (line.number, line.site) = (Some(calls), event.site.to_string());
+        }
+        line.set_fate(match fates.get(&place) {
+            Some(Fate::Lost) => Some(lastwrite_reports::Fate::Lost),
+            Some(Fate::Partial) => Some(lastwrite_reports::Fate::PartlyLost),
+            None => is_failure(event).then_some(lastwrite_reports::Fate::Injected),
+        });
+        lines.push((line, Some(place)));
+    }
+    if restarted_at == Some(told) {
+        lines.push(remark("killed; restart"));
+    }
+    let mut lines = abridge(lines, kept);
+    let has_ended =
+        told == trace.events.len() && matches!(trace.events.last().map(|event| &event.op), Some(Op::Exit { .. }));
+    lines.extend(match cut {
+        Cut::Crash(Model::Kill, _) | Cut::Reads(_) if has_ended => None,
+        Cut::Crash(Model::Kill, _) | Cut::Reads(_) => Some(remark("killed")),
+        Cut::Crash(..) => Some(remark("power cut")),
+        Cut::Evicted(_) => Some(remark("the cache drops what the failed sync never wrote")),
+        Cut::Damaged(damage) => Some(remark(damage.describe(&trace.end()))),
+    });
+    lines
+}
+
+/// Keeps the end, and what surrounds the first and last calls that have a fate.
+fn abridge(lines: Vec<Told>, kept: Option<usize>) -> Vec<Told> {
+    if lines.len() <= SHORT_RUN {
+        return lines;
+    }
+    let mut fated: Vec<_> = (0..lines.len()).filter(|index| lines[*index].0.fate().is_some()).collect();
+    if fated.len() > 2 * FATES_AT_EACH_END {
+        fated.drain(FATES_AT_EACH_END..fated.len() - FATES_AT_EACH_END);
+    }
+    fated.extend(lines.iter().position(|(_, event)| kept.is_some() && *event == kept));
+    let last_lines = lines.len() - LAST_LINES;
+    let is_told = |index: usize| index >= last_lines || fated.iter().any(|fated| fated.abs_diff(index) <= 2);
+    let mut told = Vec::new();
+    let mut skipped = 0;
+    for (index, line) in lines.into_iter().enumerate() {
+        if !is_told(index) {
+            skipped += 1;
+            continue;
+        }
+        if skipped > 0 {
+            told.push(remark(format!("... {} more", std::mem::take(&mut skipped))));
+        }
+        told.push(line);
+    }
+    told
+}
+
+fn remark(text: impl Into<String>) -> Told {
+    let mut line = StoryLine::default();
+    line.what = text.into();
+    (line, None)
+}

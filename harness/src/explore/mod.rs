@@ -1,0 +1,224 @@
+//! The loop, and the only place where the stages meet. For each fault a [`Driver`] plans what to try and builds the
+//! states; the [`Explorer`] recovers each distinct tree once, and judges it at every point that can leave it.
+
+mod baseline;
+mod corrupt;
+mod crashes;
+mod deeper;
+mod reruns;
+mod search;
+mod tally;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use faultfs::Tree;
+
+use crate::evidence::{Cut, Damage, Examination, Invariant, Recording, Ruling, Violation, Witness};
+use crate::recover::{Recoverer, Reference, Turn};
+use crate::scenario::{Fault, Job};
+use crate::states;
+use crate::subject::Subject;
+use crate::support::{Result, RunError, Services};
+use deeper::{Parent, Recovery};
+use tally::{COSTLY_RUNS_THAT_END_A_FAULT, Goal, Tally};
+
+pub(crate) use baseline::{Baseline, interrupted};
+pub(crate) use search::{Search, Trial};
+pub(crate) use tally::Tried;
+
+/// Trees examined between two looks at whether to stop.
+const BATCH: usize = 256;
+const BATCH_WITH_GOAL: usize = 8;
+
+/// One kind of fault. Each method spends up to `budget` on the states that it leaves.
+trait Driver {
+    fn strike_workload(&self, explorer: &Explorer<'_>, tally: &mut Tally, budget: usize) -> Result<()>;
+
+    /// Strikes a recovery that has been recorded with no fault.
+    fn strike_recovery(
+        &self,
+        explorer: &Explorer<'_>,
+        tally: &mut Tally,
+        parent: &Parent,
+        recovery: Recovery,
+        budget: usize,
+    ) -> Result<()>;
+
+    /// Trees whose recovery is to be struck, beyond the fault's own states.
+    fn more_parents(&self, _explorer: &Explorer<'_>) -> Vec<Parent> {
+        Vec::new()
+    }
+}
+
+fn driver(fault: Fault) -> Box<dyn Driver> {
+    match fault.model() {
+        Some(model) => Box::new(crashes::Crashing(model)),
+        None if fault.reruns() => Box::new(reruns::Rerunning),
+        None => Box::new(corrupt::Corrupting),
+    }
+}
+
+/// A tree to judge, and the ways in which it comes about.
+struct Candidate {
+    tree: Tree,
+    witnesses: Vec<Witness>,
+}
+
+/// One subject with its fault-free run known, ready to be given faults.
+pub(crate) struct Explorer<'a> {
+    job: &'a Job,
+    subject: &'a dyn Subject,
+    services: Services<'a>,
+    recoverer: Recoverer<'a>,
+    pub(crate) baseline: Baseline,
+}
+
+impl<'a> Explorer<'a> {
+    /// Learns what is right from the fault-free `recording`, well enough to judge these faults.
+    pub(crate) fn new(
+        job: &'a Job,
+        subject: &'a dyn Subject,
+        mut services: Services<'a>,
+        recording: Recording,
+        faults: &[Fault],
+    ) -> Result<Self> {
+        if subject.needs_one_job(&recording.trace) {
+            services.pool = Services::ALONE.pool;
+        }
+        let reruns = faults.iter().any(|fault| fault.reruns());
+        let baseline = Baseline::learn(&Reference { job, subject }, services.pool, recording, reruns)?;
+        let recoverer = Recoverer::new(job, subject, baseline.standard.mode, baseline.resume_judge());
+        Ok(Self { job, subject, services, recoverer, baseline })
+    }
+
+    pub(crate) fn try_faults(&self, faults: &[Fault]) -> Result<Vec<Tried>> {
+        if self.baseline.in_doubt {
+            return Ok(faults.iter().map(|fault| Tried::nothing(*fault)).collect());
+        }
+        let unmet = self.unmet_expectations()?;
+        let try_one = |fault: &Fault| {
+            let (mut tally, recoveries) = (Tally::new(*fault, self.job), self.recoverer.count());
+            match self.try_fault(&mut tally, &unmet) {
+                Err(RunError::Interrupted) => tally.give_up(interrupted()),
+                tried => tried?,
+            }
+            tally.report.recoveries = self.recoverer.count() - recoveries;
+            Ok(tally.finish())
+        };
+        faults.iter().map(try_one).collect()
+    }
+
+    /// Whether a fault breaks an invariant, found out with no more states than it takes.
+    pub(crate) fn breaks(&self, fault: Fault, invariant: &Invariant) -> Result<bool> {
+        if self.baseline.in_doubt {
+            return Ok(false);
+        }
+        let mut tally = Tally::new(fault, self.job);
+        tally.goal = Some(Goal::Invariant(invariant.clone()));
+        self.try_fault(&mut tally, &self.unmet_expectations()?)?;
+        Ok(tally.failures.contains_key(invariant))
+    }
+
+    /// What is wrong with the literal values that a restart finds after the whole workload.
+    pub(crate) fn unmet_expectations(&self) -> Result<Vec<Violation>> {
+        self.recoverer.unmet_expectations(&self.baseline.end)
+    }
+
+    /// The tree that a witness stands for, if its trace can leave one.
+    pub(crate) fn tree(&self, witness: &Witness) -> Result<Option<Tree>> {
+        match witness.last() {
+            (trace, Cut::Damaged(Damage::Chosen(index))) => corrupt::chosen(self, &trace.end(), *index),
+            (trace, cut) => Ok(states::tree(trace, cut, self.job.settings.switches())),
+        }
+    }
+
+    /// What an examination means for one way in which its tree comes about.
+    pub(crate) fn rule<'w>(&'w self, examination: &Examination, witness: &'w Witness) -> Ruling<'w> {
+        self.baseline.standard.rule(examination, witness)
+    }
+
+    fn try_fault(&self, tally: &mut Tally, unmet: &[Violation]) -> Result<()> {
+        let (end, uncrashed) = (&self.baseline.end, Witness::whole(&self.baseline.run));
+        // What is wrong with no fault is wrong under every fault, even one that has nothing to inject.
+        let examination = self.recoverer.examination(end, Turn::First)?;
+        for violation in unmet.iter().chain(&self.rule(&examination, &uncrashed).violations) {
+            tally.found(violation, end.hash(), &uncrashed, &examination.output);
+        }
+        let (driver, budget) = (driver(tally.fault), tally.start_level());
+        driver.strike_workload(self, tally, budget)?;
+        deeper::strike_recoveries(self, &*driver, tally)
+    }
+
+    /// Runs `task` on the items in parallel until time is up or too many have been costly. Gives the results up to
+    /// the first item that was not run. `task` says beside its result whether it was costly.
+    fn while_affordable<T: Sync, R: Send>(
+        &self,
+        tally: &mut Tally,
+        items: &[T],
+        task: impl Fn(&T) -> Result<(R, bool)> + Sync,
+    ) -> Result<Vec<R>> {
+        let costly = AtomicUsize::new(tally.costly_runs);
+        let results = self.services.pool.map(items, |item| {
+            if costly.load(Ordering::Relaxed) >= COSTLY_RUNS_THAT_END_A_FAULT || tally.is_out_of_time() {
+                return Ok(None);
+            }
+            let (result, was_costly) = task(item)?;
+            costly.fetch_add(usize::from(was_costly), Ordering::Relaxed);
+            Ok(Some(result))
+        })?;
+        let results: Vec<_> = results.into_iter().map_while(|result| result).collect();
+        if results.len() < items.len() {
+            tally.sampled();
+        }
+        Ok(results)
+    }
+
+    /// Examines the candidates' trees in parallel, then judges them in order, so that `--jobs` changes no finding.
+    fn judge_all(&self, tally: &mut Tally, candidates: &[Candidate]) -> Result<()> {
+        let fault = tally.fault;
+        for batch in candidates.chunks(if tally.goal.is_some() { BATCH_WITH_GOAL } else { BATCH }) {
+            if tally.has_met_goal() {
+                tally.sampled();
+                break;
+            }
+            let mut distinct = HashSet::new();
+            let firsts: Vec<_> = batch.iter().filter(|candidate| distinct.insert(candidate.tree.hash())).collect();
+            let examined = self.while_affordable(tally, &firsts, |Candidate { tree, witnesses }| {
+                let turn = witnesses.first().map_or(Turn::First, Turn::after);
+                let examination = self.recoverer.examination(tree, turn)?;
+                self.services.progress.state(&self.job.scenario.name, fault.name());
+                let is_costly = examination.is_costly;
+                Ok(((tree.hash(), examination), is_costly))
+            })?;
+            let examined: HashMap<_, _> = examined.into_iter().collect();
+            for Candidate { tree, witnesses } in batch {
+                let Some(examination) = examined.get(&tree.hash()) else { return Ok(()) };
+                for witness in witnesses {
+                    self.judge(tally, tree.hash(), || tree.clone(), examination, witness);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn judge(
+        &self,
+        tally: &mut Tally,
+        state: u128,
+        tree: impl FnOnce() -> Tree,
+        examination: &Examination,
+        witness: &Witness,
+    ) {
+        let ruling = self.rule(examination, witness);
+        tally.judged(state, examination.is_costly);
+        tally.losses.note(&ruling, witness);
+        for violation in &ruling.violations {
+            tally.found(violation, state, witness, &examination.output);
+        }
+        let is_allowed = |violation: &Violation| violation.invariant.is_allowed(&self.job.settings);
+        if examination.state.is_some() && ruling.violations.iter().all(is_allowed) {
+            tally.may_go_deeper(state, tree, witness);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The `sigkill`, `errno` and `fsync` faults: the program runs again, with one call chosen to go wrong.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use faultfs::Tree;
+use faultfs::engine::{Call, CallKind, Injection, Injector, Random};
+use lastwrite_reports::Reason;
+
+use super::{Baseline, COSTLY_RUNS_THAT_END_A_FAULT, Candidate, Driver, Explorer, Parent, Recovery, Tally, baseline};
+use crate::evidence::{Cut, Ending, Recording, Witness};
+use crate::plan::injections;
+use crate::scenario::{Judge, Phase};
+use crate::support::Result;
+use crate::{judge, record, states};
+
+/// Reruns whose traces are held at once.
+const BATCH: usize = 16;
+
+pub(super) struct Rerunning;
+
+/// A run to make again and again: the workload's or, with a parent, a recovery's.
+struct Repeated<'a> {
+    parent: Option<&'a Parent>,
+    start: &'a Tree,
+    /// Its calls when nothing goes wrong.
+    calls: &'a [Call],
+}
+
+impl Driver for Rerunning {
+    fn strike_workload(&self, explorer: &Explorer<'_>, tally: &mut Tally, budget: usize) -> Result<()> {
+        let Baseline { run, end, calls, standard, repeats, .. } = &explorer.baseline;
+        tally.may_go_deeper(end.hash(), || end.clone(), &Witness::whole(run));
+        let needs_the_first_run = standard.mode != Judge::Ledger || standard.history.is_one_operation();
+        if !repeats && needs_the_first_run && !injections::all(tally.fault, calls).is_empty() {
+            tally.give_up(baseline::not_repeatable("a rerun"));
+        }
+        rerun(explorer, tally, &Repeated { parent: None, start: &run.trace.start, calls }, budget)
+    }
+
+    fn strike_recovery(
+        &self,
+        explorer: &Explorer<'_>,
+        tally: &mut Tally,
+        parent: &Parent,
+        Recovery { trace, calls, .. }: Recovery,
+        budget: usize,
+    ) -> Result<()> {
+        rerun(explorer, tally, &Repeated { parent: Some(parent), start: &trace.start, calls: &calls }, budget)
+    }
+}
+
+fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, budget: usize) -> Result<()> {
+    let mut planned = injections::all(tally.fault, repeated.calls);
+    if planned.len() > budget {
+        tally.sampled();
+        let purpose = format!("{} {}", tally.fault.name(), tally.report.reruns);
+        planned = injections::spread(planned, budget, &mut Random::new(explorer.job.settings.seed(), &purpose));
+    }
+    let mut missed = 0;
+    for batch in planned.chunks(BATCH) {
+        if tally.must_stop() {
+            return Ok(());
+        }
+        let reruns = explorer.while_affordable(tally, batch, |(injection, _)| {
+            let (injector, lines) = (Injector::new(*injection), BTreeSet::new());
+            let recording = match repeated.parent {
+                None => record::workload(explorer.subject, repeated.start, injector, lines)?,
+                Some(_) => explorer.recoverer.record_again(repeated.start, injector, lines)?,
+            };
+            let is_costly = recording.is_costly();
+            Ok(((recording, *injection), is_costly))
+        })?;
+        let mut candidates = Vec::new();
+        for (recording, injection) in reruns {
+            missed += usize::from(recording.injector.hit().is_none());
+            candidates.extend(take_in(explorer, tally, repeated, recording, injection));
+        }
+        // What the reruns have cost must not keep the trees that they left from being judged.
+        let costly_runs = std::mem::take(&mut tally.costly_runs);
+        explorer.judge_all(tally, &candidates)?;
+        tally.costly_runs += costly_runs;
+    }
+    if missed > 0 {
+        tally.sampled();
+    }
+    if missed > 0 && missed == planned.len() && repeated.parent.is_none() {
+        let message = "no rerun made the call that was to go wrong";
+        tally.give_up(Reason::new("not-repeatable", message, "make the workload do the same on each run"));
+    }
+    Ok(())
+}
+
+/// Counts one rerun, rules on how it ended, and gives the trees that it leaves to be judged.
+fn take_in(
+    explorer: &Explorer<'_>,
+    tally: &mut Tally,
+    repeated: &Repeated<'_>,
+    mut recording: Recording,
+    injection: Injection,
+) -> Vec<Candidate> {
+    tally.report.reruns += 1;
+    if let Some(doubt) = recording.doubts.first() {
+        tally.give_up(baseline::unmodelled(doubt));
+        return Vec::new();
+    }
+    let step = recording.injector.hit().filter(|call| call.kind == CallKind::Step);
+    if let Some(step) = step.filter(|step| !tally.report.steps.contains(&step.path)) {
+        tally.report.steps.push(step.path.clone());
+    }
+    let trace = &Arc::new(std::mem::take(&mut recording.trace));
+    let witness: Box<dyn Fn(Cut) -> Witness> = match repeated.parent {
+        None => {
+            let injected = recording.injector.hit().map(|call| (injection, call.clone()));
+            let run = explorer.baseline.rerun(Arc::clone(trace), injected);
+            Box::new(move |cut| Witness::new(&run, cut))
+        }
+        Some(parent) => {
+            let found = explorer.recoverer.found(trace, &recording.ran);
+            Box::new(move |cut| parent.then(trace, cut, &found))
+        }
+    };
+    tally.costly_runs += usize::from(recording.is_costly());
+    let phase = if repeated.parent.is_none() { Phase::Workload } else { Phase::Recover };
+    if let Some(violation) = judge::conduct(phase, &recording) {
+        tally.found(&violation, trace.end().hash(), &witness(Cut::Reads(trace.events.len())), &recording.ran.output);
+    } else if recording.ran.ending == Ending::Aborted && tally.costly_runs >= COSTLY_RUNS_THAT_END_A_FAULT {
+        // A workload's abort is no finding, so a search that it cuts short would otherwise pass.
+        let message = "the workload kept aborting, and in memory what it wrote before an abort is not judged";
+        tally.give_up(Reason::new("workload-aborts", message, "return the error, or use a scenario over a path"));
+    }
+    let trees = states::of_rerun(tally.fault, trace, explorer.job.settings.switches());
+    trees.into_iter().map(|(tree, cut)| Candidate { tree, witnesses: vec![witness(cut)] }).collect()
+}

@@ -1,0 +1,181 @@
+//! The only caller of a scenario's recovery. It remembers what each tree gave, so none is recovered twice.
+
+mod examine;
+mod reference;
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use faultfs::engine::{Crash, Crashes, Injector, Look, Mark, Memo};
+use faultfs::{Trace, Tree};
+
+use crate::evidence::{Ending, Examination, Ran, Recording, State, Violation, Witness};
+use crate::scenario::{Job, Judge, Observation, Phase};
+use crate::subject::{Mount, Subject};
+use crate::support::{Result, cancel};
+
+pub(crate) use reference::Reference;
+
+/// What the judge has to say about a resume. That depends on the tree alone, so it is asked once for each.
+pub(crate) trait ResumeJudge: Send + Sync {
+    /// Whether a resume from this state can be expected to reach the end of the workload.
+    fn can_resume(&self, first: &State) -> bool;
+
+    /// What is wrong with `state`, which a resume that made these marks reached from `first`.
+    fn after_resume(&self, state: &State, first: &State, marks: Vec<Mark>) -> Vec<Violation>;
+}
+
+/// Whether a restart is the first after the workload's crash, before which a scenario may damage the disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Turn {
+    First,
+    Later,
+}
+
+impl Turn {
+    pub(crate) fn after(witness: &Witness) -> Self {
+        if witness.recoveries.is_empty() { Self::First } else { Self::Later }
+    }
+}
+
+/// Recovers trees after a fault.
+pub(crate) struct Recoverer<'a> {
+    job: &'a Job,
+    subject: &'a dyn Subject,
+    mode: Judge,
+    judge: Arc<dyn ResumeJudge>,
+    count: AtomicU64,
+    /// For a first restart, and for later ones where the scenario treats those differently.
+    caches: [Mutex<Cache>; 2],
+}
+
+#[derive(Default)]
+struct Cache {
+    examinations: Vec<Arc<Examination>>,
+    by_tree: HashMap<u128, usize>,
+    by_looks: Memo,
+}
+
+impl Cache {
+    fn keep(&mut self, examination: Examination) -> usize {
+        self.examinations.push(Arc::new(examination));
+        self.examinations.len() - 1
+    }
+}
+
+impl<'a> Recoverer<'a> {
+    pub(crate) fn new(job: &'a Job, subject: &'a dyn Subject, mode: Judge, judge: Arc<dyn ResumeJudge>) -> Self {
+        Self { job, subject, mode, judge, count: AtomicU64::new(0), caches: Default::default() }
+    }
+
+    /// How many recoveries have been run.
+    pub(crate) fn count(&self) -> u64 {
+        self.count.load(Ordering::Relaxed)
+    }
+
+    /// The examination of a tree, from memory if it, or one that looks the same to recovery, has had one.
+    pub(crate) fn examination(&self, tree: &Tree, turn: Turn) -> Result<Arc<Examination>> {
+        {
+            let cache = self.cache(turn);
+            if let Some(known) = cache.by_tree.get(&tree.hash()).copied().or_else(|| cache.by_looks.get(tree)) {
+                return Ok(Arc::clone(&cache.examinations[known]));
+            }
+        }
+        let (examination, looks) = self.examine(tree, turn)?;
+        let mut cache = self.cache(turn);
+        let id = cache.keep(examination);
+        match looks.filter(|_| self.subject.capabilities().reports_reads) {
+            Some(looks) => cache.by_looks.insert(tree, &looks, id),
+            None => _ = cache.by_tree.insert(tree.hash(), id),
+        }
+        Ok(Arc::clone(&cache.examinations[id]))
+    }
+
+    /// Visits one crash of each kind that recovery can tell apart, at each point from `from` on. `visit` also gets a
+    /// number for the kind, and a way to make its tree. Returns whether it was let run to the end.
+    pub(crate) fn each_distinguishable(
+        &self,
+        crashes: &Crashes<'_>,
+        from: usize,
+        turn: Turn,
+        mut visit: impl FnMut(&Crash, usize, &Examination, &dyn Fn() -> Tree) -> ControlFlow<()>,
+    ) -> Result<bool> {
+        let mut memo = std::mem::take(&mut self.cache(turn).by_looks);
+        let last_tree = RefCell::new(None);
+        let recover = |tree: &Tree| match self.examine(tree, turn) {
+            Ok((examination, looks)) => {
+                let id = self.cache(turn).keep(examination);
+                *last_tree.borrow_mut() = Some((id, tree.clone()));
+                ControlFlow::Continue((id, looks.unwrap_or_else(|| vec![Look::Everything])))
+            }
+            Err(error) => ControlFlow::Break(Err(error)),
+        };
+        let searched = crashes.each_seen(from, &mut memo, recover, |crash, id| {
+            let examination = Arc::clone(&self.cache(turn).examinations[id]);
+            let tree = || match last_tree.take() {
+                Some((last, tree)) if last == id => tree,
+                _ => crashes.tree(crash).unwrap_or_default(),
+            };
+            visit(crash, id, &examination, &tree).map_break(|()| Ok(false))
+        });
+        self.cache(turn).by_looks = memo;
+        searched.break_value().unwrap_or(Ok(true))
+    }
+
+    /// Records a restart on a tree, with its calls listed, so that it can meet a fault in its turn.
+    pub(crate) fn record(&self, tree: &Tree, turn: Turn, injector: Injector) -> Result<Recording> {
+        let mount = self.restart(tree, turn)?;
+        self.count.fetch_add(1, Ordering::Relaxed);
+        mount.record(Phase::Recover, injector, BTreeSet::new())
+    }
+
+    /// Records a recovery again from its own starting tree. `lines` are the events whose source lines are wanted.
+    pub(crate) fn record_again(&self, start: &Tree, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording> {
+        self.restart(start, Turn::Later)?.record(Phase::Recover, injector, lines)
+    }
+
+    /// What a recorded recovery found, if it succeeded.
+    pub(crate) fn found(&self, trace: &Trace, ran: &Ran) -> Option<Arc<State>> {
+        let state = || State::new(ran.seen.clone(), (self.mode == Judge::Files).then(|| trace.end()));
+        (ran.ending == Ending::Success).then(|| Arc::new(state()))
+    }
+
+    /// The disk as recovery meets it.
+    fn restart(&self, tree: &Tree, turn: Turn) -> Result<Box<dyn Mount + 'a>> {
+        cancel::check()?;
+        let mut mount = self.subject.mount(tree)?;
+        if self.damages_before(turn) {
+            mount.run(Phase::BeforeRestart)?.must_succeed("the damage before a restart", " in it", &[])?;
+        }
+        Ok(mount)
+    }
+
+    fn damages_before(&self, turn: Turn) -> bool {
+        turn == Turn::First && self.job.has(Phase::BeforeRestart)
+    }
+
+    fn recover(&self, mount: &mut dyn Mount) -> Result<Ran> {
+        if !self.job.has(Phase::Recover) {
+            return Ok(Ran::ended(Ending::Success));
+        }
+        self.count.fetch_add(1, Ordering::Relaxed);
+        mount.run(Phase::Recover)
+    }
+
+    fn cache(&self, turn: Turn) -> MutexGuard<'_, Cache> {
+        let apart = turn == Turn::Later && self.job.has(Phase::BeforeRestart);
+        self.caches[usize::from(apart)].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The state that a recovery has just left and shown.
+fn state(mount: &mut dyn Mount, seen: Observation, mode: Judge) -> Result<State> {
+    if mode != Judge::Files {
+        return Ok(State::new(seen, None));
+    }
+    mount.look_at_everything();
+    Ok(State::new(seen, Some(mount.tree()?)))
+}

@@ -1,0 +1,77 @@
+//! Recoveries of the fault-free run's own trees, from which the judge learns what is right.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use faultfs::engine::{Injector, Reader};
+use faultfs::{Trace, Tree};
+
+use crate::evidence::{Ending, Ran, Recording, State};
+use crate::scenario::{Job, Judge, Observation, Phase};
+use crate::subject::Subject;
+use crate::support::{Pool, Result, cancel};
+
+const ON_THE_FINAL_TREE: &str = " and on the workload's final tree";
+
+pub(crate) struct Reference<'a> {
+    pub(crate) job: &'a Job,
+    pub(crate) subject: &'a dyn Subject,
+}
+
+impl Reference<'_> {
+    /// Recovers the final tree for the first time. This one is recorded, to warn of writes that are denied.
+    pub(crate) fn first_look(&self, end: &Tree) -> Result<Recording> {
+        let recording = self.subject.mount(end)?.record(Phase::Reference, Injector::default(), BTreeSet::new())?;
+        recording.ran.must_succeed("recovery", ON_THE_FINAL_TREE, &recording.warnings)?;
+        Ok(recording)
+    }
+
+    /// What recovery finds in the starting tree and in the final one, both of which it has to open.
+    pub(crate) fn ends(&self, start: &Tree, end: &Tree, mode: Judge) -> Result<[State; 2]> {
+        let must_open = |tree: &Tree, on| {
+            let (ran, state) = self.recover(tree, mode)?;
+            ran.must_succeed("recovery", on, &[]).map(|()| state)
+        };
+        let end = must_open(end, ON_THE_FINAL_TREE)?;
+        Ok([must_open(start, " and on the starting tree, which an early crash leaves")?, end])
+    }
+
+    /// What recovery finds in a tree, if it can open it.
+    pub(crate) fn state(&self, tree: &Tree, mode: Judge) -> Result<Option<State>> {
+        let (ran, state) = self.recover(tree, mode)?;
+        Ok((ran.ending == Ending::Success).then_some(state))
+    }
+
+    /// The same for the tree as it reads at each of some points, which are sorted.
+    pub(crate) fn states_at(
+        &self,
+        trace: &Trace,
+        points: &[usize],
+        mode: Judge,
+        pool: &Pool,
+    ) -> Result<Vec<Option<State>>> {
+        const TREES_AT_ONCE: usize = 256;
+        let mut known = BTreeMap::new();
+        let mut states = Vec::with_capacity(points.len());
+        let mut reader = Reader::new(trace);
+        for points in points.chunks(TREES_AT_ONCE) {
+            let trees: Vec<_> = points.iter().map(|point| reader.tree_at(*point).clone()).collect();
+            let mut fresh = BTreeSet::new();
+            let new: Vec<_> =
+                trees.iter().filter(|tree| !known.contains_key(&tree.hash()) && fresh.insert(tree.hash())).collect();
+            known.extend(pool.map(&new, |tree| Ok((tree.hash(), self.state(tree, mode)?)))?);
+            states.extend(trees.iter().map(|tree| known[&tree.hash()].clone()));
+        }
+        Ok(states)
+    }
+
+    fn recover(&self, tree: &Tree, mode: Judge) -> Result<(Ran, State)> {
+        cancel::check()?;
+        if !self.job.has(Phase::Recover) {
+            return Ok((Ran::ended(Ending::Success), State::new(Observation::new(), Some(tree.clone()))));
+        }
+        let mut mount = self.subject.mount(tree)?;
+        let mut ran = mount.run(Phase::Reference)?;
+        let state = super::state(&mut *mount, std::mem::take(&mut ran.seen), mode)?;
+        Ok((ran, state))
+    }
+}

@@ -1,0 +1,71 @@
+//! Makes the case of a failing state, and saves it under the output folder.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use lastwrite_reports::Finding;
+use lastwrite_reports::identity::short_hash;
+
+use crate::evidence::{About, Case, Evidence, Origin, Rerun, Violation, Witness};
+use crate::explore::Baseline;
+use crate::scenario::{Body, Fault, Host, Job};
+use crate::support::{Result, RunError};
+
+pub(super) fn new(job: &Job, baseline: &Baseline, fault: Fault, violation: &Violation, witness: &Witness) -> Case {
+    let run = &witness.run;
+    let origin = match (&job.scenario.body, &job.host) {
+        (Body::Commands(commands), _) => Origin::Commands(commands.clone()),
+        (_, Host::Binary) => Origin::Suite,
+        (_, Host::Test { name, .. }) => Origin::Test { name: name.clone() },
+    };
+    let about = About {
+        scenario: job.scenario.name.clone(),
+        origin,
+        settings: job.settings.clone(),
+        input: job.input.clone(),
+        fault,
+        id: String::new(),
+        invariant: violation.invariant.to_string(),
+        message: violation.message.clone(),
+        repeats: baseline.repeats,
+        is_conduct: violation.is_conduct(),
+        scenarios_before: match &job.host {
+            Host::Test { earlier, .. } => earlier.len(),
+            Host::Binary => 0,
+        },
+        package: std::env::var("CARGO_PKG_NAME").ok().filter(|_| matches!(job.host, Host::Test { .. })),
+        finding: None,
+    };
+    let rerun =
+        || Rerun { events: run.trace.events.clone(), epoch_ns: run.trace.epoch_ns, injected: run.injected.clone() };
+    let evidence = Evidence {
+        fault_free: Arc::clone(&baseline.run.trace),
+        rerun: (!Arc::ptr_eq(run, &baseline.run)).then(rerun),
+        cut: witness.cut.clone(),
+        recoveries: witness.recoveries.clone(),
+    };
+    Case { about, evidence }
+}
+
+/// Saves the case with its finding's diagnosis, and tells the finding where it is.
+pub(super) fn save_for(mut case: Case, finding: &mut Finding, output: &Path) -> Result<()> {
+    (case.about.id, case.about.finding) = (finding.id.clone(), Some(finding.clone()));
+    (finding.case, finding.replay) = save(&case, output)?;
+    if matches!(case.about.origin, Origin::Test { .. }) {
+        finding.notes.push("to confirm a fix, put LASTWRITE_RERUN=1 before the replay command".to_owned());
+    }
+    Ok(())
+}
+
+/// Writes the case under `output`. Returns its path from there, and the command that replays it.
+pub(super) fn save(case: &Case, output: &Path) -> Result<(String, String)> {
+    let about = &case.about;
+    let name =
+        format!("cases/{}.case", short_hash(&[&about.id, about.fault.name(), &about.settings.seed().to_string()]));
+    let path = output.join(&name);
+    let write = || -> std::io::Result<()> {
+        lastwrite_reports::write_durably(&path, &case.encode().map_err(std::io::Error::other)?)
+    };
+    write().map_err(RunError::cannot(format!("write {}", path.display())))?;
+    Ok((name, case.replay_command(&path)))
+}

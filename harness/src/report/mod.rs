@@ -1,0 +1,173 @@
+//! Turns what the faults showed into report data, and writes the case files.
+
+mod cases;
+pub(crate) mod classes;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lastwrite_reports::identity::{Ids, is_same_bug};
+use lastwrite_reports::rules::{add_new, merge_audits, merge_fault, settle_verdicts};
+use lastwrite_reports::{FaultReport, Finding, Reason, ScenarioReport, SyncAudit, Verdict};
+
+use crate::evidence::{Breach, Case};
+use crate::explain::{Diagnosis, Explained};
+use crate::explore::{Baseline, Tried};
+use crate::scenario::{Fault, Job, Judge, Scenario, Settings};
+use crate::support::Result;
+use classes::Classes;
+
+/// What some of a scenario's faults and inputs showed. Such parts can be added together.
+#[derive(Default)]
+pub(crate) struct Results {
+    judge: Option<Judge>,
+    reasons: Vec<Reason>,
+    notes: Vec<String>,
+    faults: BTreeMap<Fault, FaultResults>,
+    classes: Classes,
+    audits: Vec<SyncAudit>,
+}
+
+struct FaultResults {
+    report: FaultReport,
+    findings: Vec<Filed>,
+}
+
+/// A finding with its case, which is yet to be saved.
+pub(crate) struct Filed {
+    pub(crate) finding: Finding,
+    pub(crate) breach: Breach,
+    pub(crate) case: Case,
+}
+
+pub(crate) fn not_applicable(name: &str, reason: &str, faults: &[Fault]) -> ScenarioReport {
+    let mut report = ScenarioReport::default();
+    (report.name, report.verdict) = (name.to_owned(), Verdict::NotApplicable);
+    report.reasons.push(Reason::new("not-applicable", reason, ""));
+    report.faults = faults.iter().map(|fault| untried(*fault, Verdict::NotApplicable)).collect();
+    report
+}
+
+fn untried(fault: Fault, verdict: Verdict) -> FaultReport {
+    let mut report = FaultReport::default();
+    (report.fault, report.verdict, report.seeds) = (fault.name().to_owned(), verdict, 1);
+    report
+}
+
+impl Results {
+    pub(crate) fn new(job: &Job, baseline: &Baseline, explained: Explained) -> Self {
+        let (reasons, notes) = (baseline.reasons.clone(), baseline.notes.clone());
+        let mut results = Self { judge: Some(baseline.standard.mode), reasons, notes, ..Self::default() };
+        let Explained { faults, audits, notes, reasons } = explained;
+        results.absorb(Self { reasons, notes, audits, ..Self::default() });
+        for (Tried { fault, report, losses, .. }, diagnoses) in faults {
+            let mut tried = FaultResults { report, findings: Vec::new() };
+            for Diagnosis { finding, violation, witness } in diagnoses {
+                let case = cases::new(job, baseline, fault, &violation, &witness);
+                tried.add(Filed { finding, breach: violation.breach, case });
+            }
+            let classes =
+                if baseline.in_doubt { Classes::default() } else { Classes::of(job, baseline, fault, losses) };
+            results.absorb(Self { faults: [(fault, tried)].into(), classes, ..Self::default() });
+        }
+        results
+    }
+
+    pub(crate) fn inconclusive(faults: &[Fault], reasons: Vec<Reason>) -> Self {
+        let tried = |fault: &Fault| {
+            (*fault, FaultResults { report: untried(*fault, Verdict::Inconclusive), findings: Vec::new() })
+        };
+        Self { reasons, faults: faults.iter().map(tried).collect(), ..Self::default() }
+    }
+
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.judge = self.judge.or(other.judge);
+        add_new(&mut self.reasons, other.reasons);
+        add_new(&mut self.notes, other.notes);
+        self.classes.absorb(other.classes);
+        merge_audits(&mut self.audits, other.audits);
+        for (fault, tried) in other.faults {
+            match self.faults.get_mut(&fault) {
+                Some(known) => known.absorb(tried),
+                None => _ = self.faults.insert(fault, tried),
+            }
+        }
+    }
+
+    pub(crate) fn into_report(
+        mut self,
+        scenario: &Scenario,
+        settings: &Settings,
+        output: &Path,
+    ) -> Result<ScenarioReport> {
+        let mut report = ScenarioReport::default();
+        report.classes = self.classes.into_reports(settings, output)?;
+        let mut ids = Ids::default();
+        for fault in settings.faults() {
+            let Some(FaultResults { report: mut tried, findings }) = self.faults.remove(fault) else { continue };
+            for Filed { mut finding, case, .. } in findings {
+                ids.assign(&scenario.name, &mut finding);
+                cases::save_for(case, &mut finding, output)?;
+                let list =
+                    if settings.allow.contains(&finding.invariant) { &mut tried.waived } else { &mut tried.findings };
+                list.push(finding);
+            }
+            tried.seeds = 1;
+            report.faults.push(tried);
+        }
+        report.name.clone_from(&scenario.name);
+        report.sync_audits = self.audits;
+        report.judge = self.judge.map(|judge| judge.name().to_owned());
+        (report.reasons, report.notes) = (self.reasons, self.notes);
+        settle_verdicts(&mut report);
+        Ok(report)
+    }
+
+    pub(crate) fn note(&mut self, note: String) {
+        add_new(&mut self.notes, vec![note]);
+    }
+
+    /// Each bug once, as the first fault shows it.
+    pub(crate) fn bugs(&self) -> Vec<&Filed> {
+        let mut bugs: Vec<&Filed> = Vec::new();
+        for found in self.faults.values().flat_map(|tried| &tried.findings) {
+            if !bugs.iter().any(|known| is_same_bug(&known.finding, &found.finding)) {
+                bugs.push(found);
+            }
+        }
+        bugs
+    }
+
+    pub(crate) fn faults_showing(&self, bug: &Finding) -> Vec<Fault> {
+        let shows = |tried: &FaultResults| tried.findings.iter().any(|found| is_same_bug(&found.finding, bug));
+        self.faults.iter().filter(|(_, tried)| shows(tried)).map(|(fault, _)| *fault).collect()
+    }
+
+    /// Tells a bug as the run of a smaller input does, keeping its count and its place.
+    pub(crate) fn simplify(&mut self, bug: &Finding, smaller: Self, is_it: impl Fn(&Finding) -> bool) {
+        for (fault, tried) in smaller.faults {
+            let mut known = self.faults.get_mut(&fault).into_iter().flat_map(|known| &mut known.findings);
+            let known = known.find(|known| is_same_bug(&known.finding, bug));
+            if let Some((known, mut found)) = known.zip(tried.findings.into_iter().find(|found| is_it(&found.finding)))
+            {
+                (found.finding.count, found.finding.place) = (known.finding.count, known.finding.place.clone());
+                *known = found;
+            }
+        }
+    }
+}
+
+impl FaultResults {
+    fn absorb(&mut self, Self { report, findings }: Self) {
+        merge_fault(&mut self.report, report);
+        findings.into_iter().for_each(|filed| self.add(filed));
+    }
+
+    /// Adds a finding, or its count to that of the same bug.
+    fn add(&mut self, filed: Filed) {
+        match self.findings.iter_mut().find(|known| is_same_bug(&known.finding, &filed.finding)) {
+            Some(known) => known.finding.count += filed.finding.count,
+            None => self.findings.push(filed),
+        }
+    }
+}

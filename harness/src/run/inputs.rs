@@ -1,0 +1,61 @@
+//! Runs a scenario again on smaller inputs, and puts the smallest that shows each bug in place of the first.
+
+use std::sync::Arc;
+
+use lastwrite_reports::Finding;
+use lastwrite_reports::identity::is_same_bug;
+
+use crate::evidence::{Breach, Invariant};
+use crate::explore::Explorer;
+use crate::report::Results;
+use crate::scenario::{Body, Host, Input, Job, Scenario};
+use crate::support::Services;
+use crate::{explain, record, subject};
+
+const MOST_BUGS: usize = 4;
+/// The runs for one bug, in memory and on a real disk.
+const TRIALS: [usize; 2] = [400, 80];
+
+pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, services: Services<'_>) {
+    let Body::Rust(closures) = &scenario.body else { return };
+    let Some(describe) = &closures.describe_input else { return };
+    let bugs: Vec<_> =
+        results.bugs().into_iter().map(|bug| (bug.finding.clone(), bug.breach, bug.case.about.clone())).collect();
+    // Each run of a program that hangs would cost a whole timeout.
+    let quick = bugs.iter().filter(|(_, breach, _)| !matches!(breach, Breach::Hang | Breach::Conduct));
+    for (bug, _, about) in quick.take(MOST_BUGS) {
+        let job = |input: &Input| {
+            Arc::new(Job {
+                scenario: scenario.clone(),
+                settings: about.settings.clone(),
+                input: input.clone(),
+                host: host.clone(),
+            })
+        };
+        let is_alone = bugs.iter().filter(|(other, ..)| other.invariant == bug.invariant).count() == 1;
+        let is_it = |found: &Finding| match is_alone {
+            true => (&found.invariant, &found.cause) == (&bug.invariant, &bug.cause),
+            false => is_same_bug(found, bug),
+        };
+        let (fault, real) = (about.fault, job(&about.input).is_real(about.fault));
+        // An input on which the scenario cannot even run does not show the bug.
+        let still_fails = |input: &Input| {
+            if !is_alone {
+                let tried = super::run_job(&job(input), &[fault], services);
+                return tried.is_ok_and(|tried| tried.bugs().iter().any(|found| is_it(&found.finding)));
+            }
+            let invariant = Invariant::named(&bug.invariant);
+            let breaks = subject::with(&job(input), real, services, move |job, subject, services| {
+                let recording = record::fault_free(job, subject, &[fault])?;
+                Explorer::new(job, subject, services, recording, &[fault])?.breaks(fault, &invariant)
+            });
+            breaks.unwrap_or(false)
+        };
+        let smallest = explain::shrink_input(&about.input, describe, TRIALS[usize::from(real)], still_fails);
+        if smallest != about.input
+            && let Ok(smaller) = super::run_job(&job(&smallest), &results.faults_showing(bug), services)
+        {
+            results.simplify(bug, smaller, is_it);
+        }
+    }
+}

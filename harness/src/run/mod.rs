@@ -1,0 +1,184 @@
+//! The driver: scenarios times seeds times inputs, each taken through the [`pipeline`]. It prints nothing.
+
+mod inputs;
+mod regressions;
+pub(crate) mod replay;
+mod units;
+
+pub(crate) use regressions::Regressions;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use faultfs::engine::Crashes;
+use faultfs::{Model, Tree};
+use lastwrite_reports::ScenarioReport;
+
+use crate::explore::{Explorer, interrupted};
+use crate::report::Results;
+use crate::scenario::{Body, Fault, Host, Input, Job, STATES_IN_MEMORY, Scenario, Settings};
+use crate::subject::Subject;
+use crate::support::{Pool, Progress, Result, RunError, Services, Silent, cancel};
+use crate::{explain, record, report, subject};
+use regressions::Regression;
+use units::Share;
+
+pub(crate) use units::{Partition, Spread, in_words};
+
+/// Takes one input of one scenario from its recording to its results.
+fn pipeline(job: &Job, subject: &dyn Subject, services: Services<'_>, faults: &[Fault]) -> Result<Results> {
+    let recording = record::fault_free(job, subject, faults)?;
+    let explorer = Explorer::new(job, subject, services, recording, faults)?;
+    let tried = explorer.try_faults(faults)?; // plan -> states -> recover -> judge
+    let explained = explain::findings(&explorer, tried)?;
+    Ok(Results::new(job, &explorer.baseline, explained))
+}
+
+/// What holds for a whole run.
+#[derive(Clone, Debug)]
+pub(crate) struct RunOptions {
+    /// Wins over each scenario's own settings.
+    pub(crate) overrides: Settings,
+    pub(crate) jobs: usize,
+    /// Case files go to `cases/` in here, and findings name them from here.
+    pub(crate) output: PathBuf,
+    pub(crate) regressions: Regressions,
+    pub(crate) spread: Spread,
+}
+
+/// Runs this shard's units, and reports on the scenarios that have any, in the order given. After Ctrl-C the rest are
+/// inconclusive.
+pub(crate) fn scenarios(
+    host: &Host,
+    scenarios: &[Scenario],
+    options: &RunOptions,
+    progress: &dyn Progress,
+) -> Result<Vec<ScenarioReport>> {
+    let services = Services { pool: &Pool::new(options.jobs), progress };
+    let shares = options.spread.deal(scenarios, &options.overrides);
+    progress.planned(shares.len());
+    services.pool.map(&shares, |share| {
+        let scenario = share.scenario;
+        let parts =
+            services.pool.map(&share.units, |(seed, faults)| run_seed(host, share, *seed, faults, options, services));
+        let parts =
+            parts.map_err(|error| if scenarios.len() > 1 { error.in_scenario(&scenario.name) } else { error })?;
+        let report = options.spread.plan(scenario, &share.settings).combine(parts);
+        progress.finished(&report);
+        Ok(report)
+    })
+}
+
+fn run_seed(
+    host: &Host,
+    share: &Share<'_>,
+    seed: u64,
+    faults: &[Fault],
+    options: &RunOptions,
+    services: Services<'_>,
+) -> Result<ScenarioReport> {
+    let (scenario, settings) = (share.scenario, Settings { seed: Some(seed), ..share.settings.clone() });
+    if let Body::NotApplicable(reason) = &scenario.body {
+        return Ok(report::not_applicable(&scenario.name, reason, faults));
+    }
+    if cancel::is_requested() {
+        return Results::inconclusive(faults, vec![interrupted()]).into_report(scenario, &settings, &options.output);
+    }
+    let jobs = Job::all(scenario, &settings, host)?;
+    let mut results = Results::default();
+    if seed == share.settings.seed() {
+        results = run_regressions(&jobs, faults, &options.regressions, services)?;
+    }
+    for job in jobs {
+        results.absorb(run_job(&Arc::new(job), faults, services)?);
+    }
+    inputs::shrink(&mut results, scenario, host, services);
+    let failures = results.bugs().into_iter().filter(|bug| !settings.allow.contains(&bug.finding.invariant));
+    if let Some(note) =
+        options.regressions.remember(&scenario.name, failures.map(|bug| Regression::of(&bug.case.about)))
+    {
+        results.note(note);
+    }
+    results.into_report(scenario, &settings, &options.output)
+}
+
+fn run_job(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Result<Results> {
+    let mut results = Results::default();
+    for real in [false, true] {
+        let faults: Vec<_> = faults.iter().copied().filter(|fault| job.is_real(*fault) == real).collect();
+        if faults.is_empty() {
+            continue;
+        }
+        let tried = faults.clone();
+        let part =
+            subject::with(job, real, services, move |job, subject, services| pipeline(job, subject, services, &tried));
+        results.absorb(match part {
+            Err(RunError::Interrupted) => Results::inconclusive(&faults, vec![interrupted()]),
+            part => part?,
+        });
+    }
+    Ok(results)
+}
+
+/// Tries what once failed and is not among today's `jobs`. What passes adds nothing to the run's figures.
+fn run_regressions(
+    jobs: &[Job],
+    faults: &[Fault],
+    regressions: &Regressions,
+    services: Services<'_>,
+) -> Result<Results> {
+    let (mut results, mut passed) = (Results::default(), 0);
+    let Some(Job { scenario, settings: today, host, .. }) = jobs.first() else { return Ok(results) };
+    for regression in regressions.read(&scenario.name)? {
+        if !faults.contains(&regression.fault) || jobs.iter().any(|job| regression.is_part_of(today, &job.input)) {
+            continue;
+        }
+        let (settings, input) = regression.run(today);
+        settings.validate()?;
+        let job = Job { scenario: scenario.clone(), settings, input, host: host.clone() };
+        if job.input_error().is_some() {
+            results.note("a regression was skipped: its input no longer fits the strategy".to_owned());
+            continue;
+        }
+        match run_job(&Arc::new(job), &[regression.fault], services)? {
+            tried if tried.bugs().is_empty() => passed += 1,
+            tried => results.absorb(tried),
+        }
+    }
+    if passed > 0 {
+        results.note(format!("{} found nothing", lastwrite_reports::text::count(passed, "stored regression")));
+    }
+    Ok(results)
+}
+
+/// Runs one input of a scenario.
+fn rerun(job: Job, output: &Path) -> Result<ScenarioReport> {
+    job.settings.validate()?;
+    if let Some(why) = job.input_error() {
+        return Err(RunError::Invalid(format!(
+            "the case's input no longer fits the strategy ({why}); run its seed again"
+        )));
+    }
+    let (job, pool) = (Arc::new(job), Pool::new(std::thread::available_parallelism().map_or(1, usize::from)));
+    let results = run_job(&job, job.settings.faults(), Services { pool: &pool, progress: &Silent })?;
+    let report = results.into_report(&job.scenario, &job.settings, output)?;
+    Ok(Spread::default().plan(&job.scenario, &job.settings).combine([report]))
+}
+
+/// Records a scenario once, and gives each distinct tree that a crash can leave, at any point or only at the end.
+/// The flag says whether those are all, and not a sample of `max_states`.
+#[cfg(feature = "cli")]
+pub(crate) fn crash_states(scenario: &Scenario, model: Model, only_at_end: bool) -> Result<(Vec<Tree>, bool)> {
+    let settings = scenario.settings.clone();
+    let job = Arc::new(Job { scenario: scenario.clone(), settings, input: Input::default(), host: Host::Binary });
+    let recording =
+        subject::with(&job, true, Services::ALONE, |job, subject, _| record::fault_free(job, subject, &[]))?;
+    if let Some(doubt) = recording.doubts.first() {
+        return Err(RunError::Invalid(format!("the workload's states cannot be listed: {doubt}")));
+    }
+    let crashes = Crashes::new(&recording.trace, model, job.settings.switches());
+    let from = if only_at_end { recording.trace.events.len() } else { 0 };
+    let budget = job.settings.max_states.unwrap_or(STATES_IN_MEMORY);
+    let (states, complete) = crashes.all_or_sample(from, job.settings.seed(), budget, &cancel::is_requested);
+    cancel::check()?;
+    Ok((states.into_iter().map(|state| state.tree).collect(), complete))
+}

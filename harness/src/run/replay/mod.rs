@@ -1,0 +1,30 @@
+//! Shows a case again: its own tree with today's recovery, or today's workload with its seed, input and fault.
+
+mod rebuild;
+
+use std::path::PathBuf;
+
+use lastwrite_reports::ScenarioReport;
+
+use crate::evidence::Case;
+use crate::scenario::{Host, Job, Scenario, Settings};
+use crate::support::Result;
+
+/// How to replay.
+pub(crate) struct Request {
+    /// Gets the tree as the fault left it.
+    pub(crate) keep: Option<PathBuf>,
+    pub(crate) rerun: bool,
+    /// A rerun's own cases go to `rerun/` in here, so that they never replace the one in hand.
+    pub(crate) output: PathBuf,
+}
+
+pub(crate) fn run(case: Case, scenario: Scenario, host: Host, request: &Request) -> Result<ScenarioReport> {
+    if !request.rerun {
+        return rebuild::replay(case, scenario, host, request.keep.as_deref());
+    }
+    let about = case.about;
+    let settings =
+        Settings { faults: Some(vec![about.fault]), audit_syncs: Some(false), ..about.settings }.or(&scenario.settings);
+    super::rerun(Job { scenario, settings, input: about.input, host }, &request.output.join("rerun"))
+}

@@ -1,0 +1,149 @@
+//! A run as units of work, each one scenario with one fault and one seed, and how they are dealt to shards.
+//! The deal and the derived seeds depend only on names and numbers, so every machine works out the same.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use faultfs::engine::Random;
+use lastwrite_reports::PlannedScenario;
+use lastwrite_reports::identity::short_hash;
+use serde_json::Value;
+
+use crate::scenario::{Body, Commands, Fault, Scenario, Settings};
+
+/// How a run spreads over seeds and machines.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spread {
+    pub(crate) seeds: Option<u32>,
+    pub(crate) partition: Option<Partition>,
+}
+
+/// Shard `number` of `count`, from 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Partition {
+    pub(crate) number: u32,
+    pub(crate) count: u32,
+}
+
+/// What this process does of one scenario.
+pub(super) struct Share<'a> {
+    pub(super) scenario: &'a Scenario,
+    pub(super) settings: Settings,
+    /// Each seed with its faults, which share a recording.
+    pub(super) units: Vec<(u64, Vec<Fault>)>,
+}
+
+impl Spread {
+    fn seeds_of(self, scenario: &Scenario) -> u32 {
+        if matches!(scenario.body, Body::NotApplicable(_)) { 1 } else { self.seeds.unwrap_or(1) }
+    }
+
+    /// Deals in turn, one fault after another, so that each shard gets its part of the costly ones.
+    pub(super) fn deal<'a>(self, scenarios: &'a [Scenario], overrides: &Settings) -> Vec<Share<'a>> {
+        let share = |scenario: &'a Scenario| {
+            let settings = overrides.clone().or(&scenario.settings);
+            let seeds = seeds(settings.seed()).take(self.seeds_of(scenario) as usize);
+            Share { scenario, units: seeds.map(|seed| (seed, settings.faults().to_vec())).collect(), settings }
+        };
+        let mut shares: Vec<_> = scenarios.iter().map(share).collect();
+        let Some(Partition { number, count }) = self.partition else { return shares };
+        let mut by_name: Vec<_> = shares.iter_mut().collect();
+        by_name.sort_by_key(|share| &share.scenario.name);
+        let mut turns = (1..=count).cycle();
+        for fault in Fault::ALL {
+            for (_, faults) in by_name.iter_mut().flat_map(|share| &mut share.units) {
+                faults.retain(|it| *it != fault || turns.next() == Some(number));
+            }
+        }
+        shares.iter_mut().for_each(|share| share.units.retain(|(_, faults)| !faults.is_empty()));
+        shares.retain(|share| !share.units.is_empty());
+        shares
+    }
+
+    /// The whole of a scenario's work, given its settings with the options applied.
+    pub(crate) fn plan(self, scenario: &Scenario, settings: &Settings) -> PlannedScenario {
+        let name = |fault: &Fault| fault.name().to_owned();
+        let mut planned = PlannedScenario::default();
+        planned.name.clone_from(&scenario.name);
+        planned.faults = settings.faults().iter().map(name).collect();
+        (planned.seed, planned.seeds) = (settings.seed().to_string(), self.seeds_of(scenario).into());
+        planned.settings = in_words(&Settings { faults: None, seed: None, ..settings.clone() });
+        let own = scenario.settings.faults().iter();
+        planned.faults_left_out = own.filter(|fault| !settings.faults().contains(fault)).map(name).collect();
+        if let Body::Commands(commands) = &scenario.body {
+            planned.commands = fingerprint(commands);
+        }
+        planned
+    }
+}
+
+/// The seed itself comes first, so one seed is a run of its own and more seeds only add to it.
+fn seeds(first: u64) -> impl Iterator<Item = u64> {
+    let mut random = Random::new(first, "seeds");
+    std::iter::once(first).chain(std::iter::repeat_with(move || random.word()))
+}
+
+/// The same for one scenario checked out in two places.
+fn fingerprint(commands: &Commands) -> String {
+    let mut commands = commands.clone();
+    let root = std::mem::take(&mut commands.root);
+    let workload = Vec::from_iter(commands.workload.drain(..).map(|word| word.to_string_lossy().into_owned()));
+    commands.allow_write.clear();
+    let text = serde_json::to_string(&(workload, commands)).unwrap_or_default();
+    let root = root.to_string_lossy();
+    short_hash(&[&if root.len() > 1 { text.replace(&*root, "$LASTWRITE_ROOT") } else { text }])
+}
+
+/// The settings that are not left open, by name.
+pub(crate) fn in_words(settings: &Settings) -> BTreeMap<String, String> {
+    let Ok(Value::Object(fields)) = serde_json::to_value(settings) else { return BTreeMap::new() };
+    let fields = fields.iter().map(|(name, value)| (name.replace('_', "-"), words(value)));
+    fields.filter(|(_, value)| !value.is_empty()).collect()
+}
+
+fn words(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(words).collect::<Vec<_>>().join(","),
+        Value::Object(fields) => match serde_json::from_value::<Duration>(value.clone()) {
+            Ok(duration) => humantime::format_duration(duration).to_string(),
+            Err(_) => Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}={}", words(value)))).join(","),
+        },
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn derived_seeds_are_pinned() {
+        assert_eq!(seeds(3).take(3).collect::<Vec<_>>(), [3, 12214315374181510396, 18371972318340279535]);
+    }
+
+    #[test]
+    fn each_unit_goes_to_one_shard_in_whatever_order_the_scenarios_come() {
+        let scenario = |name| Scenario { body: Body::Commands(Box::default()), ..Scenario::not_applicable(name, "") };
+        let units = |names: [&'static str; 3], partition| {
+            let (scenarios, mut units) = (names.map(scenario), Vec::new());
+            for share in (Spread { seeds: Some(2), partition }).deal(&scenarios, &Settings::default()) {
+                for (seed, faults) in share.units {
+                    units.extend(faults.into_iter().map(|fault| (share.scenario.name.clone(), seed, fault)));
+                }
+            }
+            units.sort();
+            units
+        };
+        for count in [1, 2, 5, 7, 40] {
+            let names = |number| if number % 2 == 0 { ["a", "b", "c"] } else { ["c", "a", "b"] };
+            let shards: Vec<_> =
+                (1..=count).map(|number| units(names(number), Some(Partition { number, count }))).collect();
+            assert!(shards.iter().all(|shard| shard.len().abs_diff(shards[0].len()) <= 1));
+            let mut all = shards.concat();
+            all.sort();
+            assert_eq!((all.len(), all), (30, units(names(0), None)));
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What the user describes: a scenario, its settings and its code. Nothing here runs anything.
+
+mod input;
+mod job;
+mod observation;
+mod phase;
+mod placement;
+mod rust;
+pub(crate) mod seed;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use input::{Describe, Input};
+pub(crate) use job::{Host, Job, STATES_IN_MEMORY, STATES_ON_DISK};
+pub use observation::Observation;
+pub(crate) use phase::Phase;
+pub use placement::each_in_one_place;
+pub use rust::{
+    AnyResult, Builder, Operation, Ops, Outcome, Restart, Storage, done, fs_scenario, scenario, wall_clock,
+};
+pub(crate) use rust::{Closures, Medium, Sink};
+pub(crate) use settings::Settings;
+pub use settings::{Fault, Judge, Rpo};
+
+/// A workload, its recovery and what to do to them.
+#[derive(Clone)]
+pub struct Scenario {
+    pub(crate) name: String,
+    /// One line on what it shows.
+    pub(crate) about: String,
+    pub(crate) settings: Settings,
+    pub(crate) body: Body,
+}
+
+#[derive(Clone)]
+pub(crate) enum Body {
+    Commands(Box<Commands>),
+    Rust(Arc<Closures>),
+    NotApplicable(String),
+}
+
+/// The commands of a scenario. Each but the workload goes to `sh -c`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Commands {
+    /// `LASTWRITE_ROOT`: the scenario file's folder, or where `check` was started. Absolute, as are the other paths.
+    pub(crate) root: PathBuf,
+    /// The scenario file that gave them, which a rerun reads again.
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) from: Option<PathBuf>,
+    pub(crate) setup: Option<String>,
+    pub(crate) workload: Vec<OsString>,
+    pub(crate) recover: Option<String>,
+    pub(crate) resume: Option<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) allow_write: Vec<PathBuf>,
+    pub(crate) home: bool,
+    /// What `corrupt` does to the final tree, one tree each, in place of its own damage.
+    pub(crate) damage: Vec<String>,
+    /// Runs beside the workload, each recovery and each resume, which start once `ready` succeeds.
+    pub(crate) server: Option<String>,
+    pub(crate) ready: Option<String>,
+    /// Whom the commands run as. The second counts only for root.
+    pub(crate) user: Option<String>,
+    pub(crate) user_if_root: Option<String>,
+    /// The Debian package of each outside program.
+    pub(crate) needs: BTreeMap<String, String>,
+    /// Whether the files work in any directory, even if they hold the path of another.
+    pub(crate) relocatable: bool,
+}
+
+impl Commands {
+    /// The shell command of a phase other than the workload.
+    pub(crate) fn script(&self, phase: Phase) -> Option<&String> {
+        match phase {
+            Phase::Setup => self.setup.as_ref(),
+            Phase::Reference | Phase::Recover => self.recover.as_ref(),
+            Phase::Resume => self.resume.as_ref(),
+            Phase::Damage(index) => self.damage.get(index),
+            Phase::Workload | Phase::BeforeRestart => None,
+        }
+    }
+}
+
+impl Scenario {
+    /// A scenario that cannot be run here. It is reported with its reason, and never as passed.
+    pub fn not_applicable(name: impl Into<String>, reason: impl Into<String>) -> Self {
+        let body = Body::NotApplicable(reason.into());
+        Self { name: name.into(), about: String::new(), settings: Settings::default(), body }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// The scenarios built into a binary.
+#[derive(Clone, Default)]
+pub struct Suite {
+    pub(crate) scenarios: Vec<Scenario>,
+}
+
+impl Suite {
+    /// A suite with no scenario.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a scenario.
+    #[must_use]
+    pub fn with(mut self, scenario: impl Into<Scenario>) -> Self {
+        self.scenarios.push(scenario.into());
+        self
+    }
+
+    /// Adds scenarios, such as those of another suite.
+    #[must_use]
+    pub fn with_all(mut self, scenarios: impl IntoIterator<Item = Scenario>) -> Self {
+        self.scenarios.extend(scenarios);
+        self
+    }
+}
+
+impl IntoIterator for Suite {
+    type Item = Scenario;
+    type IntoIter = std::vec::IntoIter<Scenario>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.scenarios.into_iter()
+    }
+}

@@ -1,0 +1,189 @@
+//! The choices that a scenario, a scenario file and the command line can each make, and how they combine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use faultfs::Model;
+use faultfs::engine::Switches;
+use serde::{Deserialize, Serialize};
+
+use crate::support::{Result, RunError};
+
+/// Something that goes wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Fault {
+    /// The process dies and the kernel lives.
+    Kill,
+    /// Power loss on default ext4.
+    Ext4,
+    /// Power loss on any filesystem that careful software is written for.
+    Posix,
+    /// A real process on a real directory gets SIGKILL at each file operation and named step.
+    Sigkill,
+    /// Each changing call in turn fails or falls short.
+    Errno,
+    /// Each sync in turn fails.
+    Fsync,
+    /// A file is damaged at rest.
+    Corrupt,
+}
+
+impl Fault {
+    /// The faults tried when none is named.
+    pub(crate) const DEFAULT: [Self; 5] = [Self::Kill, Self::Ext4, Self::Posix, Self::Errno, Self::Fsync];
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Kill, Self::Ext4, Self::Posix, Self::Sigkill, Self::Errno, Self::Fsync, Self::Corrupt];
+
+    /// Its name on the command line and in reports.
+    pub fn name(self) -> &'static str {
+        ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt"][self as usize]
+    }
+
+    pub(crate) fn model(self) -> Option<Model> {
+        match self {
+            Self::Kill => Some(Model::Kill),
+            Self::Ext4 => Some(Model::Ext4),
+            Self::Posix => Some(Model::Posix),
+            _ => None,
+        }
+    }
+
+    /// The fault that explores a model's states.
+    pub(crate) fn of_model(model: Model) -> Self {
+        Self::ALL.into_iter().find(|fault| fault.model() == Some(model)).expect("each model has its fault")
+    }
+
+    /// Whether it runs the program again for each thing that it tries.
+    pub(crate) fn reruns(self) -> bool {
+        matches!(self, Self::Sigkill | Self::Errno | Self::Fsync)
+    }
+}
+
+/// How a recovered state is told right from wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Judge {
+    /// Each path is as it was at the last acknowledgement or will be at the next.
+    Files,
+    /// Recovery's output is what it is for the tree at the last acknowledgement or at the next.
+    Dump,
+    /// Recovery lists the operations that it has, and the invariants hold for each.
+    Ledger,
+}
+
+impl Judge {
+    /// Its name on the command line and in reports.
+    pub fn name(self) -> &'static str {
+        ["files", "dump", "ledger"][self as usize]
+    }
+}
+
+/// How much of a class of operations a crash may cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Rpo {
+    /// An acknowledged operation may be lost until it is this old.
+    Within(Duration),
+    /// The operation must not survive a restart.
+    Ephemeral,
+    /// The operation is durable before it is acknowledged, so any loss fails. Reports show it against this target.
+    Critical(Duration),
+}
+
+/// Choices that may each be left open.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Settings {
+    pub(crate) faults: Option<Vec<Fault>>,
+    pub(crate) judge: Option<Judge>,
+    /// Invariants whose findings are reported as waived and leave the verdict alone.
+    pub(crate) allow: BTreeSet<String>,
+    pub(crate) classes: BTreeMap<String, Rpo>,
+    pub(crate) depth: Option<u32>,
+    pub(crate) seed: Option<u64>,
+    pub(crate) max_states: Option<usize>,
+    /// For each fault of each scenario.
+    pub(crate) budget: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
+    /// The workload only reads, so that making no atom is not inconclusive.
+    pub(crate) read_only: Option<bool>,
+    /// Under `corrupt`, even a clean refusal to load is a finding.
+    pub(crate) repairs: Option<bool>,
+    /// Globs of the files that `corrupt` may damage. With none it may damage any.
+    pub(crate) corrupt_only: Vec<String>,
+    pub(crate) garbage: Option<bool>,
+    pub(crate) sector_bytes: Option<u32>,
+    /// How many inputs a workload draws.
+    pub(crate) inputs: Option<u32>,
+    pub(crate) audit_syncs: Option<bool>,
+}
+
+impl Settings {
+    /// These choices, with `fallback`'s where they are open.
+    pub(crate) fn or(mut self, fallback: &Self) -> Self {
+        self.allow.extend(fallback.allow.iter().cloned());
+        for (name, rpo) in &fallback.classes {
+            self.classes.entry(name.clone()).or_insert(*rpo);
+        }
+        if self.corrupt_only.is_empty() {
+            self.corrupt_only.clone_from(&fallback.corrupt_only);
+        }
+        Self {
+            faults: self.faults.or_else(|| fallback.faults.clone()),
+            judge: self.judge.or(fallback.judge),
+            depth: self.depth.or(fallback.depth),
+            seed: self.seed.or(fallback.seed),
+            max_states: self.max_states.or(fallback.max_states),
+            budget: self.budget.or(fallback.budget),
+            timeout: self.timeout.or(fallback.timeout),
+            read_only: self.read_only.or(fallback.read_only),
+            repairs: self.repairs.or(fallback.repairs),
+            garbage: self.garbage.or(fallback.garbage),
+            sector_bytes: self.sector_bytes.or(fallback.sector_bytes),
+            inputs: self.inputs.or(fallback.inputs),
+            audit_syncs: self.audit_syncs.or(fallback.audit_syncs),
+            ..self
+        }
+    }
+
+    /// Refuses what the command line would, for settings that come from Rust or from a case file.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let is_sector = |bytes: u32| bytes.is_power_of_two() && bytes <= 4096;
+        let problem = if self.faults().is_empty() {
+            "no fault is named; name at least one"
+        } else if self.depth == Some(0) || self.max_states == Some(0) || self.inputs == Some(0) {
+            "the depth, the states and the inputs must each be at least 1"
+        } else if self.timeout().is_zero() {
+            "the timeout must be longer than 0"
+        } else if !self.sector_bytes.is_none_or(is_sector) {
+            "the sector size must be a power of two up to 4096"
+        } else {
+            return Ok(());
+        };
+        Err(RunError::Invalid(problem.to_owned()))
+    }
+
+    pub(crate) fn switches(&self) -> Switches {
+        let garbage = (self.garbage == Some(true)).then(|| self.seed());
+        Switches { garbage, sector_bytes: self.sector_bytes.unwrap_or(Switches::default().sector_bytes) }
+    }
+
+    pub(crate) fn faults(&self) -> &[Fault] {
+        self.faults.as_deref().unwrap_or(&Fault::DEFAULT)
+    }
+
+    pub(crate) fn depth(&self) -> u32 {
+        self.depth.unwrap_or(1)
+    }
+
+    pub(crate) fn seed(&self) -> u64 {
+        self.seed.unwrap_or(0)
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(60))
+    }
+}

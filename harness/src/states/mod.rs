@@ -1,0 +1,84 @@
+//! Builds the trees that a fault leaves, from a trace and a cut. It is pure.
+
+mod damage;
+
+use faultfs::engine::{Crash, Crashes, Event, Fate, Op, Reader, Switches};
+use faultfs::{Model, Trace, Tree};
+
+use crate::evidence::{Cut, first_failure};
+use crate::scenario::Fault;
+
+pub(crate) use damage::{damaged, garbled};
+
+/// A cut as a crash under a model. Damage at rest is none.
+pub(crate) fn as_crash<'t>(trace: &'t Trace, cut: &Cut, switches: Switches) -> Option<(Crashes<'t>, Crash)> {
+    let crashes = Crashes::new(trace, cut.model()?, switches);
+    let crash = match cut {
+        Cut::Crash(_, crash) | Cut::Evicted(crash) => crash.clone(),
+        _ => crashes.everything(cut.point(trace)),
+    };
+    Some((crashes, crash))
+}
+
+/// The tree of one cut. `None` if the trace cannot leave it, or if it takes the scenario's own damage.
+pub(crate) fn tree(trace: &Trace, cut: &Cut, switches: Switches) -> Option<Tree> {
+    match cut {
+        Cut::Reads(point) => Some(trace.tree_at(*point)),
+        Cut::Damaged(damage) => {
+            let end = trace.end();
+            damaged(*damage, &end, &end.paths())
+        }
+        _ => as_crash(trace, cut, switches).and_then(|(crashes, crash)| crashes.tree(&crash)),
+    }
+}
+
+/// The events, in order, whose calls did not wholly land.
+pub(crate) fn fates(trace: &Trace, cut: &Cut, switches: Switches) -> Vec<(usize, Fate)> {
+    as_crash(trace, cut, switches).map(|(crashes, crash)| crashes.fates(&crash)).unwrap_or_default()
+}
+
+/// The trees of a rerun that are worth judging: at each mark after its failed call, and at its end. A failed sync
+/// loses data that still reads back, so such a run is also judged once the cache is dropped and after a power cut.
+pub(crate) fn of_rerun(fault: Fault, trace: &Trace, switches: Switches) -> Vec<(Tree, Cut)> {
+    let events = &trace.events;
+    let after_failure = first_failure(events).unwrap_or(events.len())..events.len();
+    let later_marks = after_failure.filter(|place| matches!(events[*place].op, Op::Mark(_)));
+    let mut points: Vec<_> = later_marks.map(|place| place + 1).chain([events.len()]).collect();
+    points.dedup();
+    let mut reader = Reader::new(trace);
+    let mut trees: Vec<_> = points.iter().map(|point| (reader.tree_at(*point).clone(), Cut::Reads(*point))).collect();
+    if fault == Fault::Fsync {
+        let crashes = Crashes::new(trace, Model::Ext4, switches);
+        let evicted: Vec<_> = points.iter().map(|point| crashes.everything(*point)).collect();
+        trees.extend(crashes.trees(&evicted).into_iter().zip(evicted.into_iter().map(Cut::Evicted)));
+        let forced: Vec<_> = points.iter().map(|point| crashes.only_forced(*point)).collect();
+        let cuts = forced.iter().map(|crash| Cut::Crash(Model::Ext4, crash.clone()));
+        trees.extend(crashes.trees(&forced).into_iter().zip(cuts));
+    }
+    trees
+}
+
+/// Each point at which a kill leaves a tree that a later power cut can still change, with that tree.
+pub(crate) fn killed_with_atoms_at_risk(trace: &Trace, model: Model, switches: Switches) -> Vec<(usize, Tree)> {
+    let crashes = Crashes::new(trace, model, switches);
+    let forced: Vec<_> = crashes.points().iter().map(|point| crashes.only_forced(*point)).collect();
+    let mut reader = Reader::new(trace);
+    let at_risk = crashes.points().iter().zip(crashes.trees(&forced)).filter_map(|(point, durable)| {
+        let tree = reader.tree_at(*point);
+        (*tree != durable).then(|| (*point, tree.clone()))
+    });
+    at_risk.collect()
+}
+
+/// The first `point` events of a run, then a recovery that started from the tree as it read there.
+pub(crate) fn joined(run: &Trace, point: usize, recovery: &Trace) -> Trace {
+    let mut events = run.events[..point].to_vec();
+    let killed_ns = events.last().map_or(0, |event| event.at_ns);
+    events.extend(recovery.events.iter().cloned().map(|Event { at_ns, mut op, site }| {
+        if let Op::Sync { began, .. } | Op::SyncFailed { began, .. } = &mut op {
+            *began += point;
+        }
+        Event { at_ns: killed_ns.saturating_add(at_ns), op, site }
+    }));
+    Trace::new(run.start.clone(), events, run.epoch_ns)
+}

@@ -1,0 +1,245 @@
+//! Commands, and Rust closures in child processes, run on real scratch directories.
+
+mod child;
+mod server;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use faultfs::engine::{Body as NodeBody, Injector, New, Op};
+use faultfs::{Trace, Tree};
+use lastwrite_recorder::{Environment, Exit, Finished, Program, RecordOptions, Sandbox, ServerOutcome, parse_mark};
+use memchr::memmem;
+
+use crate::evidence::{Ending, Ran, Recording, differences};
+use crate::scenario::{Body, Commands, Input, Job, Observation, Phase};
+use crate::subject::{Capabilities, Mount, Subject};
+use crate::support::text::tail;
+use crate::support::{Result, RunError, cancel};
+
+pub(crate) use child::{serve_suite, serve_test};
+
+/// What stands for the scratch directory in a recovery's output.
+const DIR_CONSTANT: &[u8] = b"$LASTWRITE_DIR";
+/// How Rust reports a panic.
+const PANIC_STATUS: i32 = 101;
+
+/// What the processes run.
+#[derive(Clone, Copy)]
+enum Code<'a> {
+    Commands(&'a Commands),
+    Closures(&'a Input),
+}
+
+struct Processes<'a> {
+    code: Code<'a>,
+    environment: Arc<Environment>,
+    idle: Mutex<Vec<Sandbox>>,
+}
+
+/// Fails if the scenario cannot run on this machine.
+pub(super) fn subject(job: &Job) -> Result<Box<dyn Subject + '_>> {
+    let environment = Environment { timeout: job.settings.timeout(), cancel: cancel::flag(), ..Environment::default() };
+    let (code, environment) = match &job.scenario.body {
+        Body::Commands(commands) => (Code::Commands(commands), commands.provide(environment)?),
+        _ => (Code::Closures(&job.input), Environment { relaunch: Some(child::relaunch(job)), ..environment }),
+    };
+    Ok(Box::new(Processes { code, environment: Arc::new(environment), idle: Mutex::default() }))
+}
+
+/// Makes a real directory of a tree.
+pub(crate) fn write_tree(tree: &Tree, dir: &Path) -> Result<()> {
+    Ok(lastwrite_recorder::write_tree(tree, dir)?)
+}
+
+impl Processes<'_> {
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Sandbox>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Subject for Processes<'_> {
+    fn mount(&self, tree: &Tree) -> Result<Box<dyn Mount + '_>> {
+        let idle = self.idle().pop();
+        let mut sandbox = idle.map_or_else(|| Sandbox::new(Arc::clone(&self.environment)), Ok)?;
+        sandbox.load(tree)?;
+        Ok(Box::new(Mounted { subject: self, sandbox: Some(sandbox), now: Some(tree.clone()), before: None }))
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    fn given_tree(&self) -> Result<Tree> {
+        match self.code {
+            Code::Commands(Commands { from: Some(from), .. }) => Ok(lastwrite_recorder::read_tree(from)?),
+            _ => Ok(Tree::new()),
+        }
+    }
+
+    fn needs_one_job(&self, trace: &Trace) -> bool {
+        let is_relocatable = matches!(self.code, Code::Commands(commands) if commands.relocatable);
+        !is_relocatable && self.idle().iter().any(|sandbox| mentions(trace, sandbox.dir()))
+    }
+}
+
+struct Mounted<'a> {
+    subject: &'a Processes<'a>,
+    /// Taken only to be handed back.
+    sandbox: Option<Sandbox>,
+    /// The tree as it stands, and as it stood before the last phase, where known without another scan.
+    now: Option<Tree>,
+    before: Option<Tree>,
+}
+
+impl Mounted<'_> {
+    fn sandbox(&mut self) -> &mut Sandbox {
+        self.sandbox.as_mut().expect("only a drop takes the sandbox")
+    }
+
+    fn with_program<T>(
+        &mut self,
+        phase: Phase,
+        run: impl FnOnce(&mut Sandbox, Program<'_>) -> std::result::Result<T, lastwrite_recorder::Error>,
+    ) -> Result<T> {
+        let result = match self.subject.code {
+            Code::Commands(commands) => {
+                let words = &arguments(commands, phase)?;
+                let client = |server| Program::Client(server, words);
+                run(self.sandbox(), commands.server_for(phase).map_or(Program::Exec(words), client))
+            }
+            Code::Closures(input) => run(self.sandbox(), Program::Call(&child::request(phase, input))),
+        };
+        Ok(result?)
+    }
+
+    fn interpret(&mut self, phase: Phase, finished: Finished) -> Ran {
+        let Finished { exit, stdout, stderr, mut marks, reply, server } = finished;
+        let mut ending = ending(exit);
+        let dir = self.sandbox().dir().as_os_str().as_bytes().to_vec();
+        let mut said = replace(&stdout, &dir, DIR_CONSTANT);
+        let mut seen = Observation::new();
+        match (self.subject.code, phase) {
+            (Code::Commands(_), Phase::Recover | Phase::Reference) => seen = Observation::parse(&said),
+            (Code::Commands(_), Phase::Resume) => {
+                marks = stdout.split(|byte| *byte == b'\n').filter_map(parse_mark).collect();
+            }
+            (Code::Commands(_), _) => {}
+            (Code::Closures(_), _) => match reply.and_then(|reply| child::reply(&reply)) {
+                Some(Ok(returned)) => {
+                    seen = Observation { text: replace(&returned.text, &dir, DIR_CONSTANT), ..returned };
+                    said.extend(seen.printed());
+                }
+                Some(Err(how)) if matches!(exit, Exit::Code(_)) => ending = how,
+                None if ending == Ending::Success => ending = Ending::Crashed("exited without returning".to_owned()),
+                _ => {}
+            },
+        }
+        let output = [tail(&said), tail(&replace(&stderr, &dir, DIR_CONSTANT))].join("\n").trim().to_owned();
+        let mut ran = Ran { ending, seen, marks, output };
+        if let Some(outcome) = server {
+            server::account_for(&mut ran, &ServerOutcome { log: replace(&outcome.log, &dir, DIR_CONSTANT), ..outcome });
+        }
+        ran
+    }
+}
+
+impl Mount for Mounted<'_> {
+    fn run(&mut self, phase: Phase) -> Result<Ran> {
+        self.before = self.now.take();
+        let finished = self.with_program(phase, |sandbox, program| sandbox.run(program))?;
+        Ok(self.interpret(phase, finished))
+    }
+
+    fn record(mut self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording> {
+        self.tree()?;
+        let options = RecordOptions { injector, lines, marks_on_stdout: phase == Phase::Workload };
+        let recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, options))?;
+        let mut doubts = recorded.unmodelled;
+        let replayed = recorded.trace.end();
+        if replayed != recorded.left {
+            let path = differences(&replayed, &recorded.left).into_iter().next();
+            let place = path.map_or("in a mode".to_owned(), |path| format!("at {}", path.display()));
+            doubts.push(format!("the trace, replayed, differs from the real directory {place}"));
+        }
+        let denied = |path: &std::path::PathBuf| {
+            format!("a write to {} was denied: it is outside the scratch directory; see --allow-write", path.display())
+        };
+        Ok(Recording {
+            ran: self.interpret(phase, recorded.finished),
+            trace: recorded.trace,
+            injector: recorded.injector,
+            doubts,
+            warnings: recorded.denied.iter().map(denied).collect(),
+        })
+    }
+
+    fn tree(&mut self) -> Result<Tree> {
+        let tree = self.now.take().map_or_else(|| self.sandbox().capture(), Ok)?;
+        Ok(self.now.insert(tree).clone())
+    }
+
+    fn was_changed(&mut self) -> Result<bool> {
+        Ok(Some(self.tree()?) != self.before)
+    }
+}
+
+impl Drop for Mounted<'_> {
+    fn drop(&mut self) {
+        self.subject.idle().extend(self.sandbox.take());
+    }
+}
+
+fn arguments(commands: &Commands, phase: Phase) -> Result<Vec<OsString>> {
+    if phase == Phase::Workload {
+        return Ok(commands.workload.clone());
+    }
+    let script =
+        commands.script(phase).ok_or_else(|| RunError::Bug(format!("the scenario has no command for {phase:?}")))?;
+    Ok(vec!["sh".into(), "-c".into(), script.into()])
+}
+
+pub(super) fn ending(exit: Exit) -> Ending {
+    match exit {
+        Exit::Code(0) => Ending::Success,
+        Exit::Code(code @ 1..=125) if code != PANIC_STATUS => Ending::Refused(format!("exited with status {code}")),
+        Exit::Code(code) => Ending::Crashed(format!("exited with status {code}")),
+        Exit::Signal(number) => {
+            let name = nix::sys::signal::Signal::try_from(number).map_or("a signal", |signal| signal.as_str());
+            Ending::Crashed(format!("was ended by {name}"))
+        }
+        Exit::TimedOut => Ending::Hung,
+        Exit::Killed => Ending::Killed,
+    }
+}
+
+fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let mut replaced = Vec::with_capacity(text.len());
+    let mut done = 0;
+    for start in memmem::find_iter(text, old) {
+        replaced.extend_from_slice(&text[done..start]);
+        replaced.extend_from_slice(new);
+        done = start + old.len();
+    }
+    replaced.extend_from_slice(&text[done..]);
+    replaced
+}
+
+fn mentions(trace: &Trace, dir: &Path) -> bool {
+    let finder = memmem::Finder::new(dir.as_os_str().as_bytes());
+    let found = |bytes: &[u8]| finder.find(bytes).is_some();
+    let stored = |(_, inode)| match trace.start.node(inode).map(|node| &node.body) {
+        Some(NodeBody::File(content)) => content.pages().any(|(_, page)| found(page)),
+        Some(NodeBody::Symlink(target)) => found(target),
+        _ => false,
+    };
+    trace.start.walk().into_iter().any(stored)
+        || trace.events.iter().any(|event| match &event.op {
+            Op::Write { data, .. } => found(data),
+            Op::Create { new: New::Symlink(target), .. } => found(target),
+            _ => false,
+        })
+}

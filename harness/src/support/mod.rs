@@ -1,0 +1,12 @@
+//! Plumbing that knows nothing of crashes: errors, cancelling, the worker pool and text.
+
+pub(crate) mod cancel;
+mod error;
+mod pool;
+mod services;
+pub(crate) mod text;
+
+pub use error::Error;
+pub(crate) use error::{Result, RunError};
+pub(crate) use pool::Pool;
+pub(crate) use services::{Progress, Services, Silent};

@@ -1,0 +1,24 @@
+//! Text that comes from a user's program, made fit to keep or to show.
+
+use std::any::Any;
+
+/// The end of some output, short enough to keep for every state.
+pub(crate) fn tail(output: &[u8]) -> String {
+    const KEPT_BYTES: usize = 600;
+    let output = output.trim_ascii_end();
+    match output.len().checked_sub(KEPT_BYTES) {
+        Some(cut @ 1..) => format!("...{}", String::from_utf8_lossy(&output[cut..])),
+        _ => String::from_utf8_lossy(output).into_owned(),
+    }
+}
+
+/// The text of a panic.
+pub(crate) fn panic_text(payload: &(dyn Any + Send)) -> &str {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("with no message")
+}
+
+/// One word for a shell.
+pub(crate) fn quote(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}

@@ -6,6 +6,8 @@ use std::process::{Command, Output};
 use lastwrite::reports::{Report, ScenarioReport, Verdict};
 use tempfile::TempDir;
 
+use crate::timeouts::{is_fault_free_timeout, with_short_timeout};
+
 /// `save FILE TEXT` replaces a file safely, and `log WORDS` adds a line to `log` the same way.
 const HELPERS: &str = r#"save() { printf '%s\n' "$2" >"$1.tmp" && sync "$1.tmp" && mv "$1.tmp" "$1" && sync .; }
 log() { save log "$(cat log; echo "$*")"; }
@@ -47,14 +49,26 @@ impl Check {
         self.exec(&["sh", "-c", &format!("{HELPERS}{script}")])
     }
 
+    /// Runs a script with a short timeout, for a check in which something is meant to hang after a fault.
+    pub fn run_hanging(self, script: &str) -> Checked {
+        let script = format!("{HELPERS}{script}");
+        with_short_timeout(|timeout| {
+            let (output, folder) = self.output(&["--timeout", &format!("{timeout:?}")], &["sh", "-c", &script]);
+            let was_too_short = is_fault_free_timeout(&String::from_utf8_lossy(&output.stderr));
+            (!was_too_short).then(|| Checked::read(output, folder))
+        })
+    }
+
     pub fn exec(self, workload: &[&str]) -> Checked {
+        let (output, folder) = self.output(&[], workload);
+        Checked::read(output, folder)
+    }
+
+    fn output(&self, options: &[&str], workload: &[&str]) -> (Output, TempDir) {
         let folder = tempfile::tempdir().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
-        command.args(self.arguments).arg("--output").arg(folder.path()).arg("--").args(workload);
-        let output = command.output().unwrap();
-        let json = std::fs::read(folder.path().join("report.json")).unwrap_or_else(|_| panic!("{output:?}"));
-        let report = serde_json::from_slice::<Report>(&json).unwrap().scenarios.remove(0);
-        Checked { report, output, folder }
+        command.args(&self.arguments).args(options).arg("--output").arg(folder.path()).arg("--").args(workload);
+        (command.output().unwrap(), folder)
     }
 }
 
@@ -64,6 +78,12 @@ pub fn broken(report: &ScenarioReport) -> BTreeSet<&str> {
 }
 
 impl Checked {
+    fn read(output: Output, folder: TempDir) -> Self {
+        let json = std::fs::read(folder.path().join("report.json")).unwrap_or_else(|_| panic!("{output:?}"));
+        let report = serde_json::from_slice::<Report>(&json).unwrap().scenarios.remove(0);
+        Self { report, output, folder }
+    }
+
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&[&self.output.stdout[..], &self.output.stderr].concat()).into_owned()
     }

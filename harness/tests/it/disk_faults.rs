@@ -58,8 +58,8 @@ fn a_workload_stuck_retrying() {
 
 #[test]
 fn repeated_hangs_end_a_fault_early() {
-    let waits = "for n in 1 2 3 4 5 6; do echo $n >t || exec sleep 60; done; rm t; save f 1";
-    let checked = check("errno").with(&["--timeout", "3s", "--jobs", "3"]).run(waits).breaks(&["recovery"]);
+    let waits = "for n in 1 2 3 4 5 6; do echo $n >t || exec sleep 600; done; rm t; save f 1";
+    let checked = check("errno").with(&["--jobs", "3"]).run_hanging(waits).breaks(&["recovery"]);
     let errno = &checked.report.faults[0];
     assert!(errno.reruns < 10 && errno.coverage == Coverage::Sampled, "{errno:?}");
 }

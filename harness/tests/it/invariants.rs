@@ -18,9 +18,10 @@ fn recovery_must_open_what_a_crash_leaves() {
 
 #[test]
 fn a_recovery_that_dies_or_hangs_is_a_finding_and_the_run_goes_on() {
-    for (death, words) in [("kill -ABRT $$", "SIGABRT"), ("exit 101", "101"), ("sleep 60", "hung")] {
-        let dying = check("kill,ext4").with(&["--timeout", "3s"]).setup("save f v1");
-        let checked = dying.recover(&format!("grep v f || {death}")).run(": >f; sync f; save f v2");
+    for (death, words) in [("kill -ABRT $$", "SIGABRT"), ("exit 101", "101"), ("sleep 600", "hung")] {
+        let dying = check("kill,ext4").setup("save f v1").recover(&format!("grep v f || {death}"));
+        let run = if words == "hung" { Check::run_hanging } else { Check::run };
+        let checked = run(dying, ": >f; sync f; save f v2");
         let checked = checked.breaks(&["recovery"]).says(words);
         assert!(checked.report.faults.iter().all(|fault| fault.states > 2));
     }

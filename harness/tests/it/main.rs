@@ -20,4 +20,5 @@ mod reports;
 mod rust_scenarios;
 mod seeds;
 mod servers;
+mod timeouts;
 mod usage;

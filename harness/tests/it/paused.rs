@@ -10,6 +10,7 @@ use lastwrite::{AnyResult, Builder, Fault, Observation, Ops, Rpo, done, fs_scena
 use tokio::time::{advance, interval, sleep};
 
 use crate::check::broken;
+use crate::timeouts::report_of_hanging;
 
 const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -194,27 +195,29 @@ fn an_async_resume_is_run_and_judged() {
 #[test]
 fn a_deadlock_is_a_hang_even_if_another_task_keeps_ticking() {
     for ticks in [false, true] {
-        let report = fs_scenario("deadlock")
-            .setup(|fs| fs.write("slot", "old"))
-            .workload(|fs, _| fs.write("slot", "new"))
-            .async_recover(async move |fs| {
-                if ticks {
-                    tokio::spawn(async {
-                        let mut ticker = interval(ms(100));
-                        loop {
-                            ticker.tick().await;
-                        }
-                    });
-                }
-                let text = fs.read_to_string("slot")?;
-                if text.is_empty() {
-                    std::future::pending::<()>().await;
-                }
-                io::Result::Ok(text)
-            })
-            .faults([Fault::Kill])
-            .timeout(ms(700));
-        assert_eq!(report.run().unwrap().faults[0].findings[0].message, "recovery hung");
+        let deadlock = || {
+            fs_scenario("deadlock")
+                .setup(|fs| fs.write("slot", "old"))
+                .workload(|fs, _| fs.write("slot", "new"))
+                .async_recover(async move |fs| {
+                    if ticks {
+                        tokio::spawn(async {
+                            let mut ticker = interval(ms(100));
+                            loop {
+                                ticker.tick().await;
+                            }
+                        });
+                    }
+                    let text = fs.read_to_string("slot")?;
+                    if text.is_empty() {
+                        std::future::pending::<()>().await;
+                    }
+                    io::Result::Ok(text)
+                })
+                .faults([Fault::Kill])
+        };
+        let report = report_of_hanging(|timeout| deadlock().timeout(timeout).run());
+        assert_eq!(report.faults[0].findings[0].message, "recovery hung");
     }
 }
 

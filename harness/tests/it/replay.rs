@@ -10,6 +10,7 @@ use lastwrite::proptest::collection::vec;
 use lastwrite::{Fault, fs_scenario};
 
 use crate::rust_scenarios::save;
+use crate::timeouts::{is_fault_free_timeout, with_short_timeout};
 
 const BUGGY: &str = "printf new >t && sync t && mv t f";
 const FIXED: &str = "printf new >t && sync t && mv t f && sync .";
@@ -49,22 +50,32 @@ impl Project {
         Self(self.0, "there")
     }
 
-    #[track_caller]
-    fn exits(&self, status: i32, line: &str) -> String {
+    /// A line's exit status, and all that it printed.
+    fn run(&self, line: &str) -> (Option<i32>, String) {
         let path = format!("{}:{}", self.path("../bin").display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("sh");
         shell.args(["-c", line]).current_dir(self.path("")).env("PATH", path).env("CARGO_MANIFEST_DIR", self.path(""));
         let output = shell.env_remove("CI").env_remove("LASTWRITE_REGRESSIONS").output().unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert_eq!(output.status.code(), Some(status), "{line}\n{text}");
+        (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
+    #[track_caller]
+    fn exits(&self, status: i32, line: &str) -> String {
+        let (code, text) = self.run(line);
+        assert_eq!(code, Some(status), "{line}\n{text}");
         text
     }
 
     /// The replay command that a failing line prints.
     #[track_caller]
     fn replay_of(&self, status: i32, line: &str) -> String {
-        self.exits(status, line).lines().find_map(|line| line.strip_prefix("  replay  ")).unwrap().to_owned()
+        replay_command(&self.exits(status, line))
     }
+}
+
+#[track_caller]
+fn replay_command(said: &str) -> String {
+    said.lines().find_map(|line| line.strip_prefix("  replay  ")).unwrap().to_owned()
 }
 
 #[test]
@@ -111,9 +122,17 @@ fn a_case_cannot_grant_itself_a_path_to_write() {
 #[test]
 fn a_run_that_hung_still_fails_when_replayed() {
     let project = Project::new();
-    let hangs =
-        "lastwrite check --fault fsync --timeout 5s -- sh -c 'printf new >t; sync t || sleep 100; mv t f; sync .'";
-    assert!(project.exits(1, &project.replay_of(1, hangs)).contains("hang-after-error"));
+    let hangs = "sh -c 'printf new >t; sync t || sleep 100; mv t f; sync .'";
+    let replay = with_short_timeout(|timeout| {
+        let (status, said) = project.run(&format!("lastwrite check --fault fsync --timeout {timeout:?} -- {hangs}"));
+        let is_stuck_elsewhere = |line: &str| line.contains("is stuck") && !line.contains("after a call on t failed");
+        if is_fault_free_timeout(&said) || said.lines().any(is_stuck_elsewhere) {
+            return None;
+        }
+        assert_eq!(status, Some(1), "{said}");
+        Some(replay_command(&said))
+    });
+    assert!(project.exits(1, &replay).contains("hang-after-error"));
 }
 
 #[test]

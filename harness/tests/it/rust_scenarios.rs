@@ -11,6 +11,7 @@ use lastwrite::reports::{Coverage, Verdict};
 use lastwrite::{Builder, Error, Fault, Observation, Rpo, fs_scenario, scenario};
 
 use crate::check::broken;
+use crate::timeouts::report_of_hanging;
 
 const CRASHES: [Fault; 3] = [Fault::Kill, Fault::Ext4, Fault::Posix];
 
@@ -94,16 +95,20 @@ fn die(how: &str) -> io::Result<String> {
 #[test]
 fn a_recovery_that_panics_aborts_or_hangs_does_not_end_the_run() {
     for (how, in_a_child) in [("panicked", "panicked"), ("aborted", "SIGABRT"), ("hung", "hung")] {
-        let timeout = Duration::from_secs(if how == "hung" { 2 } else { 60 });
         let load = move |text: String| if text.is_empty() { die(how) } else { Ok(text) };
-        let in_memory = over_fs(true)
-            .workload(|fs, _| fs.write("slot.sav", "new"))
-            .recover(move |fs| load(fs.read_to_string("slot.sav")?));
-        let on_disk = over_a_path(true)
-            .workload(|dir, _| std::fs::write(dir.join("slot.sav"), "new"))
-            .recover(move |dir| load(std::fs::read_to_string(dir.join("slot.sav"))?));
-        let in_memory = in_memory.timeout(timeout).faults([Fault::Kill]).run().unwrap();
-        let on_disk = on_disk.timeout(timeout).faults([Fault::Kill]).run().unwrap();
+        let in_memory = || {
+            over_fs(true)
+                .workload(|fs, _| fs.write("slot.sav", "new"))
+                .recover(move |fs| load(fs.read_to_string("slot.sav")?))
+        };
+        let on_disk = || {
+            over_a_path(true)
+                .workload(|dir, _| std::fs::write(dir.join("slot.sav"), "new"))
+                .recover(move |dir| load(std::fs::read_to_string(dir.join("slot.sav"))?))
+        };
+        let timeout = |short| if how == "hung" { short } else { Duration::from_secs(60) };
+        let in_memory = report_of_hanging(|short| in_memory().timeout(timeout(short)).faults([Fault::Kill]).run());
+        let on_disk = report_of_hanging(|short| on_disk().timeout(timeout(short)).faults([Fault::Kill]).run());
         for (report, words) in [(in_memory, how), (on_disk, in_a_child)] {
             assert_eq!((broken(&report), report.faults[0].states), (["recovery"].into(), 3));
             assert!(report.faults[0].findings[0].message.contains(words), "{report:#?}");

@@ -114,12 +114,13 @@ fn a_refusal_to_start_after_a_crash_is_a_finding_with_the_log() {
 #[test]
 fn a_server_that_fails_with_no_fault_is_bad_usage() {
     let server = Server::new();
-    let said =
-        |command, ready, more: &[&str]| refusal(&server.options(command, ready), &[more, &["--", "true"]].concat());
-    assert_says(&said("echo no config; exit 1", "$S ping", &[]), &["the server refused to start", "no config"]);
-    assert_says(&said("true", "$S ping", &[]), &["the server refused to start and exited with status 0"]);
-    assert_says(&said("$S safe", "no-such-probe", &[]), &["the readiness probe", "no-such-probe"]);
-    assert_says(&said("sleep 600", "false", &["--timeout", "2s"]), &["never got ready", "--ready"]);
+    let said = |command, ready| refusal(&server.options(command, ready), &["--", "true"]);
+    assert_says(&said("echo no config; exit 1", "$S ping"), &["the server refused to start", "no config"]);
+    assert_says(&said("true", "$S ping"), &["the server refused to start and exited with status 0"]);
+    assert_says(&said("$S safe", "no-such-probe"), &["the readiness probe", "no-such-probe"]);
+    // With no setup, nothing healthy has to fit in the timeout.
+    let never_ready = refusal(&["--server", "sleep 600", "--ready", "false", "--timeout", "2s"], &["--", "true"]);
+    assert_says(&never_ready, &["never got ready", "--ready"]);
     assert_says(&refusal(&["--ready", "true"], &["--", "true"]), &["--server"]);
 }
 

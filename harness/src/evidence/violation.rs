@@ -111,11 +111,20 @@ pub(crate) struct Violation {
     pub(crate) breach: Breach,
     /// For people. No decision reads it.
     pub(crate) message: String,
+    /// What recovery found, and what would have been right. Either may be empty.
+    pub(crate) found: String,
+    pub(crate) expected: String,
 }
 
 impl Violation {
     pub(crate) fn new(invariant: Invariant, message: impl Into<String>) -> Self {
-        Self { invariant, breach: Breach::State, message: message.into() }
+        Self {
+            invariant,
+            breach: Breach::State,
+            message: message.into(),
+            found: String::new(),
+            expected: String::new(),
+        }
     }
 
     pub(crate) fn by(self, breach: Breach) -> Self {
@@ -143,6 +152,10 @@ pub(crate) struct Ruling<'a> {
     pub(crate) losses: Vec<Loss<'a>>,
     /// Ephemeral operations that are there.
     pub(crate) survivors: Vec<&'a Promise>,
+    /// Why the judge cannot tell whether the state is right. It counts only if no invariant is broken.
+    pub(crate) undecided: Option<&'static str>,
+    /// What the user should know of a state that is no finding.
+    pub(crate) notes: Vec<&'static str>,
 }
 
 impl Ruling<'_> {

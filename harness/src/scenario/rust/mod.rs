@@ -142,7 +142,7 @@ impl Closures {
         let slow: Arc<dyn Fs>;
         let medium = match medium {
             Medium::Fs(fs) if !self.sync_latency.is_zero() => {
-                slow = Arc::new(slow::SlowFs { inner: Arc::clone(fs), ops: ops.clone() });
+                slow = slow::wrap(fs, ops);
                 Medium::Fs(&slow)
             }
             medium => medium,

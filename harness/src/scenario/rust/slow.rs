@@ -1,55 +1,41 @@
 //! An `Fs` whose syncs block for the scenario's sync latency, on the virtual clock, before they take effect.
 
-use std::ffi::OsString;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
-use faultfs::{File, Fs, Kind, Metadata, OpenOptions};
+use faultfs::wrap::{FileWrapper, FsWrapper, WrappedFile, WrappedFs};
+use faultfs::{File, Fs, OpenOptions};
 
 use super::Ops;
 
-pub(super) struct SlowFs {
-    pub(super) inner: Arc<dyn Fs>,
-    pub(super) ops: Ops,
+pub(super) fn wrap(fs: &Arc<dyn Fs>, ops: &Ops) -> Arc<dyn Fs> {
+    Arc::new(WrappedFs::new(Arc::clone(fs), SlowFs { ops: ops.clone() }))
+}
+
+struct SlowFs {
+    ops: Ops,
 }
 
 struct SlowFile {
-    inner: Box<dyn File>,
     ops: Ops,
     syncs_writes: bool,
 }
 
-macro_rules! forward {
-    ($($method:ident($($argument:ident: $type:ty),*) -> $output:ty $(, after $wait:ident)?;)*) => {$(
-        fn $method(&self, $($argument: $type),*) -> io::Result<$output> {
-            $(self.ops.$wait();)?
-            self.inner.$method($($argument),*)
-        }
-    )*};
-}
-
-impl Fs for SlowFs {
-    fn open(&self, path: &Path, options: OpenOptions) -> io::Result<Box<dyn File>> {
-        let inner = self.inner.open(path, options)?;
-        Ok(Box::new(SlowFile { inner, ops: self.ops.clone(), syncs_writes: options.sync_writes }))
+impl FsWrapper for SlowFs {
+    fn open(&self, inner: &dyn Fs, path: &Path, options: OpenOptions) -> io::Result<Box<dyn File>> {
+        let slow = SlowFile { ops: self.ops.clone(), syncs_writes: options.sync_writes };
+        Ok(Box::new(WrappedFile::new(inner.open(path, options)?, slow)))
     }
 
-    forward! {
-        sync_dir(path: &Path) -> (), after block_for_a_sync;
-        sync_fs() -> (), after block_for_a_sync;
-        create_dir(path: &Path) -> ();
-        remove_file(path: &Path) -> ();
-        remove_dir(path: &Path) -> ();
-        rename(from: &Path, to: &Path) -> ();
-        exchange(first: &Path, second: &Path) -> ();
-        hard_link(existing: &Path, new: &Path) -> ();
-        symlink(target: &Path, link: &Path) -> ();
-        set_mode(path: &Path, mode: u32) -> ();
-        kind(path: &Path) -> Kind;
-        metadata(path: &Path) -> Metadata;
-        read_dir(path: &Path) -> Vec<OsString>;
-        read_link(path: &Path) -> PathBuf;
+    fn sync_dir(&self, inner: &dyn Fs, path: &Path) -> io::Result<()> {
+        self.ops.block_for_a_sync();
+        inner.sync_dir(path)
+    }
+
+    fn sync_fs(&self, inner: &dyn Fs) -> io::Result<()> {
+        self.ops.block_for_a_sync();
+        inner.sync_fs()
     }
 }
 
@@ -61,42 +47,24 @@ impl SlowFile {
     }
 }
 
-impl File for SlowFile {
-    fn write_at(&self, data: &[u8], offset: u64) -> io::Result<usize> {
+impl FileWrapper for SlowFile {
+    fn write(&mut self, inner: &mut dyn File, data: &[u8]) -> io::Result<usize> {
         self.before_a_write();
-        self.inner.write_at(data, offset)
+        inner.write(data)
     }
 
-    forward! {
-        sync_all() -> (), after block_for_a_sync;
-        sync_data() -> (), after block_for_a_sync;
-        read_at(buffer: &mut [u8], offset: u64) -> usize;
-        set_len(len: u64) -> ();
-        allocate(offset: u64, len: u64) -> ();
-        metadata() -> Metadata;
-    }
-}
-
-impl Write for SlowFile {
-    #[track_caller]
-    fn write(&mut self, data: &[u8]) -> io::Result<usize> {
+    fn write_at(&self, inner: &dyn File, data: &[u8], offset: u64) -> io::Result<usize> {
         self.before_a_write();
-        self.inner.write(data)
+        inner.write_at(data, offset)
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner.flush()
+    fn sync_all(&self, inner: &dyn File) -> io::Result<()> {
+        self.ops.block_for_a_sync();
+        inner.sync_all()
     }
-}
 
-impl Read for SlowFile {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.inner.read(buffer)
-    }
-}
-
-impl Seek for SlowFile {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.inner.seek(to)
+    fn sync_data(&self, inner: &dyn File) -> io::Result<()> {
+        self.ops.block_for_a_sync();
+        inner.sync_data()
     }
 }

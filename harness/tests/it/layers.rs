@@ -38,7 +38,9 @@ fn faults(path: &Path, source: &str) -> Vec<String> {
     let code = code.join("\n");
     // This many `super`s reach the crate's root too.
     let depth = path.iter().count() - usize::from(path.ends_with("mod.rs"));
-    let code = code.replace(&"super::".repeat(depth), "crate::");
+    let (product, tests) = code.split_once("mod tests {").unwrap_or((&code, ""));
+    let from_root = |code: &str, depth| code.replace(&"super::".repeat(depth), "crate::");
+    let code = from_root(product, depth) + &from_root(tests, depth + 1);
     let imports = code.split("crate::").skip(1).flat_map(first_segments);
     let backward = imports.filter(|other| *other != folder && row(other).is_none_or(|row| row <= own_row));
     let mut faults: Vec<_> = backward.map(|other| format!("{} imports {other}", path.display())).collect();

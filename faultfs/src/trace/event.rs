@@ -1,5 +1,6 @@
 //! The entries of a trace.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
@@ -126,16 +127,24 @@ pub struct Mark {
     pub class: Option<String>,
     /// The hash of the whole state once the operation is applied.
     pub hash: Option<String>,
-    /// The key that it writes.
-    pub key: Option<String>,
-    /// The value that it gives the key. A key with none is deleted.
-    pub value: Option<String>,
+    /// The keys that it writes, each once, and their values. A key with none is deleted.
+    pub writes: Vec<(String, Option<String>)>,
 }
 
 impl Mark {
     /// A mark with no attributes.
     pub fn new(kind: MarkKind, id: impl Into<String>) -> Self {
-        Self { kind, id: id.into(), class: None, hash: None, key: None, value: None }
+        Self { kind, id: id.into(), class: None, hash: None, writes: Vec::new() }
+    }
+
+    /// Leaves one write for each key: the last, in the place of the first.
+    #[must_use]
+    pub fn with_last_writes(mut self) -> Self {
+        if self.writes.len() > 1 {
+            let mut last: BTreeMap<_, _> = self.writes.iter().cloned().collect();
+            self.writes = self.writes.iter().filter_map(|(key, _)| last.remove_entry(key)).collect();
+        }
+        self
     }
 }
 

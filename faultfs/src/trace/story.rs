@@ -136,9 +136,20 @@ fn describe_mark(mark: &Mark) -> (String, String, String) {
         MarkKind::Reject => "REJECT",
         MarkKind::Step => "STEP",
     };
-    let attributes = [("class", &mark.class), ("key", &mark.key), ("value", &mark.value)];
-    let given = attributes.iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
-    (format!("{word} {}", mark.id), String::new(), given.collect::<Vec<_>>().join(" "))
+    let class = mark.class.iter().map(|class| format!("class={class}"));
+    let writes = mark.writes.iter().map(|(key, value)| match value {
+        Some(value) => format!("key={key} value={}", cut_short(value)),
+        None => format!("key={key}"),
+    });
+    (format!("{word} {}", mark.id), String::new(), class.chain(writes).collect::<Vec<_>>().join(" "))
+}
+
+fn cut_short(value: &str) -> String {
+    const SHOWN_CHARS: usize = 40;
+    match value.char_indices().nth(SHOWN_CHARS) {
+        Some((end, _)) => format!("{}... ({})", &value[..end], bytes(value.len() as u64)),
+        None => value.to_owned(),
+    }
 }
 
 fn verb_of(kind: CallKind) -> &'static str {

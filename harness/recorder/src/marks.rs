@@ -16,17 +16,19 @@ pub fn parse_mark(line: &[u8]) -> Option<Mark> {
         _ => return None,
     };
     let mut mark = Mark::new(kind, words.next()?);
+    // A value that comes before every key belongs to the first.
+    let mut early_value = None;
     for (name, value) in words.filter_map(|word| word.split_once('=')) {
-        let attribute = match name {
-            "class" => &mut mark.class,
-            "hash" => &mut mark.hash,
-            "key" => &mut mark.key,
-            "value" => &mut mark.value,
-            _ => continue,
-        };
-        *attribute = Some(value.to_owned());
+        let value = value.to_owned();
+        match name {
+            "class" => mark.class = Some(value),
+            "hash" => mark.hash = Some(value),
+            "key" => mark.writes.push((value, early_value.take())),
+            "value" => *mark.writes.last_mut().map_or(&mut early_value, |write| &mut write.1) = Some(value),
+            _ => {}
+        }
     }
-    Some(mark)
+    Some(mark.with_last_writes())
 }
 
 #[cfg(test)]
@@ -46,9 +48,10 @@ mod tests {
     #[test]
     fn a_mark_may_be_coloured_indented_and_ended_as_on_windows() {
         let mark = parse_mark(b"\x1b[32m  ACK\x1b[0m\t7 class=gold key=a value=b=c other\r").unwrap();
-        let attributes = [&mark.class, &mark.hash, &mark.key, &mark.value].map(Option::as_deref);
+        let attributes = [&mark.class, &mark.hash].map(Option::as_deref);
         assert_eq!((mark.kind, &*mark.id), (MarkKind::Ack, "7"));
-        assert_eq!(attributes, [Some("gold"), None, Some("a"), Some("b=c")]);
+        assert_eq!(attributes, [Some("gold"), None]);
+        assert_eq!(mark.writes, [("a".to_owned(), Some("b=c".to_owned()))]);
         assert_eq!([parse_mark(b"ACKNOWLEDGED 7"), parse_mark(b"no ACK 7")], [None, None]);
     }
 

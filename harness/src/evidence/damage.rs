@@ -1,9 +1,10 @@
 //! Damage to a file at rest, as the `corrupt` fault does it.
 
 use faultfs::Tree;
+use serde::{Deserialize, Serialize};
 
 /// One piece of damage. A file is named by its place among the tree's paths, which holds for any name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Damage {
     Flip {
         file: usize,

@@ -192,8 +192,8 @@ impl History {
         if operation.acked.is_none() {
             operation.class = mark.class.clone().or(operation.class.take());
             operation.hash = mark.hash.clone().or(operation.hash.take());
-            if mark.key.is_some() {
-                (operation.key, operation.value) = (mark.key.clone(), mark.value.clone());
+            if let Some((key, value)) = mark.writes.first() {
+                (operation.key, operation.value) = (Some(key.clone()), value.clone());
             }
             if operation.failed.is_none() {
                 operation.worked = worked;

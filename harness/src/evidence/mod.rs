@@ -14,6 +14,8 @@ pub(crate) use case::{About, Case, Evidence, Origin, Rerun};
 pub(crate) use damage::Damage;
 pub(crate) use history::{History, Promise};
 pub(crate) use losses::{ClassLosses, Losses, Worst};
+#[allow(unused_imports, reason = "nothing reads it yet")]
+pub(crate) use recording::OddMark;
 pub(crate) use recording::{Ending, Examination, Ran, Recording};
 pub(crate) use state::{State, differences, node_at, same_node};
 pub(crate) use suspects::{Suspect, Suspects};

@@ -100,6 +100,22 @@ pub(crate) struct Recording {
     pub(crate) doubts: Vec<String>,
     /// Things for the user to know, such as a write that was denied.
     pub(crate) warnings: Vec<String>,
+    /// The first line that was nearly a mark, cut short, and the stream that it was on.
+    #[allow(dead_code, reason = "nothing reads it yet")]
+    pub(crate) near_mark: Option<String>,
+    /// The first few marks that cannot mean what they say. They are in the trace all the same.
+    #[allow(dead_code, reason = "nothing reads it yet")]
+    pub(crate) odd_marks: Vec<OddMark>,
+}
+
+/// A mark that cannot mean what it says, such as one with `value=hello world`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "nothing reads it yet")]
+pub(crate) struct OddMark {
+    /// Its index in the trace.
+    pub(crate) event: usize,
+    /// The line, what is wrong with it and how to write it.
+    pub(crate) message: String,
 }
 
 impl Recording {

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use faultfs::Tree;
 use faultfs::engine::{Body, Inode, Name, Node};
+use serde::{Deserialize, Serialize};
 
 use crate::scenario::{Judge, Observation};
 
 /// A recovered state, as much of it as judging needs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct State {
     /// Less its text, for which `dump` stands.
     pub(crate) seen: Observation,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use faultfs::engine::{Call, Crash, Event, Injection, Op};
 use faultfs::{Model, Trace};
+use serde::{Deserialize, Serialize};
 
 use super::{Damage, History, State};
 
@@ -37,7 +38,7 @@ pub(crate) struct Run {
 }
 
 /// How a tree is taken from a trace.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Cut {
     /// What a crash leaves.
     Crash(Model, Crash),
@@ -70,7 +71,7 @@ impl Cut {
 }
 
 /// A recovery that met a fault too.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CrashedRecovery {
     pub(crate) trace: Arc<Trace>,
     /// After a kill the first run's unsynced atoms are still at risk, so the trace opens with this many of its events.

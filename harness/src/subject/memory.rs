@@ -81,7 +81,15 @@ impl Mount for Mounted<'_> {
             trace.events.push(Event { at_ns: ops.now_ns(), op, site: Site::Unknown });
         }
         let injector = self.sim.take_injector().unwrap_or_default();
-        Ok(Recording { ran, trace, injector, doubts: Vec::new(), warnings: Vec::new() })
+        Ok(Recording {
+            ran,
+            trace,
+            injector,
+            doubts: Vec::new(),
+            warnings: Vec::new(),
+            near_mark: None,
+            odd_marks: Vec::new(),
+        })
     }
 
     fn tree(&mut self) -> Result<Tree> {

@@ -145,7 +145,7 @@ fn a_case_of_the_first_format_opens_and_any_other_is_refused() {
     for (at, words) in [(0, "is not a lastwrite case"), (version, "upgrade lastwrite"), (case.len() - 1, "is damaged")]
     {
         let mut changed = case.to_vec();
-        changed[at] = changed[at].wrapping_add(1);
+        changed[at] = !changed[at];
         project.write("changed.case", changed);
         assert!(project.exits(2, "lastwrite replay changed.case").contains(words));
     }

@@ -1,6 +1,7 @@
 //! Case files: a finding's traces and choices, from which its tree is built again exactly.
 
 mod format1;
+mod format2;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +20,7 @@ use crate::support::text::quote;
 use crate::support::{Result, RunError};
 
 const MAGIC: &[u8] = b"lastwrite case\n";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 pub(crate) struct Case {
     pub(crate) about: About,
@@ -61,6 +62,8 @@ pub(crate) enum Origin {
     Test { name: Option<String> },
 }
 
+/// Stored by the names of its fields and variants, and of those of every type in it. See [`format2`] before changing one.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Evidence {
     pub(crate) fault_free: Arc<Trace>,
     pub(crate) rerun: Option<Rerun>,
@@ -69,6 +72,7 @@ pub(crate) struct Evidence {
 }
 
 /// A run from the same starting tree.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Rerun {
     pub(crate) events: Vec<Event>,
     pub(crate) epoch_ns: i64,
@@ -88,6 +92,8 @@ pub(crate) enum CaseError {
     NotACase,
     #[error("has format {0}, and this release reads up to {VERSION}; upgrade lastwrite")]
     TooNew(u8),
+    #[error("holds `{0}`, which this release does not know; upgrade lastwrite")]
+    Unknown(String),
     #[error("is damaged ({0}); fetch it again, or run its seed again")]
     Damaged(#[source] Box<dyn std::error::Error + Send + Sync>),
 }
@@ -113,7 +119,7 @@ impl Case {
 
     pub(crate) fn encode(&self) -> std::result::Result<Vec<u8>, String> {
         let about = serde_json::to_string(&self.about).map_err(|error| error.to_string())?;
-        let body = format1::write(&about, &self.evidence)?;
+        let body = format2::write(&about, &self.evidence).map_err(|error| error.to_string())?;
         Ok([MAGIC, &[VERSION], &checksum(&body), &body].concat())
     }
 
@@ -127,7 +133,13 @@ impl Case {
         if *stored != checksum(body) {
             return Err(damaged("its checksum is wrong"));
         }
-        let (about, evidence) = format1::read(body).map_err(damaged)?;
+        let (about, evidence) = match version {
+            ..=1 => format1::read(body).map_err(damaged)?,
+            _ => format2::read(body).map_err(|error| match error {
+                format2::Error::Unknown(name) => CaseError::Unknown(name),
+                error => damaged(error),
+            })?,
+        };
         Ok(Self { about: serde_json::from_str(about).map_err(damaged)?, evidence })
     }
 

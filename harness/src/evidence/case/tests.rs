@@ -40,33 +40,36 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 /// A body behind a header that is right for it.
-fn sealed(body: &[u8]) -> Vec<u8> {
-    [MAGIC, &[VERSION], &checksum(body), body].concat()
+fn sealed(version: u8, body: &[u8]) -> Vec<u8> {
+    [MAGIC, &[version], &checksum(body), body].concat()
 }
 
-/// The sample, with runs of bytes put in place of others. Most are in its traces, which follow its JSON.
+/// The sample in either format, with runs of bytes put in place of others. Most are in its traces, which follow its JSON.
 fn mutated() -> impl Strategy<Value = Vec<u8>> {
     let huge_length = Just(vec![0xff, 0xff, 0xff, 0xff, 0x0f]);
-    let edit = (any::<Index>(), 0..3usize, prop_oneof![vec(0..8u8, 1), vec(any::<u8>(), 0..10), huge_length], 0..8);
-    vec(edit, 1..4).prop_map(|edits| {
-        let mut body = SAMPLE[HEADER_BYTES..].to_vec();
-        let json_bytes = body.len() - postcard::take_from_bytes::<&str>(&body).unwrap().1.len();
+    let edit = (any::<Index>(), 0..3usize, prop_oneof![vec(0..24u8, 1), vec(any::<u8>(), 0..10), huge_length], 0..8);
+    let samples = vec![SAMPLE.to_vec(), Case::decode(SAMPLE).unwrap().encode().unwrap()];
+    (proptest::sample::select(samples), vec(edit, 1..4)).prop_map(|(sample, edits)| {
+        let (version, mut body) = (sample[MAGIC.len()], sample[HEADER_BYTES..].to_vec());
+        // Format 2 has two tags before the length of its JSON.
+        let json = &body[if version == 1 { 0 } else { 2 }..];
+        let json_bytes = body.len() - postcard::take_from_bytes::<&str>(json).unwrap().1.len();
         for (place, taken, put, in_json) in edits {
             let first = if in_json == 0 { 0 } else { json_bytes };
             let start = first + place.index(body.len() - first);
             body.splice(start..body.len().min(start + taken), put);
         }
-        sealed(&body)
+        sealed(version, &body)
     })
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 4000, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 6000, ..Config::default() })]
 
     /// The fixed part is for the nodes of a tree's maps, which are made whole for their first entry.
     #[test]
     fn any_bytes_decode_within_their_own_order_of_size(
-        bytes in prop_oneof![1 => vec(any::<u8>(), 0..200), 1 => vec(any::<u8>(), 0..200).prop_map(|body| sealed(&body)), 6 => mutated()],
+        bytes in prop_oneof![1 => vec(any::<u8>(), 0..200), 1 => (1..=VERSION, vec(any::<u8>(), 0..200)).prop_map(|(version, body)| sealed(version, &body)), 6 => mutated()],
     ) {
         let before = ALLOCATED_BYTES.get();
         let decoded = Case::decode(&bytes);
@@ -124,9 +127,28 @@ fn a_name_that_leaves_the_tree_is_refused() {
         let mut case = Case::decode(SAMPLE).unwrap();
         case.evidence.fault_free = Arc::new(Trace::new(Tree::new(), vec![mkdir(0, name, 1)], 0));
         let mut body = case.encode().unwrap().split_off(HEADER_BYTES);
-        assert!(Case::decode(&sealed(&body)).is_ok());
+        assert!(Case::decode(&sealed(VERSION, &body)).is_ok());
         let at = memchr::memmem::rfind(&body, name.as_bytes()).unwrap();
         body[at..at + name.len()].copy_from_slice(leaves.as_bytes());
-        assert!(Case::decode(&sealed(&body)).is_err_and(|why| matches!(why, CaseError::Damaged(_))), "{leaves}");
+        assert!(
+            Case::decode(&sealed(VERSION, &body)).is_err_and(|why| matches!(why, CaseError::Damaged(_))),
+            "{leaves}"
+        );
     }
+}
+
+/// No writer of format 1 is left, so these are changes to the bytes of a released case.
+#[test]
+fn format_1_is_checked_as_format_2_is() {
+    let case = include_bytes!("../../../tests/cases/format-1/every-variant.case");
+    let changed = |from: &[u8], to: &[u8]| {
+        let mut body = case[HEADER_BYTES..].to_vec();
+        let json_bytes = body.len() - postcard::take_from_bytes::<&str>(&body).unwrap().1.len();
+        let at = json_bytes + memchr::memmem::find(&body[json_bytes..], from).unwrap();
+        body[at..at + from.len()].copy_from_slice(to);
+        Case::decode(&sealed(1, &body)).err().unwrap().to_string()
+    };
+    assert!(changed(b"\x04link", b"\x04../x").contains("a name that leaves its tree"));
+    // A sync of a range of inode 1, from 4 to 5, and when it began.
+    assert!(changed(&[9, 2, 1, 4, 5, 6], &[9, 2, 1, 4, 5, 99]).contains("a sync begins after"));
 }

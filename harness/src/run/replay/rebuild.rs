@@ -20,6 +20,8 @@ pub(super) fn replay(case: Case, scenario: Scenario, host: Host, keep: Option<&P
     let (report, tree) =
         subject::with(&job, job.is_real(case.about.fault), Services::ALONE, move |job, subject, services| {
             let recording = Recording {
+                near_mark: None,
+                odd_marks: Vec::new(),
                 ran: Ran::ended(Ending::Success),
                 trace: Trace::clone(&case.evidence.fault_free),
                 injector: Injector::default(),

@@ -175,15 +175,16 @@ impl Operation {
         self
     }
 
-    /// It gives a key this value.
+    /// It gives a key this value. An operation may put and delete several keys, which must land together or not at
+    /// all. The last write to a key is the one that counts.
     pub fn put(mut self, key: impl Display, value: impl Display) -> Self {
-        (self.mark.key, self.mark.value) = (Some(key.to_string()), Some(value.to_string()));
+        self.mark.writes.push((key.to_string(), Some(value.to_string())));
         self
     }
 
     /// It deletes a key.
     pub fn delete(mut self, key: impl Display) -> Self {
-        (self.mark.key, self.mark.value) = (Some(key.to_string()), None);
+        self.mark.writes.push((key.to_string(), None));
         self
     }
 
@@ -205,7 +206,7 @@ impl Operation {
 
     /// Records that the operation has started. A crash after this may leave it applied or not.
     pub fn begin(self) -> Self {
-        self.ops.send(self.mark.clone());
+        self.ops.send(self.mark.clone().with_last_writes());
         self
     }
 
@@ -225,7 +226,7 @@ impl Operation {
     }
 
     fn end(self, kind: MarkKind) {
-        self.ops.send(Mark { kind, ..self.mark });
+        self.ops.send(Mark { kind, ..self.mark }.with_last_writes());
     }
 }
 

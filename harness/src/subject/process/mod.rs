@@ -169,6 +169,8 @@ impl Mount for Mounted<'_> {
             format!("a write to {} was denied: it is outside the scratch directory; see --allow-write", path.display())
         };
         Ok(Recording {
+            near_mark: None,
+            odd_marks: Vec::new(),
             ran: self.interpret(phase, recorded.finished),
             trace: recorded.trace,
             injector: recorded.injector,

@@ -1,4 +1,4 @@
-//! What a case of format 1 holds after its JSON.
+//! What a case of format 1 holds after its JSON. It is read, and no longer written.
 //!
 //! Postcard stores no names or lengths for fields and variants, so nothing here may be added, removed or reordered.
 //! Each type is a copy of the live type of the same name, which is free to change. [`Tree`], [`Inode`] and [`Name`]
@@ -7,19 +7,17 @@
 mod read;
 #[cfg(test)]
 mod tests;
-mod write;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use faultfs::Tree;
 use faultfs::engine::{Bytes, Inode, Name};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 pub(super) use read::read;
-pub(super) use write::write;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Evidence {
     fault_free: Trace,
     rerun: Option<Rerun>,
@@ -27,14 +25,14 @@ struct Evidence {
     restarts: Vec<Restart>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Rerun {
     events: Vec<Event>,
     epoch_ns: i64,
     injected: Option<(Injection, Call)>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Restart {
     trace: Trace,
     carried: Option<usize>,
@@ -42,14 +40,14 @@ struct Restart {
     found: Option<State>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Trace {
     start: Tree,
     events: Vec<Event>,
     epoch_ns: i64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Event {
     at_ns: u64,
     op: Op,
@@ -57,7 +55,7 @@ struct Event {
     site: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum Op {
     Create { at: Option<Entry>, inode: Inode, new: New, mode: u32 },
     Link { at: Entry, inode: Inode },
@@ -76,26 +74,26 @@ enum Op {
     ClientExit { success: bool },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Entry {
     dir: Inode,
     name: Name,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum New {
     File,
     Dir,
     Symlink(Vec<u8>),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum Resize {
     Truncate,
     Allocate,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum SyncTarget {
     Full(Inode),
     Data(Inode),
@@ -103,7 +101,7 @@ enum SyncTarget {
     Everything,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Mark {
     kind: MarkKind,
     id: String,
@@ -113,7 +111,7 @@ struct Mark {
     value: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum MarkKind {
     Begin,
     Ack,
@@ -122,14 +120,14 @@ enum MarkKind {
     Step,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Call {
     kind: CallKind,
     path: String,
     bytes: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum CallKind {
     Create,
     Link,
@@ -146,14 +144,14 @@ enum CallKind {
     Overwrite,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Injection {
     kind: CallKind,
     skip: u64,
     effect: Effect,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum Effect {
     Eio,
     Enospc,
@@ -163,7 +161,7 @@ enum Effect {
     Kill,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum Cut {
     Crash(Model, Crash),
     Reads(usize),
@@ -171,27 +169,27 @@ enum Cut {
     Damaged(Damage),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum Model {
     Kill,
     Ext4,
     Posix,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Crash {
     point: usize,
     landed: Landed,
 }
 
 /// Atoms are stored by number, so the way in which `faultfs` numbers them is part of the format.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum Landed {
     Calls { torn_bytes: u64 },
     Atoms { whole: Vec<Range<u32>>, partly: Vec<(u32, u64)> },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 enum Damage {
     Flip { file: usize, bit: u64 },
     Zero { file: usize, offset: u64, bytes: u32 },
@@ -200,7 +198,7 @@ enum Damage {
     Chosen(usize),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct State {
     seen: Observation,
     /// Compared with the digest of what today's recovery finds, so how that is computed is part of the format.
@@ -208,7 +206,7 @@ struct State {
     tree: Option<Tree>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Observation {
     have: Vec<Box<str>>,
     values: BTreeMap<String, String>,

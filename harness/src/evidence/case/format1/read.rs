@@ -131,7 +131,7 @@ impl From<SyncTarget> for live::SyncTarget {
 
 impl From<Mark> for live::Mark {
     fn from(Mark { kind, id, class, hash, key, value }: Mark) -> Self {
-        Self { kind: kind.into(), id, class, hash, key, value }
+        Self { kind: kind.into(), id, class, hash, writes: key.map(|key| (key, value)).into_iter().collect() }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::live::*;
-use super::{Bytes, Inode, Name, Tree, read, write};
+use super::{Bytes, Inode, Name, Tree, read};
 use crate::evidence::case::{About, MAGIC};
 
 /// No run makes this one. It is [`every_op`], [`every_cut`] and [`whole_state`] in the release's encoding, and its
@@ -50,7 +50,8 @@ fn every_op() -> Vec<Op> {
     }
     for kind in [MarkKind::Begin, MarkKind::Ack, MarkKind::Fail, MarkKind::Reject, MarkKind::Step] {
         let mut mark = Mark::new(kind, "id");
-        [mark.class, mark.hash, mark.key, mark.value] = ["class", "hash", "key", "value"].map(|it| Some(it.into()));
+        [mark.class, mark.hash] = ["class", "hash"].map(|it| Some(it.into()));
+        mark.writes.push(("key".into(), Some("value".into())));
         ops.push(Op::Mark(Box::new(mark)));
     }
     ops
@@ -133,13 +134,5 @@ fn nothing_in_the_json_of_a_released_case_is_dropped() {
         let (stored, _) = read(body(&case)).unwrap();
         let today = serde_json::to_value(serde_json::from_str::<About>(stored).unwrap()).unwrap();
         assert!(keeps(&today, &serde_json::from_str(stored).unwrap()), "{stored}\nis read as\n{today}");
-    }
-}
-
-#[test]
-fn the_writer_gives_the_bytes_that_the_release_wrote() {
-    for case in released_cases() {
-        let (about, evidence) = read(body(&case)).unwrap();
-        assert_eq!(write(about, &evidence).unwrap(), body(&case));
     }
 }

@@ -103,6 +103,9 @@ pub struct ScenarioReport {
     /// What its verdict does not cover, and warnings.
     #[serde(default)]
     pub notes: Vec<String>,
+    /// How many acknowledgements there were, and how many of them a crash could have shown to be false.
+    #[serde(default)]
+    pub acks: Acks,
     /// Its RPO classes.
     #[serde(default)]
     pub classes: Vec<ClassReport>,
@@ -111,6 +114,47 @@ pub struct ScenarioReport {
     /// What `--audit-syncs` found, for each power-loss fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sync_audits: Vec<SyncAudit>,
+}
+
+/// The acknowledgements of a scenario, over all its inputs and seeds. The exit of a workload with no `ACK` is one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Acks {
+    /// How many the workload made.
+    pub seen: u64,
+    /// For how many the judge would object to the state from before the operation.
+    pub tested: u64,
+}
+
+impl Acks {
+    /// The counts.
+    pub fn new(seen: u64, tested: u64) -> Self {
+        Self { seen, tested }
+    }
+}
+
+/// The moments of the workload at which a fault can strike: a crash model's crash points, or the calls at which an
+/// error or a kill can be injected. Damage at rest has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct CrashPoints {
+    /// At how many a state was judged.
+    pub reached: u64,
+    /// How many there are.
+    pub total: u64,
+}
+
+impl CrashPoints {
+    /// The counts.
+    pub fn new(reached: u64, total: u64) -> Self {
+        Self { reached, total }
+    }
+
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self::new(self.reached.saturating_add(other.reached), self.total.saturating_add(other.total))
+    }
 }
 
 /// Why there is no pass or fail.
@@ -224,6 +268,12 @@ pub struct FaultReport {
     pub coverage: Coverage,
     /// The distinct trees judged.
     pub states: u64,
+    /// The distinct trees of which the judge could not tell whether they are right. They are not among `states`.
+    #[serde(default)]
+    pub undecided: u64,
+    /// How many of the workload's crash points were reached.
+    #[serde(default)]
+    pub crash_points: CrashPoints,
     /// The recoveries run.
     pub recoveries: u64,
     /// The times that the workload was run again.

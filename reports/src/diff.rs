@@ -52,7 +52,8 @@ impl Diff {
         let present: Vec<_> = new.bugs().iter().map(|bug| bug.finding.key()).collect();
         let retested = |name: &&str| {
             old.fault(name).zip(new.fault(name)).is_some_and(|(old, now)| {
-                let is_narrower = now.coverage == Coverage::Sampled && now.states < old.states;
+                let is_narrower =
+                    (now.coverage == Coverage::Sampled && now.states < old.states) || now.undecided > old.undecided;
                 let is_sure = matches!(now.verdict, Verdict::Pass | Verdict::Fail) && now.reasons.is_empty();
                 is_sure && new.reasons.is_empty() && !is_narrower && now.seeds >= old.seeds
             })
@@ -79,9 +80,20 @@ impl Diff {
                         states(now.states, now.coverage)
                     )
                 }
+                Some(now) if now.undecided > was.undecided => {
+                    format!("went from {} to {} undecided states", grouped(was.undecided), grouped(now.undecided))
+                }
+                Some(now) if now.crash_points.reached < was.crash_points.reached => {
+                    let [was, now] = [was, now].map(|fault| grouped(fault.crash_points.reached));
+                    format!("went from {was} to {now} crash points")
+                }
                 Some(_) => continue,
             };
             self.coverage_shrank.push(format!("{name}: {} {change}", was.fault));
+        }
+        if new.acks.tested < old.acks.tested {
+            let [was, now] = [old, new].map(|scenario| grouped(scenario.acks.tested));
+            self.coverage_shrank.push(format!("{name}: went from {was} to {now} ACKs tested"));
         }
         for was in &old.classes {
             match new.classes.iter().find(|class| class.name == was.name) {

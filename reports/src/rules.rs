@@ -18,6 +18,8 @@ pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
         verdict,
         coverage,
         states,
+        undecided,
+        crash_points,
         recoveries,
         reruns,
         seeds,
@@ -28,6 +30,8 @@ pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
     } = more;
     (known.verdict, known.coverage) = (known.verdict.max(verdict), known.coverage.max(coverage));
     known.states = known.states.saturating_add(states);
+    known.undecided = known.undecided.saturating_add(undecided);
+    known.crash_points = known.crash_points.plus(crash_points);
     known.recoveries = known.recoveries.saturating_add(recoveries);
     known.reruns = known.reruns.saturating_add(reruns);
     known.seeds = known.seeds.saturating_add(seeds);

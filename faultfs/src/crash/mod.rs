@@ -27,7 +27,7 @@ pub use states::{CrashStates, VISITS_EACH};
 pub use story::Fate;
 
 use crate::look::Look;
-use crate::trace::{Op, Trace};
+use crate::trace::{MarkKind, Op, Trace};
 use crate::tree::Tree;
 use analyse::ModelRules;
 use atoms::{AtomId, Atoms};
@@ -91,6 +91,23 @@ pub fn makes_atoms(trace: &Trace) -> bool {
     })
 }
 
+/// Whether a point is the last of a stretch in which the set of states that a power cut can leave only grows.
+fn ends_stretch(trace: &Trace, point: usize) -> bool {
+    trace.events.get(point).is_none_or(|event| {
+        matches!(
+            event.op,
+            Op::Sync { .. } | Op::SyncFailed { .. } | Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. }
+        )
+    })
+}
+
+/// Whether a point is the instant after an `ACK`, `FAIL` or `REJECT`. The next call may begin an operation that
+/// excuses a loss, as a delete does that of a put, so some losses show at no other point.
+fn follows_outcome(trace: &Trace, point: usize) -> bool {
+    let last = point.checked_sub(1).and_then(|last| trace.events.get(last)).map(|event| &event.op);
+    matches!(last, Some(Op::Mark(mark)) if matches!(mark.kind, MarkKind::Ack | MarkKind::Fail | MarkKind::Reject))
+}
+
 /// A trace, analysed under one model in time linear in its length.
 pub struct Crashes<'t> {
     trace: &'t Trace,
@@ -102,17 +119,10 @@ pub struct Crashes<'t> {
 impl<'t> Crashes<'t> {
     /// Analyses a trace. A call that makes no sense, as a damaged case file may hold, is passed over.
     pub fn new(trace: &'t Trace, model: Model, switches: Switches) -> Self {
-        // Between these points the set of states only grows, and nothing that a state is judged by changes.
-        let is_point = |op: &Op| {
-            matches!(
-                op,
-                Op::Sync { .. } | Op::SyncFailed { .. } | Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. }
-            )
-        };
         let points = (0..=trace.events.len())
             .filter(|point| match model {
                 Model::Kill => kill::is_point(trace, *point),
-                _ => trace.events.get(*point).is_none_or(|event| is_point(&event.op)),
+                _ => ends_stretch(trace, *point) || follows_outcome(trace, *point),
             })
             .collect();
         let atoms = ModelRules::of(model).map(|rules| analyse::analyse(trace, rules, switches));
@@ -122,6 +132,11 @@ impl<'t> Crashes<'t> {
     /// The crash points, in order.
     pub fn points(&self) -> &[usize] {
         &self.points
+    }
+
+    /// The crash points, less those whose every state is also one of the next point with no mark between.
+    pub fn latest_points(&self) -> Vec<usize> {
+        self.points.iter().copied().filter(|point| self.atoms.is_none() || ends_stretch(self.trace, *point)).collect()
     }
 
     fn points_from(&self, from: usize) -> &[usize] {

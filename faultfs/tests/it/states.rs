@@ -1,7 +1,7 @@
 //! All the states of a trace, or else a sample.
 
-use faultfs::engine::{Crashes, Sample, Switches};
-use faultfs::{FsExt, Model, SimFs};
+use faultfs::engine::{Crashes, Mark, MarkKind, Sample, Switches};
+use faultfs::{Fs, FsExt, Model, SimFs};
 
 #[test]
 fn a_search_is_complete_up_to_its_budget_unless_cancelled() {
@@ -25,4 +25,27 @@ fn a_search_is_complete_up_to_its_budget_unless_cancelled() {
     assert_eq!(found(8, false), (all, true));
     assert_eq!(found(7, false), (trees(crashes.sample(0, 3, 7)), false));
     assert!(!found(8, true).1);
+}
+
+#[test]
+fn the_instant_after_an_outcome_is_a_crash_point_and_a_witness_of_what_was_forced() {
+    let (disk, mut instants) = (SimFs::new(), Vec::new());
+    for (round, outcome) in [MarkKind::Ack, MarkKind::Fail, MarkKind::Reject].into_iter().cycle().take(12).enumerate() {
+        // Steps add crash points, among which evenly spaced witnesses would miss the instants.
+        (0..round + 3).for_each(|_| disk.mark(Mark::new(MarkKind::Step, "step")));
+        disk.write("k", round.to_string()).unwrap();
+        disk.mark(Mark::new(outcome, round.to_string()));
+        instants.push(disk.trace().events.len());
+        disk.remove_file("k".as_ref()).unwrap();
+    }
+    let trace = disk.trace();
+    for model in [Model::Kill, Model::Ext4, Model::Posix] {
+        let crashes = Crashes::new(&trace, model, Switches::default());
+        assert!(instants.iter().all(|instant| crashes.points().contains(instant)), "{model:?}");
+        if model != Model::Kill {
+            assert!(instants.iter().all(|instant| !crashes.latest_points().contains(instant)));
+            let empty = crashes.sample(0, 0, 3).into_iter().find(|sample| sample.tree == trace.start).unwrap();
+            assert!(instants.iter().all(|instant| empty.crashes.iter().any(|crash| crash.point == *instant)));
+        }
+    }
 }

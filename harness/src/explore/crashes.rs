@@ -144,7 +144,7 @@ fn judge_worst_losses(
     budget: usize,
 ) -> Result<HashSet<u128>> {
     let mut trees = HashSet::new();
-    let search = WorstLosses::new(&explorer.baseline.run, &explorer.job.settings.classes, crashes.points());
+    let search = WorstLosses::new(&explorer.baseline.run, &explorer.job.settings.classes, &crashes.latest_points());
     let Some(mut search) = search.filter(|_| budget > 0) else { return Ok(trees) };
     let count = search.points.len();
     let mut chosen: Vec<_> = if count <= budget { (0..count).collect() } else { search.longest_waits(budget / 3) };

@@ -33,3 +33,22 @@ fn an_rpo_that_grew_is_listed_and_one_that_shrank_is_not() {
     assert_eq!(Diff::between(&passing(), &worse).rpo_grew, grew);
     assert!(!Diff::between(&worse, &passing()).has_slipped());
 }
+
+#[test]
+fn fewer_tested_acks_fewer_crash_points_and_more_undecided_states_are_lost_coverage() {
+    let with = |tested, reached, undecided| {
+        changed(|it| {
+            it.scenarios[0].acks = Acks::new(5, tested);
+            (ext4(it).crash_points, ext4(it).undecided) = (CrashPoints::new(reached, 9), undecided);
+        })
+    };
+    for (narrower, shrank) in [
+        (with(4, 9, 0), "went from 5 to 4 ACKs tested"),
+        (with(5, 7, 0), "ext4 went from 9 to 7 crash points"),
+        (with(5, 9, 2), "ext4 went from 0 to 2 undecided states"),
+    ] {
+        assert_eq!(Diff::between(&with(5, 9, 0), &narrower).coverage_shrank, [format!("game/save: {shrank}")]);
+        assert!(!Diff::between(&narrower, &with(5, 9, 0)).has_slipped());
+    }
+    assert!(!Diff::between(&passing(), &with(5, 9, 0)).has_slipped(), "an older report has none of these counts");
+}

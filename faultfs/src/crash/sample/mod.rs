@@ -7,10 +7,10 @@ mod span;
 
 use rustc_hash::FxHashMap;
 
-use super::Crash;
 use super::atoms::Atoms;
 use super::cursor::Cursor;
 use super::kill::{self, Replay};
+use super::{Crash, follows_outcome};
 use crate::random::Random;
 use crate::trace::Trace;
 use crate::tree::Tree;
@@ -18,7 +18,7 @@ use order::{DrawOrder, Spot};
 use shapes::{Pending, SHAPES, Shape};
 use span::Spans;
 
-/// At how many points one tree is judged, at most.
+/// How many points of each kind one tree is judged at, at most.
 const MAX_CRASHES: usize = 16;
 /// How many states may be drawn for each tree of the budget before the rest are taken to be repeats.
 const DRAWS_PER_TREE: usize = 64;
@@ -28,21 +28,49 @@ const DRAWS_PER_TREE: usize = 64;
 pub struct Sample {
     /// The tree.
     pub tree: Tree,
-    /// Sorted by point: the first and the last at which the atoms drawn are a legal state, and a few between.
+    /// Sorted by point: the first and the last at which the atoms drawn are a legal state, and a few between,
+    /// which include instants after an acknowledgement.
     pub crashes: Vec<Crash>,
 }
 
-impl Sample {
-    fn new(tree: Tree, points: &[usize], crash_at: impl Fn(usize) -> Crash) -> Self {
-        Self { tree, crashes: spread(points).map(|point| crash_at(*point)).collect() }
+/// Chooses the points at which a tree is judged, of all those that can leave it.
+struct Witnesses {
+    /// The instants after an `ACK`, `FAIL` or `REJECT`.
+    instants: Vec<usize>,
+}
+
+impl Witnesses {
+    fn new(trace: &Trace, points: &[usize]) -> Self {
+        Self { instants: points.iter().copied().filter(|point| follows_outcome(trace, *point)).collect() }
     }
 
-    fn absorb(&mut self, other: Self) {
-        self.crashes.extend(other.crashes);
-        self.crashes.sort_by_key(|crash| crash.point);
-        self.crashes.dedup_by_key(|crash| crash.point);
-        self.crashes = spread(&self.crashes).cloned().collect();
+    /// `span` is a run of consecutive crash points.
+    fn sample(&self, tree: Tree, span: &[usize], crash_at: impl Fn(usize) -> Crash) -> Sample {
+        let from = self.instants.partition_point(|point| Some(point) < span.first());
+        let to = self.instants.partition_point(|point| Some(point) <= span.last());
+        Sample { tree, crashes: choose(span, &self.instants[from..to]).into_iter().map(crash_at).collect() }
     }
+
+    fn absorb(&self, sample: &mut Sample, other: Sample) {
+        sample.crashes.extend(other.crashes);
+        sample.crashes.sort_by_key(|crash| crash.point);
+        sample.crashes.dedup_by_key(|crash| crash.point);
+        if sample.crashes.len() > MAX_CRASHES {
+            let points: Vec<_> = sample.crashes.iter().map(|crash| crash.point).collect();
+            let is_instant = |point: &usize| self.instants.binary_search(point).is_ok();
+            let chosen = choose(&points, &points.iter().copied().filter(is_instant).collect::<Vec<_>>());
+            sample.crashes.retain(|crash| chosen.binary_search(&crash.point).is_ok());
+        }
+    }
+}
+
+/// Some of the points and of the instants among them. The earliest instants hold the first promises that a tree lacks.
+fn choose(points: &[usize], instants: &[usize]) -> Vec<usize> {
+    let (earliest, later) = instants.split_at(instants.len().min(MAX_CRASHES));
+    let mut chosen: Vec<_> = spread(points).chain(earliest).chain(spread(later)).copied().collect();
+    chosen.sort_unstable();
+    chosen.dedup();
+    chosen
 }
 
 /// The first and last items, and evenly spaced ones between.
@@ -54,11 +82,10 @@ fn spread<T>(items: &[T]) -> impl Iterator<Item = &T> {
 pub fn of_power_cuts(atoms: &Atoms, points: &[usize], seed: u64, budget: usize) -> Vec<Sample> {
     let end = atoms.trace.events.len();
     let spots = order::spots(atoms.trace, points);
-    let spans = Spans::new(atoms);
+    let (spans, witnesses) = (Spans::new(atoms), Witnesses::new(atoms.trace, points));
     // Right after an acknowledgement, the state with only what was forced is the likeliest to have lost it.
     let plan = DrawOrder::new(&spots, seed).map(|draw| {
-        let first =
-            if spots[draw.spot].follows_ack && draw.rank % 2 == 0 { 0 } else { draw.rank / 2 + draw.rank % 2 * 3 };
+        let first = if spots[draw.spot].follows_ack { 0 } else { draw.rank / 2 + draw.rank % 2 * 3 };
         let shape = SHAPES[(first + draw.turn) % SHAPES.len()];
         // Once a point has had every shape, most of what is left there needs several losses at once.
         let cycle = draw.turn / SHAPES.len();
@@ -67,7 +94,7 @@ pub fn of_power_cuts(atoms: &Atoms, points: &[usize], seed: u64, budget: usize) 
     });
     let plan = [(end, Shape::Everything), (end, Shape::OnlyForced)].into_iter().chain(plan);
     let mut random = Random::new(seed, "crash states");
-    gather(plan, spots.len(), budget, |draws, found| {
+    gather(plan, spots.len(), budget, &witnesses, |draws, found| {
         let mut cursor = Cursor::new(atoms);
         for at_point in draws.chunk_by(|left, right| left.1.0 == right.1.0) {
             cursor.advance(at_point[0].1.0);
@@ -76,7 +103,10 @@ pub fn of_power_cuts(atoms: &Atoms, points: &[usize], seed: u64, budget: usize) 
                 cursor.landing.undo(0);
                 if pending.land(*shape, &mut cursor.landing, &mut random).is_some() {
                     let (landed, span) = spans.of(&cursor, pending.all(), points);
-                    found(*order, Sample::new(cursor.tree(), span, |point| Crash { point, landed: landed.clone() }));
+                    found(
+                        *order,
+                        witnesses.sample(cursor.tree(), span, |point| Crash { point, landed: landed.clone() }),
+                    );
                 }
             }
         }
@@ -101,13 +131,14 @@ pub fn of_kills(trace: &Trace, points: &[usize], seed: u64, budget: usize) -> Ve
         let count = tears.len();
         (point, tears.nth(scatter(first_tears[draw.spot], draw.turn, count)).filter(|_| draw.turn < count))
     });
-    gather([(trace.events.len(), Some(0))].into_iter().chain(plan), spots.len(), budget, |draws, found| {
+    let (plan, witnesses) = ([(trace.events.len(), Some(0))].into_iter().chain(plan), Witnesses::new(trace, points));
+    gather(plan, spots.len(), budget, &witnesses, |draws, found| {
         let mut replay = Replay::new(trace);
         for (order, (point, torn_bytes)) in draws {
             let Some(torn_bytes) = *torn_bytes else { continue };
             let Some(tree) = replay.tree_of(&kill::crash(*point, torn_bytes)) else { continue };
             let span = if torn_bytes > 0 { &[*point] } else { runs[runs.partition_point(|run| run[0] <= *point) - 1] };
-            found(*order, Sample::new(tree, span, |point| kill::crash(point, torn_bytes)));
+            found(*order, witnesses.sample(tree, span, |point| kill::crash(point, torn_bytes)));
         }
     })
 }
@@ -125,6 +156,7 @@ fn gather<T>(
     plan: impl Iterator<Item = (usize, T)>,
     spots: usize,
     budget: usize,
+    witnesses: &Witnesses,
     mut sweep: impl FnMut(&[(usize, (usize, T))], &mut dyn FnMut(usize, Sample)),
 ) -> Vec<Sample> {
     let budget = budget.max(1);
@@ -144,7 +176,7 @@ fn gather<T>(
             match samples.get_mut(place) {
                 Some((first_order, same)) => {
                     *first_order = order.min(*first_order);
-                    same.absorb(sample);
+                    witnesses.absorb(same, sample);
                 }
                 None => samples.push((order, sample)),
             }

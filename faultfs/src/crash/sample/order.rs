@@ -11,7 +11,7 @@ use crate::tree::PAGE_BYTES;
 #[derive(Clone, Copy)]
 pub struct Spot {
     pub point: usize,
-    /// Whether it is the end, or the first point after an acknowledgement.
+    /// Whether it is the end, or the first point after an `ACK`, `FAIL` or `REJECT`.
     pub follows_ack: bool,
     /// The same for points with the same kinds of call around them, such as one step of each of many commits.
     pub likeness: u64,
@@ -33,7 +33,7 @@ const ACK_BIT: u64 = 1;
 
 fn kind_bit(op: &Op) -> u64 {
     match op {
-        Op::Mark(mark) if mark.kind == MarkKind::Ack => ACK_BIT,
+        Op::Mark(mark) if matches!(mark.kind, MarkKind::Ack | MarkKind::Fail | MarkKind::Reject) => ACK_BIT,
         Op::Mark(_) => 1 << 1,
         Op::Create { .. } => 1 << 2,
         Op::Link { .. } => 1 << 3,
@@ -88,10 +88,10 @@ impl DrawOrder {
         let mut shuffled: Vec<_> = (0..spots.len()).collect();
         Random::new(seed, "crash points").shuffle(&mut shuffled);
         let (urgent, others): (Vec<usize>, Vec<usize>) = shuffled.iter().partition(|spot| spots[**spot].follows_ack);
-        // Two after acknowledgements to one other, while they last: a torn update is only ever seen at the others.
+        // One after an acknowledgement to one other, while they last: a torn update is only ever seen at the others.
         let (mut all, mut others) = (Vec::new(), others.into_iter());
-        for pair in urgent.chunks(2) {
-            all.extend(pair.iter().copied().chain(others.next()));
+        for spot in urgent {
+            all.extend([spot].into_iter().chain(others.next()));
         }
         all.extend(others);
 

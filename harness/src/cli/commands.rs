@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use crate::cli::values::{self, Parsed};
+use crate::cli::values::{self, Parsed, Refusal};
 use crate::scenario::{Body, Commands, Scenario, Settings};
 use crate::support::{Result, RunError};
 
@@ -71,6 +71,6 @@ impl CommandOptions {
 }
 
 fn variable(text: &str) -> Parsed<(String, String)> {
-    let (name, value) = text.split_once('=').ok_or("write it like MODE=wal")?;
+    let (name, value) = text.split_once('=').ok_or(Refusal::rule("write it like MODE=wal"))?;
     Ok((values::variable_name(name)?, value.to_owned()))
 }

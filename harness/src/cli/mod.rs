@@ -10,6 +10,7 @@ mod paths;
 mod print;
 mod progress;
 mod provenance;
+mod refusal;
 mod replay;
 mod report;
 mod run;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::cli::values::{self, Parsed};
+use crate::cli::values::{self, Parsed, Refusal};
 use crate::run::{Regressions, RunOptions, Spread};
 use crate::scenario::{Fault, Judge, Rpo, Settings, seed};
 
@@ -97,7 +97,7 @@ impl Options {
 }
 
 fn class(text: &str) -> Parsed<(String, Rpo)> {
-    let (name, rpo) = text.split_once('=').ok_or("write it like currency=1s or party=ephemeral")?;
+    let (name, rpo) = text.split_once('=').ok_or(Refusal::rule("write it like currency=1s or party=ephemeral"))?;
     Ok((values::class_name(name)?, values::rpo(rpo)?))
 }
 

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use crate::cli::values::{self, Parsed};
+use crate::cli::values::{self, Parsed, Refusal};
 use crate::scenario::Commands;
 
 #[derive(Args)]
@@ -33,6 +33,6 @@ impl ServerOptions {
 }
 
 fn need(text: &str) -> Parsed<(String, String)> {
-    let (program, package) = text.rsplit_once('=').ok_or("write it like psql=postgresql-client")?;
+    let (program, package) = text.rsplit_once('=').ok_or(Refusal::rule("write it like psql=postgresql-client"))?;
     Ok((values::program(program)?, values::package(package)?))
 }

@@ -10,7 +10,7 @@ use super::spread::SpreadOptions;
 use super::{paths, report};
 use crate::cli::values;
 use crate::run::{RunOptions, in_words};
-use crate::scenario::{Body, Host, Judge, Scenario, Settings, Suite};
+use crate::scenario::{Body, Host, Scenario, Settings, Suite};
 use crate::support::{Result, RunError};
 
 /// `reasons` are those for which the run is inconclusive already.
@@ -78,7 +78,7 @@ fn check_overrides(scenarios: &[Scenario], overrides: &Settings) -> Result<()> {
     }
     let cannot_recover = |scenario: &&Scenario| matches!(&scenario.body, Body::Commands(it) if it.recover.is_none());
     match (overrides.judge, scenarios.iter().find(cannot_recover)) {
-        (Some(mode), Some(scenario)) if mode != Judge::Files => Err(RunError::Invalid(format!(
+        (Some(mode), Some(scenario)) if mode.needs_recovery() => Err(RunError::Invalid(format!(
             "--judge {} judges what recovery prints, and {:?} has no recovery; \
              add --recover CMD (`recover` in a scenario file), or use --judge files",
             mode.name(),

@@ -3,7 +3,7 @@
 use clap::{Args, ValueEnum};
 use lastwrite_reports::MOST_SHARDS;
 
-use crate::cli::values::{self, Parsed};
+use crate::cli::values::{self, Parsed, Refusal};
 use crate::run::{Partition, RunOptions, Spread};
 use crate::scenario::{Body, Fault, Phase, STATES_IN_MEMORY, STATES_ON_DISK, Scenario};
 
@@ -57,8 +57,13 @@ fn nightly(Scenario { settings, body, .. }: &mut Scenario) {
 }
 
 fn partition(text: &str) -> Parsed<Partition> {
-    let (number, count) = text.split_once('/').ok_or("write it like 2/8, for the second of eight shards")?;
-    let count = values::positive(count.trim(), MOST_SHARDS.into()).map_err(|why| format!("for N, {why}"))?;
+    let (number, count) =
+        text.split_once('/').ok_or(Refusal::rule("write it like 2/8, for the second of eight shards"))?;
+    let count =
+        values::positive(count.trim(), MOST_SHARDS.into()).map_err(|why| Refusal::rule(format!("for N, {why}")))?;
     let number = values::positive(number.trim(), u64::from(count));
-    Ok(Partition { number: number.map_err(|why| format!("shards are counted from 1; for M, {why}"))?, count })
+    Ok(Partition {
+        number: number.map_err(|why| Refusal::new("shards are counted from 1", format!("for M, {why}")))?,
+        count,
+    })
 }

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use super::refusal::Refusal;
 use crate::evidence::Invariant;
 use crate::scenario::{Fault, Judge, Rpo};
 
-pub(crate) type Parsed<T> = Result<T, String>;
+pub(crate) type Parsed<T> = Result<T, Refusal>;
 
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
@@ -16,7 +17,7 @@ pub(crate) fn one_of(what: &str, word: &str, known: &[&str]) -> Parsed<usize> {
         let likeness = |name: &str| strsim::jaro_winkler(name, &word.to_lowercase());
         let near = known.iter().filter(|name| likeness(name) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         let hint = near.map(|name| format!(" (did you mean {name:?}?)")).unwrap_or_default();
-        format!("unknown {what} {word:?}{hint}; use one of: {}", known.join(", "))
+        Refusal::new(format!("unknown {what} {word:?}{hint}"), format!("use one of: {}", known.join(", ")))
     })
 }
 
@@ -41,14 +42,19 @@ pub(crate) fn invariant(text: &str) -> Parsed<String> {
 
 /// A budget or a timeout.
 pub(crate) fn time_limit(text: &str) -> Parsed<Duration> {
-    Some(duration(text)?).filter(|limit| !limit.is_zero()).ok_or("a time limit must be more than 0, such as 30s".into())
+    Some(duration(text)?)
+        .filter(|limit| !limit.is_zero())
+        .ok_or(Refusal::rule("a time limit must be more than 0, such as 30s"))
 }
 
 fn duration(text: &str) -> Parsed<Duration> {
     match humantime::parse_duration(text.trim()) {
         Ok(duration) if duration <= LONGEST => Ok(duration),
-        Ok(_) | Err(humantime::DurationError::NumberOverflow) => Err("a duration can be at most a year".into()),
-        Err(_) => Err(format!("{text:?} is not a duration; give a number with its unit, such as 500ms, 30s or 5m")),
+        Ok(_) | Err(humantime::DurationError::NumberOverflow) => Err(Refusal::rule("a duration can be at most a year")),
+        Err(_) => Err(Refusal::new(
+            format!("{text:?} is not a duration"),
+            "give a number with its unit, such as 500ms, 30s or 5m",
+        )),
     }
 }
 
@@ -56,14 +62,17 @@ pub(crate) fn rpo(text: &str) -> Parsed<Rpo> {
     match text.trim() {
         "ephemeral" => Ok(Rpo::Ephemeral),
         text if let Some(target) = text.strip_prefix("critical:") => duration(target).map(Rpo::Critical),
-        _ => duration(text).map(Rpo::Within).map_err(|why| format!("{why}, or the word ephemeral")),
+        _ => duration(text).map(Rpo::Within).map_err(|mut refusal| {
+            refusal.remedy.as_mut().unwrap_or(&mut refusal.cause).push_str(", or the word ephemeral");
+            refusal
+        }),
     }
 }
 
 /// A mark is split at white space, so no other name could ever match.
 pub(crate) fn class_name(text: &str) -> Parsed<String> {
     if text.is_empty() || text.contains(char::is_whitespace) {
-        return Err("a class's name is one word, as in the workload's class=NAME".into());
+        return Err(Refusal::rule("a class's name is one word, as in the workload's class=NAME"));
     }
     Ok(text.to_owned())
 }
@@ -71,41 +80,50 @@ pub(crate) fn class_name(text: &str) -> Parsed<String> {
 pub(crate) fn variable_name(text: &str) -> Parsed<String> {
     match text {
         "LASTWRITE_DIR" | "LASTWRITE_ROOT" | "TMPDIR" | "PWD" | "LASTWRITE_PORT" | "LASTWRITE_SOCKETS" => {
-            Err(format!("lastwrite sets {text} itself; change it inside the command if you must"))
+            Err(Refusal::new(format!("lastwrite sets {text} itself"), "change it inside the command if you must"))
         }
-        _ if text.is_empty() || text.contains(['=', '\0']) => Err("a variable needs a name, with no = in it".into()),
+        _ if text.is_empty() || text.contains(['=', '\0']) => {
+            Err(Refusal::rule("a variable needs a name, with no = in it"))
+        }
         _ => Ok(text.to_owned()),
     }
 }
 
 pub(crate) fn command(text: &str) -> Parsed<String> {
     if text.trim().is_empty() {
-        Err("the command is empty; give one, or leave this out".into())
+        Err(Refusal::new("the command is empty", "give one, or leave this out"))
     } else {
         Ok(text.into())
     }
 }
 
 pub(crate) fn user(text: &str) -> Parsed<String> {
-    if text.is_empty() { Err("the name is empty; give a user such as nobody".into()) } else { Ok(text.into()) }
+    if text.is_empty() { Err(Refusal::new("the name is empty", "give a user such as nobody")) } else { Ok(text.into()) }
 }
 
 /// A program that a scenario needs.
 pub(crate) fn program(text: &str) -> Parsed<String> {
     if Path::new(text).file_name().is_none() || (text.contains('/') && !text.starts_with('/')) {
-        return Err(format!("{text:?} is no program; give a name or an absolute path, such as /usr/lib/db/*/bin/db"));
+        let remedy = "give a name or an absolute path, such as /usr/lib/db/*/bin/db";
+        return Err(Refusal::new(format!("{text:?} is no program"), remedy));
     }
     Ok(text.into())
 }
 
 pub(crate) fn package(text: &str) -> Parsed<String> {
-    if text.trim().is_empty() { Err("the package is empty; name the one to install".into()) } else { Ok(text.into()) }
+    if text.trim().is_empty() {
+        Err(Refusal::new("the package is empty", "name the one to install"))
+    } else {
+        Ok(text.into())
+    }
 }
 
 /// A count of at least 1.
 pub(crate) fn positive<T: TryFrom<u64>>(text: &str, most: u64) -> Parsed<T> {
     let number = text.parse().ok().filter(|number| (1..=most).contains(number));
-    number.and_then(|number| T::try_from(number).ok()).ok_or(format!("give a whole number from 1 to {most}"))
+    number
+        .and_then(|number| T::try_from(number).ok())
+        .ok_or(Refusal::rule(format!("give a whole number from 1 to {most}")))
 }
 
 pub(crate) fn depth(text: &str) -> Parsed<u32> {
@@ -114,11 +132,13 @@ pub(crate) fn depth(text: &str) -> Parsed<u32> {
 
 pub(crate) fn sector_size(text: &str) -> Parsed<u32> {
     let bytes = text.parse().ok().filter(|bytes: &u32| bytes.is_power_of_two() && *bytes <= 4096);
-    bytes.ok_or("a sector is a power of two up to 4096 bytes; give one such as 512 or 4096".into())
+    bytes.ok_or(Refusal::new("a sector is a power of two up to 4096 bytes", "give one such as 512 or 4096"))
 }
 
 pub(crate) fn glob(text: &str) -> Parsed<String> {
-    globset::Glob::new(text).map(|_| text.to_owned()).map_err(|error| format!("{error}; write it like saves/*.sav"))
+    globset::Glob::new(text)
+        .map(|_| text.to_owned())
+        .map_err(|error| Refusal::new(error.to_string(), "write it like saves/*.sav"))
 }
 
 pub(crate) fn max_states(text: &str) -> Parsed<usize> {
@@ -130,13 +150,13 @@ pub(crate) fn start_dir(path: &Path) -> Parsed<PathBuf> {
     let remedy = "name the directory that holds the files to start from";
     match path.canonicalize() {
         Ok(dir) if dir.is_dir() => Ok(dir),
-        Ok(_) => Err(format!("{path:?} is not a directory; {remedy}")),
-        Err(error) => Err(format!("cannot open {path:?}: {error}; {remedy}")),
+        Ok(_) => Err(Refusal::new(format!("{path:?} is not a directory"), remedy)),
+        Err(error) => Err(Refusal::new(format!("cannot open {path:?}: {error}"), remedy)),
     }
 }
 
 /// The canonical path of something outside the disk that may be written.
 pub(crate) fn writable(path: &Path) -> Parsed<PathBuf> {
     let remedy = "create it first, or name the directory that will hold it";
-    path.canonicalize().map_err(|error| format!("cannot open {path:?}: {error}; {remedy}"))
+    path.canonicalize().map_err(|error| Refusal::new(format!("cannot open {path:?}: {error}"), remedy))
 }

@@ -8,7 +8,7 @@ use super::places::{Names, Places, WRITE};
 use super::shrink::Shrunk;
 use crate::evidence::{Breach, Damage, Invariant, Suspect, first_failure, is_failure};
 
-pub(crate) const UNKNOWN: &str = "unknown";
+pub(crate) const UNKNOWN: &str = lastwrite_reports::identity::UNKNOWN;
 pub(crate) const NOT_ATOMIC: &str = lastwrite_reports::identity::NOT_ATOMIC;
 pub(super) const NO_FAULT: &str = "no-fault";
 

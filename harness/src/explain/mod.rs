@@ -29,7 +29,6 @@ use crate::evidence::{Ending, Invariant, Suspect, Suspects, Violation, Witness};
 use crate::explore::{Search, Tried};
 use crate::support::Result;
 
-pub(crate) use self::cause::UNKNOWN as UNKNOWN_CAUSE;
 pub(crate) use self::input::shrink as shrink_input;
 pub(crate) use self::story::tell as story;
 

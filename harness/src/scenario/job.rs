@@ -38,7 +38,7 @@ impl Job {
         if !first.has(Phase::Workload) {
             return Err(RunError::Invalid("the scenario has no workload; give it one".to_owned()));
         }
-        if !first.has(Phase::Recover) && settings.judge.is_some_and(|judge| judge != Judge::Files) {
+        if !first.has(Phase::Recover) && settings.judge.is_some_and(Judge::needs_recovery) {
             return Err(RunError::Invalid("`dump` and `ledger` judge what recovery says; add a recovery".to_owned()));
         }
         Ok((0..first.inputs()).map(job).collect())

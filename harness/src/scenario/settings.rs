@@ -79,6 +79,11 @@ impl Judge {
     pub fn name(self) -> &'static str {
         ["files", "dump", "ledger"][self as usize]
     }
+
+    /// Whether it judges what recovery says, and not the files.
+    pub(crate) fn needs_recovery(self) -> bool {
+        self != Self::Files
+    }
 }
 
 /// How much of a class of operations a crash may cost.

@@ -9,9 +9,12 @@ use globset::{Glob, GlobMatcher};
 use serde::Deserialize;
 
 use crate::data::Finding;
+use crate::text::unseen_character_remedy;
 
 const MOST_BYTES: u64 = 1 << 20;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// The keys of [`Policy`] that are no tables.
+const WHOLE_POLICY_KEYS: [&str; 6] = ["scenarios", "faults", "min-states", "min-seeds", "commit", "max-age"];
 
 /// Why a policy cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -89,16 +92,10 @@ impl Policy {
 
 /// The parser's own text does not explain a character that cannot be seen, or a key that a table has swallowed.
 fn explain(error: &toml::de::Error, text: &str) -> String {
-    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-    let line = text.split('\n').nth(before.matches('\n').count()).unwrap_or_default();
-    let hint = match line.trim_end_matches('\r').chars().find(|it| it.is_whitespace() && !matches!(it, ' ' | '\t')) {
-        Some('\r') => "save the file with LF or CRLF line ends".to_owned(),
-        Some(odd) => format!("replace U+{:04X} on this line with a plain space", u32::from(odd)),
-        None if error.message().starts_with("unknown field") => {
-            "keys of the whole policy go above the first [table]".into()
-        }
-        None => String::new(),
-    };
+    let span = error.span().unwrap_or_default();
+    let is_misplaced = text.get(span.clone()).is_some_and(|key| WHOLE_POLICY_KEYS.contains(&key));
+    let misplaced = || is_misplaced.then(|| "keys of the whole policy go above the first [table]".to_owned());
+    let hint = unseen_character_remedy(text, span.start).or_else(misplaced).unwrap_or_default();
     format!("{error}{hint}").trim_end().to_owned()
 }
 

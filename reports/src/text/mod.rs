@@ -17,3 +17,14 @@ pub use layout::{count, visible};
 pub(crate) use layout::{grouped, visible_lines};
 pub use scenario::scenario;
 pub use summary::summary;
+
+/// What to do if the line of a TOML file that holds byte `at` has white space that looks right and is not.
+#[doc(hidden)]
+pub fn unseen_character_remedy(source: &str, at: usize) -> Option<String> {
+    let line = source.split('\n').nth(source.get(..at)?.matches('\n').count())?;
+    let line = line.strip_suffix('\r').filter(|_| source.contains("\r\n")).unwrap_or(line);
+    Some(match line.chars().find(|it| it.is_whitespace() && !matches!(it, ' ' | '\t'))? {
+        '\r' => "save the file with LF or CRLF line ends".to_owned(),
+        odd => format!("replace U+{:04X} on this line with a plain space", u32::from(odd)),
+    })
+}

@@ -7,17 +7,16 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::DeValue;
 
-use crate::cli::values::{self, Parsed};
+use crate::cli::values::{self, Parsed, Refusal};
 
 pub(super) struct Mistake {
     pub(super) span: Option<Range<usize>>,
-    /// The cause, and after `; ` the remedy.
-    pub(super) text: String,
+    pub(super) refusal: Refusal,
 }
 
 impl Mistake {
-    pub(super) fn at(span: Range<usize>) -> impl FnOnce(String) -> Self {
-        move |text| Self { span: Some(span), text }
+    pub(super) fn at(span: Range<usize>) -> impl FnOnce(Refusal) -> Self {
+        move |refusal| Self { span: Some(span), refusal }
     }
 }
 
@@ -89,7 +88,8 @@ impl Field<'_> {
                 let (setting, table) = (key.get_ref(), self.key);
                 let remedy =
                     format!("move it above [{table}], or if you mean it write {table} = {{ {setting} = ... }}");
-                return Err(Mistake::at(key.span())(format!("the setting {setting} is inside [{table}]; {remedy}")));
+                let refusal = Refusal::new(format!("the setting {setting} is inside [{table}]"), remedy);
+                return Err(Mistake::at(key.span())(refusal));
             }
             let name = parse_key(key.get_ref()).map_err(Mistake::at(key.span()))?;
             read.insert(name, Self { value, ..self }.scalar(&parse_value)?);
@@ -103,6 +103,6 @@ impl Field<'_> {
 
     fn refuse(self, why: &str) -> Mistake {
         let Self { key, example, value } = self;
-        Mistake::at(value.span())(format!("{key} {why}; write it like {key} = {example}"))
+        Mistake::at(value.span())(Refusal::new(format!("{key} {why}"), format!("write it like {key} = {example}")))
     }
 }

@@ -9,10 +9,11 @@ use std::io::Read;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use lastwrite_reports::text::unseen_character_remedy;
 use toml::de::DeTable;
 
 use self::field::{Field, Mistake};
-use crate::cli::values;
+use crate::cli::values::{self, Refusal};
 use crate::scenario::{Body, Commands, Judge, Scenario, Settings, seed};
 use crate::support::{Result, RunError};
 
@@ -113,7 +114,7 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
             "corrupt-only" => settings.corrupt_only = field.list(values::glob)?,
             "repairs" => settings.repairs = Some(field.flag()?),
             "audit-syncs" => settings.audit_syncs = Some(field.flag()?),
-            "seed" => settings.seed = Some(field.scalar(seed::parse)?),
+            "seed" => settings.seed = Some(field.scalar(|text| seed::parse(text).map_err(Refusal::rule))?),
             "max-states" => settings.max_states = Some(field.scalar(values::max_states)?),
             "budget" => settings.budget = Some(field.scalar(values::time_limit)?),
             "timeout" => settings.timeout = Some(field.scalar(values::time_limit)?),
@@ -125,49 +126,54 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
         }
     }
     if commands.workload.is_empty() {
-        let text = r#"there is no workload; above any [table], add a line such as workload = "sed -i s/old/new/ f""#;
-        return Err(Mistake { span: None, text: text.into() });
+        let remedy = r#"above any [table], add a line such as workload = "sed -i s/old/new/ f""#;
+        return Err(Mistake { span: None, refusal: Refusal::new("there is no workload", remedy) });
     }
     if commands.ready.is_some() && commands.server.is_none() {
-        return Err(Mistake { span: ready_span, text: "there is no server to wait for; add a server command".into() });
+        let refusal = Refusal::new("there is no server to wait for", "add a server command");
+        return Err(Mistake { span: ready_span, refusal });
     }
-    if settings.judge.is_some_and(|mode| mode != Judge::Files) && commands.recover.is_none() {
-        let text = r#"this mode judges what recovery prints; add a recover command, or use judge = "files""#;
-        return Err(Mistake { span: judge_span, text: text.into() });
+    if settings.judge.is_some_and(Judge::needs_recovery) && commands.recover.is_none() {
+        let remedy = r#"add a recover command, or use judge = "files""#;
+        return Err(Mistake {
+            span: judge_span,
+            refusal: Refusal::new("this mode judges what recovery prints", remedy),
+        });
     }
     Ok(Scenario { name, about, settings, body: Body::Commands(Box::new(commands)) })
 }
 
-/// The line alone would not explain a character that cannot be seen.
 fn bad_syntax(error: &toml::de::Error, source: &str) -> Mistake {
-    let line = error.span().and_then(|span| source.get(..span.start)).map(|before| before.matches('\n').count());
-    let line = line.and_then(|line| source.split('\n').nth(line)).unwrap_or_default();
-    let remedy = match line.chars().find(|it| it.is_whitespace() && !matches!(it, ' ' | '\t')) {
-        Some('\r') => "save the file with LF or CRLF line ends".to_owned(),
-        Some(odd) => format!("replace U+{:04X} on this line with a plain space", u32::from(odd)),
-        None => "write each key once, as key = value, with text in quotes".to_owned(),
-    };
-    Mistake { span: error.span(), text: format!("this is not valid TOML: {}; {remedy}", error.message()) }
+    let unseen = error.span().and_then(|span| unseen_character_remedy(source, span.start));
+    let remedy = unseen.unwrap_or_else(|| "write each key once, as key = value, with text in quotes".to_owned());
+    Mistake {
+        span: error.span(),
+        refusal: Refusal::new(format!("this is not valid TOML: {}", error.message()), remedy),
+    }
 }
 
 fn scenario_name(text: &str) -> values::Parsed<String> {
     if text.trim().is_empty() || text.contains(char::is_control) {
-        return Err("a name is one line of text; leave this out to use the file's name".into());
+        return Err(Refusal::new("a name is one line of text", "leave this out to use the file's name"));
     }
     Ok(text.to_owned())
 }
 
 /// An empty path would stand for the file's whole folder.
 fn path(text: &str) -> values::Parsed<&str> {
-    if text.is_empty() { Err(r#"the path is empty; write "." for the folder of this file"#.into()) } else { Ok(text) }
+    if text.is_empty() {
+        Err(Refusal::new("the path is empty", r#"write "." for the folder of this file"#))
+    } else {
+        Ok(text)
+    }
 }
 
 fn explain(mistake: &Mistake, source: &str, path: &Path) -> RunError {
     let path = path.to_string_lossy();
-    let Some(span) = mistake.span.clone() else { return RunError::Invalid(format!("{path}: {}", mistake.text)) };
-    let (cause, remedy) = mistake.text.rsplit_once("; ").unwrap_or((&mistake.text, ""));
+    let Some(span) = mistake.span.clone() else { return RunError::Invalid(format!("{path}: {}", mistake.refusal)) };
+    let Refusal { cause, remedy } = &mistake.refusal;
     let line = Snippet::source(source).path(&*path).annotation(AnnotationKind::Primary.span(span));
-    let help = (!remedy.is_empty()).then(|| Level::HELP.message(remedy));
+    let help = remedy.as_ref().map(|remedy| Level::HELP.message(remedy));
     let report = Level::ERROR.no_name().primary_title(cause).element(line).elements(help);
     RunError::Invalid(Renderer::plain().render(&[report]))
 }

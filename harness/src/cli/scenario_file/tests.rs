@@ -124,6 +124,14 @@ fn a_mistake_shows_its_line_and_the_remedy() {
 }
 
 #[test]
+fn the_remedy_is_shown_apart_whatever_the_value_holds() {
+    let message = refusal("workload = 'true'\njudge = 'a; b'");
+    assert!(message.starts_with("unknown judging mode \"a; b\"\n"), "{message}");
+    assert!(message.ends_with("help: use one of: files, dump, ledger"), "{message}");
+    assert!(!refusal("workload = 'true'\ndepth = 0").contains("help:"));
+}
+
+#[test]
 fn a_setting_below_a_table_is_not_taken_as_part_of_it() {
     assert!(refusal("workload = 'true'\n[env]\nA = 'b'\nrecover = 'cat f'").contains("move it above [env]"));
     assert!(refusal("workload = 'true'\n[classes]\ntimeout = '5s'").contains("move it above [classes]"));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use faultfs::engine::Injector;
 use faultfs::{Trace, Tree};
-use lastwrite_reports::{Coverage, FaultReport, Finding, ScenarioReport, Verdict};
+use lastwrite_reports::{Coverage, FaultReport, Finding, ScenarioReport, Verdict, identity};
 
 use crate::evidence::{Case, Cut, Ending, Evidence, Invariant, Ran, Recording, Violation, Witness};
 use crate::explore::{Baseline, Explorer, Search};
@@ -60,7 +60,7 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
         let mut finding = about.finding.clone().filter(|found| found.invariant == invariant).unwrap_or_else(|| {
             let mut finding = Finding::default();
             (finding.cause, finding.story) =
-                (explain::UNKNOWN_CAUSE.to_owned(), explain::story(&witness, settings.switches()));
+                (identity::UNKNOWN.to_owned(), explain::story(&witness, settings.switches()));
             finding
         });
         (finding.invariant, finding.message, finding.count) = (invariant, message, 1);

@@ -8,7 +8,7 @@ use anstream::adapter::strip_str;
 use crate::data::{ClassReport, FaultReport, Reason, Report, ScenarioReport, Verdict};
 use crate::text::{self, visible_lines};
 
-struct Case {
+struct TestCase {
     name: String,
     verdict: Verdict,
     kind: String,
@@ -22,7 +22,7 @@ impl Report {
     pub fn junit(&self) -> String {
         let mut suites: Vec<_> = self.scenarios.iter().map(|scenario| (&*scenario.name, cases(scenario))).collect();
         if !self.reasons.is_empty() {
-            suites.push(("lastwrite", self.reasons.iter().map(Case::of_run).collect()));
+            suites.push(("lastwrite", self.reasons.iter().map(TestCase::of_run).collect()));
         }
         let all = || suites.iter().flat_map(|(_, cases)| cases);
         let started = self.provenance.as_ref().map(|made| made.started.trim_end_matches('Z'));
@@ -67,16 +67,16 @@ fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-fn tally<'a>(cases: impl IntoIterator<Item = &'a Case>, verdict: Verdict) -> usize {
+fn tally<'a>(cases: impl IntoIterator<Item = &'a TestCase>, verdict: Verdict) -> usize {
     cases.into_iter().filter(|case| case.verdict == verdict).count()
 }
 
-fn cases(scenario: &ScenarioReport) -> Vec<Case> {
-    let faults = scenario.faults.iter().map(|fault| Case::of_fault(scenario, fault));
-    faults.chain(scenario.classes.iter().map(Case::of_class)).collect()
+fn cases(scenario: &ScenarioReport) -> Vec<TestCase> {
+    let faults = scenario.faults.iter().map(|fault| TestCase::of_fault(scenario, fault));
+    faults.chain(scenario.classes.iter().map(TestCase::of_class)).collect()
 }
 
-impl Case {
+impl TestCase {
     fn of_run(reason: &Reason) -> Self {
         let Reason { code, message, remedy } = reason.clone();
         Self {

@@ -75,7 +75,7 @@ impl DiskImage {
         };
         let mut hidden = self.hidden.remove(&file).unwrap_or_default();
         self.tree.edit_file(inode, mtime_ns, |visible| {
-            File { atoms, landing, object: file, visible, hidden: &mut hidden }.add(gained);
+            FileImage { atoms, landing, object: file, visible, hidden: &mut hidden }.add(gained);
         });
         if hidden.pages().next().is_some() {
             self.hidden.insert(file, hidden);
@@ -83,7 +83,7 @@ impl DiskImage {
     }
 }
 
-struct File<'a> {
+struct FileImage<'a> {
     atoms: &'a Atoms<'a>,
     landing: &'a Landing<'a>,
     object: ObjectId,
@@ -91,7 +91,7 @@ struct File<'a> {
     hidden: &'a mut Content,
 }
 
-impl File<'_> {
+impl FileImage<'_> {
     /// Sizes go first, so that bytes seldom have to wait out of sight.
     fn add(&mut self, gained: &[AtomId]) {
         let (atoms, landing) = (self.atoms, self.landing);

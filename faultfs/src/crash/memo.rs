@@ -15,7 +15,7 @@ const QUIET_REPEATS: u32 = 1000;
 /// A place in a [`Memo`].
 pub type Step = usize;
 
-enum Node {
+enum MemoNode {
     Start,
     Ask(Look),
     /// `met_at` is the last point at which the class was handed out.
@@ -42,7 +42,7 @@ impl LazyTree for &Tree {
 
 /// A decision tree over looks, for one recovery procedure.
 pub struct Memo {
-    nodes: Vec<Node>,
+    nodes: Vec<MemoNode>,
     /// Where each answer to a step's look leads.
     edges: FxHashMap<(Step, u128), Step>,
     points_begun: u64,
@@ -51,7 +51,7 @@ pub struct Memo {
 
 impl Default for Memo {
     fn default() -> Self {
-        Self { nodes: vec![Node::Start], edges: FxHashMap::default(), points_begun: 0, repeats: 0 }
+        Self { nodes: vec![MemoNode::Start], edges: FxHashMap::default(), points_begun: 0, repeats: 0 }
     }
 }
 
@@ -63,7 +63,7 @@ impl Memo {
         let mut step = Self::START;
         loop {
             match self.nodes[step] {
-                Node::Class { id, .. } => return Some(id),
+                MemoNode::Class { id, .. } => return Some(id),
                 _ => step = *self.edges.get(&self.edge(step, tree))?,
             }
         }
@@ -78,21 +78,21 @@ impl Memo {
         let mut edge = self.edge(Self::START, tree);
         while let Some(step) = self.edges.get(&edge).copied() {
             unasked = match (&self.nodes[step], unasked) {
-                (Node::Ask(Look::Everything), _) => Some(&[]),
-                (Node::Ask(asked), Some([look, rest @ ..])) if asked == look => Some(rest),
-                (Node::Ask(_), _) => None,
+                (MemoNode::Ask(Look::Everything), _) => Some(&[]),
+                (MemoNode::Ask(asked), Some([look, rest @ ..])) if asked == look => Some(rest),
+                (MemoNode::Ask(_), _) => None,
                 _ => return,
             };
             edge = self.edge(step, tree);
         }
         for look in unasked.unwrap_or(&[Look::Everything]) {
-            let step = self.add(edge, Node::Ask(look.clone()));
+            let step = self.add(edge, MemoNode::Ask(look.clone()));
             edge = self.edge(step, tree);
             if *look == Look::Everything {
                 break;
             }
         }
-        self.add(edge, Node::Class { id, met_at: 0 });
+        self.add(edge, MemoNode::Class { id, met_at: 0 });
     }
 
     /// Lets every class be handed out once more.
@@ -110,9 +110,9 @@ impl Memo {
     ) -> ControlFlow<B, Option<usize>> {
         loop {
             match &mut self.nodes[step] {
-                Node::Start => {}
-                Node::Ask(look) => state.prepare(look, step),
-                Node::Class { id, met_at } => {
+                MemoNode::Start => {}
+                MemoNode::Ask(look) => state.prepare(look, step),
+                MemoNode::Class { id, met_at } => {
                     let is_repeat = std::mem::replace(met_at, self.points_begun) == self.points_begun;
                     self.repeats = if is_repeat { (self.repeats + 1) % QUIET_REPEATS } else { 0 };
                     return ControlFlow::Continue((self.repeats == 0).then_some(*id));
@@ -132,7 +132,7 @@ impl Memo {
         }
     }
 
-    fn add(&mut self, edge: (Step, u128), node: Node) -> Step {
+    fn add(&mut self, edge: (Step, u128), node: MemoNode) -> Step {
         self.edges.insert(edge, self.nodes.len());
         self.nodes.push(node);
         self.nodes.len() - 1
@@ -140,7 +140,7 @@ impl Memo {
 
     fn edge(&self, step: Step, tree: &Tree) -> (Step, u128) {
         let answer = match &self.nodes[step] {
-            Node::Ask(look) => answer(tree, look),
+            MemoNode::Ask(look) => answer(tree, look),
             _ => None,
         };
         (step, answer.unwrap_or(u128::MAX))

@@ -19,7 +19,7 @@ pub enum Error {
 
 pub(crate) type Result<T> = std::result::Result<T, RunError>;
 
-type Source = Box<dyn std::error::Error + Send + Sync>;
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What went wrong, with its source. The front ends reduce it to an [`Error`], which can cross a process boundary
 /// and has one variant for each exit status.
@@ -30,17 +30,17 @@ pub(crate) enum RunError {
     Invalid(String),
     /// The system refused something that the user can put right, such as a full disk.
     #[error("cannot {action}: {source}")]
-    System { action: String, source: Source },
+    System { action: String, source: AnyError },
     /// A stored file is not what it should be.
     #[error("{} {source}", path.display())]
-    File { path: PathBuf, source: Source },
+    File { path: PathBuf, source: AnyError },
     /// A phase of the scenario failed although nothing was done to it.
     #[error("with no fault{on}, {who} {how}{}\n{remedy}", indented(details))]
     FailsWithNoFault { who: &'static str, on: &'static str, how: String, details: Vec<String>, remedy: &'static str },
     /// A report, a shard or a policy was refused.
     #[cfg(feature = "cli")]
     #[error(transparent)]
-    Report(Source),
+    Report(AnyError),
     #[cfg(feature = "process")]
     #[error(transparent)]
     Recorder(lastwrite_recorder::Error),
@@ -59,7 +59,7 @@ fn indented(lines: &[String]) -> String {
 
 impl RunError {
     /// Makes a [`RunError::System`], for `map_err`.
-    pub(crate) fn cannot<E: Into<Source>>(action: impl std::fmt::Display) -> impl FnOnce(E) -> Self {
+    pub(crate) fn cannot<E: Into<AnyError>>(action: impl std::fmt::Display) -> impl FnOnce(E) -> Self {
         move |error| Self::System { action: action.to_string(), source: error.into() }
     }
 

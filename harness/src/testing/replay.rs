@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use lastwrite_reports::ScenarioReport;
 
 use crate::evidence::{Case, Origin};
-use crate::run::replay::{self, Request};
+use crate::run::replay::{self, ReplayOptions};
 use crate::scenario::{Host, Scenario};
 use crate::support::{Result, RunError};
 
@@ -59,5 +59,6 @@ pub(super) fn if_asked(scenario: &Scenario, host: &Host, output: &Path) -> Resul
             case.replay_command(&path)
         )));
     }
-    replay::run(case, scenario.clone(), host.clone(), &Request { keep, rerun, output: output.to_owned() }).map(Some)
+    replay::run(case, scenario.clone(), host.clone(), &ReplayOptions { keep, rerun, output: output.to_owned() })
+        .map(Some)
 }

@@ -33,7 +33,7 @@ pub struct Policy {
     pub(super) min_states: Option<u64>,
     pub(super) min_seeds: Option<u64>,
     pub(super) require: Vec<Requirement>,
-    pub(super) rpo: BTreeMap<String, Target>,
+    pub(super) rpo: BTreeMap<String, RpoLimit>,
     pub(super) commit: Option<Commit>,
     pub(super) max_age: Option<Span>,
     pub(super) waiver: Vec<Waiver>,
@@ -192,9 +192,9 @@ impl TryFrom<String> for Span {
 /// The most that a class may lose or, with none, that it must not survive.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Target(pub(super) Option<Duration>);
+pub(super) struct RpoLimit(pub(super) Option<Duration>);
 
-impl TryFrom<String> for Target {
+impl TryFrom<String> for RpoLimit {
     type Error = String;
     fn try_from(text: String) -> Result<Self, String> {
         if text.trim() == "ephemeral" { Ok(Self(None)) } else { Span::try_from(text).map(|span| Self(Some(span.0))) }

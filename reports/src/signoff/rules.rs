@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::Check;
-use super::policy::{Commit, FaultName, Pattern, Policy, Target};
+use super::policy::{Commit, FaultName, Pattern, Policy, RpoLimit};
 use crate::data::{ClassReport, FaultReport, Finding, Report, ScenarioReport, Verdict};
 use crate::text::count;
 
@@ -158,7 +158,7 @@ fn seeds(report: &Report, least: u64) -> Check {
     Check::lacking(format!("Every scenario had at least {}", count(least, "seed")), few)
 }
 
-fn rpo(report: &Report, name: &str, Target(most): &Target) -> Check {
+fn rpo(report: &Report, name: &str, RpoLimit(most): &RpoLimit) -> Check {
     let rule = match most {
         Some(most) => format!("The class {name} loses at most {}", humantime::format_duration(*most)),
         None => format!("The class {name} never survives"),

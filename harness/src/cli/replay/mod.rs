@@ -10,7 +10,7 @@ use lastwrite_reports::{Verdict, text};
 
 use super::{print, scenario_file, values};
 use crate::evidence::{Case, Origin};
-use crate::run::replay::{self, Request};
+use crate::run::replay::{self, ReplayOptions};
 use crate::scenario::{Body, Commands, Host, Scenario, Settings, Suite};
 use crate::subject;
 use crate::support::{Result, RunError};
@@ -62,7 +62,7 @@ impl Replay {
             case,
             scenario,
             Host::Binary,
-            &Request { keep: self.keep, rerun: self.rerun, output: self.output },
+            &ReplayOptions { keep: self.keep, rerun: self.rerun, output: self.output },
         )?;
         print::out(&format!("{}\nseed {seed}\n", text::scenario(&report)));
         if report.verdict == Verdict::Fail && !self.rerun {

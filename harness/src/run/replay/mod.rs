@@ -11,7 +11,7 @@ use crate::scenario::{Host, Job, Scenario, Settings};
 use crate::support::Result;
 
 /// How to replay.
-pub(crate) struct Request {
+pub(crate) struct ReplayOptions {
     /// Gets the tree as the fault left it.
     pub(crate) keep: Option<PathBuf>,
     pub(crate) rerun: bool,
@@ -19,12 +19,12 @@ pub(crate) struct Request {
     pub(crate) output: PathBuf,
 }
 
-pub(crate) fn run(case: Case, scenario: Scenario, host: Host, request: &Request) -> Result<ScenarioReport> {
-    if !request.rerun {
-        return rebuild::replay(case, scenario, host, request.keep.as_deref());
+pub(crate) fn run(case: Case, scenario: Scenario, host: Host, options: &ReplayOptions) -> Result<ScenarioReport> {
+    if !options.rerun {
+        return rebuild::replay(case, scenario, host, options.keep.as_deref());
     }
     let about = case.about;
     let settings =
         Settings { faults: Some(vec![about.fault]), audit_syncs: Some(false), ..about.settings }.or(&scenario.settings);
-    super::rerun(Job { scenario, settings, input: about.input, host }, &request.output.join("rerun"))
+    super::rerun(Job { scenario, settings, input: about.input, host }, &options.output.join("rerun"))
 }

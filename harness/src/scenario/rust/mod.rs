@@ -93,7 +93,7 @@ impl Storage for Arc<dyn Fs> {
 }
 
 type Closure = Arc<dyn Fn(Medium<'_>, &Ops, &Input) -> Result<Observation, String> + Send + Sync>;
-type Invariant = Arc<dyn Fn(&Restart<'_>) -> Result<(), String> + Send + Sync>;
+type Predicate = Arc<dyn Fn(&Restart<'_>) -> Result<(), String> + Send + Sync>;
 type Expectation = Arc<dyn Fn(&Observation) -> Result<(), String> + Send + Sync>;
 
 /// The code of a Rust scenario, with its types erased.
@@ -109,7 +109,7 @@ pub(crate) struct Closures {
     pub(crate) damage: Vec<Closure>,
     pub(crate) clock_shift_secs: i64,
     sync_latency: Duration,
-    pub(crate) invariants: Vec<(String, Invariant)>,
+    pub(crate) invariants: Vec<(String, Predicate)>,
     /// The names of those that damage excuses.
     pub(crate) crash_invariants: Vec<String>,
     pub(crate) expectations: Vec<Expectation>,

@@ -163,6 +163,12 @@ impl SimFs {
         self.lock().take_trace()
     }
 
+    /// The trace and the injector of a program that will never return, unless it stopped in the middle of a call.
+    pub fn remains(&self) -> Option<(Trace, Injector)> {
+        let disk = self.disk.try_lock().ok()?;
+        Some((disk.trace(), disk.injector.clone().unwrap_or_default()))
+    }
+
     /// Removes the injector. A disk whose program it killed takes calls again.
     pub fn take_injector(&self) -> Option<Injector> {
         let mut disk = self.lock();

@@ -14,7 +14,8 @@ use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use faultfs::engine::Killed;
+use faultfs::engine::{Injector, Killed};
+use faultfs::{SimFs, Trace};
 
 use crate::evidence::Ending;
 use crate::support::text::panic_text;
@@ -42,18 +43,27 @@ thread_local! {
 /// The link between one working thread and its supervisor.
 #[derive(Default)]
 pub(crate) struct Guard {
-    fatal: HashMap<u128, Ending>,
+    fatal: HashMap<u128, Arc<Fatal>>,
+    /// The disk of the call under way, if that is being recorded.
+    recorded: Mutex<Option<SimFs>>,
     /// How many calls have begun, and the key of the one under way.
     call: Mutex<(u64, Option<u128>)>,
     aborted: AtomicBool,
     abandoned: AtomicBool,
 }
 
+/// A call that never returned.
+struct Fatal {
+    ending: Ending,
+    /// What it had done when it aborted, if it was being recorded.
+    remains: Option<(Trace, Injector)>,
+}
+
 impl Guard {
     /// Calls a user's closure. `key` is the same whenever the call would do the same.
     pub(crate) fn call<T>(&self, key: u128, closure: impl FnOnce() -> T) -> std::result::Result<T, Ending> {
-        if let Some(ending) = self.fatal.get(&key) {
-            return Err(ending.clone());
+        if let Some(fatal) = self.fatal.get(&key) {
+            return Err(fatal.ending.clone());
         }
         self.update(|call| *call = (call.0 + 1, Some(key)));
         ABORTED.set(&raw const self.aborted);
@@ -72,6 +82,16 @@ impl Guard {
     /// Whether this call was not made, so that nothing is known of what it looks at.
     pub(crate) fn is_fatal(&self, key: u128) -> bool {
         self.fatal.contains_key(&key)
+    }
+
+    /// Sets the disk whose trace is to be kept if a call aborts, and gives back the one before.
+    pub(crate) fn keep_trace_of(&self, disk: Option<SimFs>) -> Option<SimFs> {
+        std::mem::replace(&mut self.recorded.lock().unwrap_or_else(PoisonError::into_inner), disk)
+    }
+
+    /// What a recorded call had done when it aborted.
+    pub(crate) fn remains(&self, key: u128) -> Option<(Trace, Injector)> {
+        self.fatal.get(&key)?.remains.clone()
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut (u64, Option<u128>)) -> T) -> T {
@@ -129,7 +149,8 @@ pub(crate) fn supervise<T: Send + 'static>(
             }
         };
         guard.abandoned.store(true, Ordering::Relaxed);
-        fatal.insert(key, ending);
+        let remains = guard.keep_trace_of(None).filter(|_| ending == Ending::Aborted).and_then(|disk| disk.remains());
+        fatal.insert(key, Arc::new(Fatal { ending, remains }));
     }
 }
 

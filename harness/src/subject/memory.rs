@@ -74,22 +74,23 @@ impl Mount for Mounted<'_> {
         let instruments = Instruments { record: true, looks: false, injector: Some(injector) };
         self.sim = SimFs::instrumented(self.sim.tree(), instruments);
         let ops = Ops::new(Arc::new(ToTrace(self.sim.clone())));
+        let guard = self.subject.guard;
+        guard.keep_trace_of(Some(self.sim.clone()));
         let ran = self.call(phase, Some(injection), &ops);
-        let mut trace = self.sim.take_trace();
+        guard.keep_trace_of(None);
+        let (remains, mut doubts) = (guard.remains(self.past), Vec::new());
+        // A recovery that aborts is a finding whatever it left.
+        if ran.ending == Ending::Aborted && remains.is_none() && phase == Phase::Workload {
+            doubts.push("the workload aborted in the middle of a file call, so what it left is unknown".to_owned());
+        }
+        let own = || (self.sim.take_trace(), self.sim.take_injector().unwrap_or_default());
+        let (mut trace, injector) = remains.unwrap_or_else(own);
         if !matches!(ran.ending, Ending::Hung | Ending::Killed) {
             let op = Op::Exit { success: ran.ending == Ending::Success };
-            trace.events.push(Event { at_ns: ops.now_ns(), op, site: Site::Unknown });
+            let at_ns = trace.events.last().map_or(0, |last| last.at_ns).max(ops.now_ns());
+            trace.events.push(Event { at_ns, op, site: Site::Unknown });
         }
-        let injector = self.sim.take_injector().unwrap_or_default();
-        Ok(Recording {
-            ran,
-            trace,
-            injector,
-            doubts: Vec::new(),
-            warnings: Vec::new(),
-            near_mark: None,
-            odd_marks: Vec::new(),
-        })
+        Ok(Recording { ran, trace, injector, doubts, warnings: Vec::new(), near_mark: None, odd_marks: Vec::new() })
     }
 
     fn tree(&mut self) -> Result<Tree> {

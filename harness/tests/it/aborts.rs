@@ -68,7 +68,26 @@ fn a_recovery_that_aborts_on_an_error_crashed_and_is_not_stuck() {
         .depth(2)
         .run()
         .unwrap();
-    assert_eq!(report.faults[0].findings[0].message, "recovery aborted");
+    assert_eq!(report.faults[0].findings[0].message, "recovery aborted after a call on slot.sav failed");
+}
+
+#[test]
+fn what_a_workload_left_before_it_aborted_is_judged() {
+    let run = |destroys: bool| {
+        let scenario = fs_scenario("gives up").setup(|fs| save(fs, "old", true)).workload(move |fs, _| {
+            if save(fs, "new", true).is_err() {
+                if destroys {
+                    fs.write("slot.sav", "junk")?;
+                }
+                abort();
+            }
+            io::Result::Ok(())
+        });
+        let report = scenario.recover(|fs| fs.read("slot.sav")).faults([Fault::Fsync]).run().unwrap();
+        (report.verdict, report.faults[0].coverage)
+    };
+    assert_eq!(run(false), (Verdict::Pass, Coverage::Exhaustive));
+    assert_eq!(run(true), (Verdict::Fail, Coverage::Exhaustive));
 }
 
 fn say(words: &str) {

@@ -5,8 +5,12 @@ mod damage;
 mod history;
 mod losses;
 mod recording;
+#[cfg(test)]
+pub(crate) mod sample;
 mod state;
 mod suspects;
+#[cfg(test)]
+mod tests;
 mod violation;
 mod witness;
 

@@ -69,3 +69,46 @@ pub(crate) fn choose(
     }
     (planned, false)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::evidence::sample;
+
+    fn chosen(files: &[(usize, u64)], budget: usize, seed: u64) -> (Vec<Damage>, bool) {
+        choose(files.to_vec(), 2, budget, &mut Random::new(seed, "test"))
+    }
+
+    #[test]
+    fn globs_choose_files_and_a_file_keeps_its_place_among_all_paths() {
+        let tree = sample::tree(&[("a.log", "1"), ("b.sav", "123")]);
+        let of = |only: &[String]| files(&tree, &tree.paths(), only);
+        assert_eq!(of(&[]).unwrap(), [(0, 1), (1, 3)]);
+        assert_eq!(of(&["*.sav".into()]).unwrap(), [(1, 3)]);
+        assert!(of(&["[".into()]).is_err());
+    }
+
+    #[test]
+    fn damage_is_called_complete_only_if_all_of_it_fits() {
+        // 24 bits, 2 sectors, 3 lengths and the removal.
+        let (all, is_complete) = chosen(&[(0, 3)], 30, 0);
+        assert_eq!((all.len(), all.iter().collect::<HashSet<_>>().len(), is_complete), (30, 30, true));
+        assert!(all.contains(&Damage::Flip { file: 0, bit: 23 }));
+        assert!(all.contains(&Damage::Zero { file: 0, offset: 2, bytes: 2 }));
+        assert!(!chosen(&[(0, 3)], 29, 0).1);
+        assert_eq!(chosen(&[(7, 0)], 1, 0), (vec![Damage::Remove { file: 7 }], true));
+    }
+
+    #[test]
+    fn a_sample_starts_with_every_kind_on_every_file_and_its_seed_repeats_it() {
+        let files = [(0, 1000), (1, 1000)];
+        let (planned, _) = chosen(&files, 16, 0);
+        let kinds: HashSet<_> = planned[..8].iter().map(|it| (it.file(), std::mem::discriminant(it))).collect();
+        assert_eq!(kinds.len(), 8);
+        assert!(planned[..16].contains(&Damage::Cut { file: 1, len: 999 }));
+        assert_eq!(planned, chosen(&files, 16, 0).0);
+        assert_ne!(planned, chosen(&files, 16, 1).0);
+    }
+}

@@ -21,3 +21,23 @@ impl Levels {
         share
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Levels;
+
+    #[test]
+    fn a_level_gets_an_even_share_of_what_earlier_ones_left() {
+        let mut levels = Levels::new(3, 100);
+        assert_eq!((levels.start_next(0), levels.has_more()), (34, true));
+        assert_eq!((levels.start_next(10), levels.has_more()), (45, true));
+        assert_eq!((levels.start_next(55), levels.has_more()), (45, false));
+    }
+
+    #[test]
+    fn the_workload_gets_a_state_of_any_budget_and_an_overspent_one_gives_none() {
+        let mut levels = Levels::new(16, 1);
+        assert_eq!([levels.start_next(0), levels.start_next(5)], [1, 0]);
+        assert_eq!(Levels::new(0, 0).start_next(0), 0);
+    }
+}

@@ -3,6 +3,8 @@
 pub(crate) mod damage;
 pub(crate) mod injections;
 mod levels;
+#[cfg(test)]
+mod tests;
 mod worst;
 
 pub(crate) use levels::Levels;

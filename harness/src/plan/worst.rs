@@ -94,3 +94,69 @@ impl<'r> WorstLosses<'r> {
         ranked.into_iter().map(|(_, middle)| middle).filter(|middle| seen.insert(*middle)).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use faultfs::{FsExt, Tree};
+
+    use super::*;
+    use crate::evidence::{Cut, Ruling, Witness, sample};
+
+    /// Event `2n` is a write and `2n + 1` acknowledges it. The acknowledgements wait 1, 1, 5, 1 and 1 seconds for the
+    /// next write.
+    fn run() -> Arc<Run> {
+        sample::run(sample::tree(&[("log", "")]), None, |disk| {
+            let mut log = disk.create("log").unwrap();
+            disk.take_trace();
+            for (id, seconds) in [0, 1, 2, 7, 8, 9].into_iter().enumerate() {
+                sample::set_clock_s(disk, seconds);
+                log.write_all(b"x").unwrap();
+                sample::ack(disk, &id.to_string());
+            }
+        })
+    }
+
+    fn gold(rpo: Rpo) -> BTreeMap<String, Rpo> {
+        [("gold".to_owned(), rpo)].into()
+    }
+
+    fn all_points(run: &Run) -> Vec<usize> {
+        (0..=run.trace.events.len()).collect()
+    }
+
+    #[test]
+    fn only_a_timed_class_is_searched_for() {
+        let run = sample::run(Tree::new(), None, |disk| sample::ack(disk, "1"));
+        assert!(WorstLosses::new(&run, &gold(Rpo::Ephemeral), &[0]).is_none());
+        assert!(WorstLosses::new(&run, &gold(Rpo::Critical(Duration::ZERO)), &[0]).is_some());
+    }
+
+    #[test]
+    fn the_search_starts_with_the_end_and_the_longest_wait_and_skips_marks() {
+        let (run, classes) = (run(), gold(Rpo::Within(Duration::ZERO)));
+        let search = WorstLosses::new(&run, &classes, &all_points(&run)).unwrap();
+        assert_eq!(search.points, [0, 2, 4, 6, 8, 10, 12, 13]);
+        assert_eq!(search.longest_waits(1), [7, 3]);
+    }
+
+    #[test]
+    fn a_stretch_is_halved_only_while_it_could_hide_an_older_loss() {
+        let (run, classes) = (run(), gold(Rpo::Within(Duration::ZERO)));
+        let mut search = WorstLosses::new(&run, &classes, &all_points(&run)).unwrap();
+        let loss =
+            |id, seconds| Loss { operation: run.history.find(id).unwrap(), age: Some(Duration::from_secs(seconds)) };
+        let mut known = Losses::default();
+        let ruling = Ruling { losses: vec![loss("2", 5)], ..Ruling::default() };
+        known.note(&ruling, &Witness::new(&run, Cut::Reads(6)));
+        search.learn(7, &[]);
+        search.learn(3, &[]);
+        // No acknowledgement before the judged point, or after it, can have waited more than 2 seconds.
+        assert_eq!(search.most_promising(&Losses::default(), 100), [5, 1]);
+        assert_eq!(search.most_promising(&known, 100), [0; 0]);
+        // But what is lost there may stay at risk until the end, 7 seconds on.
+        search.learn(3, &ruling.losses);
+        assert_eq!(search.most_promising(&known, 100), [5]);
+    }
+}

@@ -1,6 +1,8 @@
 //! Builds the trees that a fault leaves, from a trace and a cut. It is pure.
 
 mod damage;
+#[cfg(test)]
+mod tests;
 
 use faultfs::engine::{Crash, Crashes, Event, Fate, Op, Reader, Switches};
 use faultfs::{Model, Trace, Tree};

@@ -1,0 +1,36 @@
+use faultfs::engine::{Call, CallKind, Effect, Injection, Random};
+
+use super::injections;
+use crate::scenario::Fault;
+
+fn calls(kinds: &[(CallKind, &str, usize)]) -> Vec<Call> {
+    kinds.iter().flat_map(|(kind, path, count)| vec![Call::new(*kind, path, 1); *count]).collect()
+}
+
+#[test]
+fn each_fault_strikes_its_own_calls_and_counts_them_kind_by_kind() {
+    use CallKind::{Read, Remove, Step, Sync};
+    let calls = calls(&[(Sync, "f", 1), (Read, "f", 1), (Remove, "f", 1), (Step, "s", 1), (Sync, "f", 1)]);
+    let of = |fault| -> Vec<_> {
+        injections::all(fault, &calls).into_iter().map(|(it, _)| (it.kind, it.skip, it.effect)).collect()
+    };
+    let (eio, kill) = (Effect::Eio, Effect::Kill);
+    assert_eq!(of(Fault::Fsync), [(Sync, 0, eio), (Sync, 1, eio)]);
+    assert_eq!(of(Fault::Errno), [(Read, 0, eio), (Remove, 0, eio)]);
+    assert_eq!(of(Fault::Sigkill), [(Sync, 0, kill), (Remove, 0, kill), (Step, 0, kill), (Sync, 1, kill)]);
+    assert_eq!(of(Fault::Posix), []);
+}
+
+#[test]
+fn a_sample_of_injections_has_each_step_and_each_rare_call_whatever_the_seed() {
+    use CallKind::{Rename, Step, Write};
+    let calls = calls(&[(Write, "log", 200), (Write, "index", 1), (Rename, "f", 1), (Step, "a", 1), (Step, "b", 1)]);
+    let sample = |seed| injections::spread(injections::all(Fault::Sigkill, &calls), 5, &mut Random::new(seed, "test"));
+    let injections = |seed| -> Vec<Injection> { sample(seed).into_iter().map(|(injection, _)| injection).collect() };
+    for seed in 0..8 {
+        let paths: Vec<_> = sample(seed).into_iter().map(|(_, call)| &*call.path).collect();
+        assert_eq!(paths, ["log", "index", "f", "a", "b"]);
+        assert_eq!(injections(seed), injections(seed));
+    }
+    assert!((1..8).any(|seed| injections(seed) != injections(0)));
+}

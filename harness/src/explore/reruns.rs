@@ -126,7 +126,7 @@ fn take_in(
         tally.found(&violation, trace.end().hash(), &witness(Cut::Reads(trace.events.len())), &recording.ran.output);
     } else if recording.ran.ending == Ending::Aborted && tally.costly_runs >= COSTLY_RUNS_THAT_END_A_FAULT {
         // A workload's abort is no finding, so a search that it cuts short would otherwise pass.
-        let message = "the workload kept aborting, and in memory a fault can afford only three aborts";
+        let message = "the workload kept aborting, and in memory only so many aborts can be afforded";
         tally.give_up(Reason::new("workload-aborts", message, "return the error, or use a scenario over a path"));
     }
     let trees = states::of_rerun(tally.fault, trace, explorer.job.settings.switches());

@@ -192,3 +192,13 @@ impl Settings {
         self.timeout.unwrap_or(Duration::from_secs(60))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Fault;
+
+    #[test]
+    fn reports_and_policies_know_every_fault() {
+        assert_eq!(Fault::ALL.map(Fault::name), lastwrite_reports::FAULTS);
+    }
+}

@@ -25,6 +25,10 @@ const POLL: Duration = Duration::from_millis(20);
 /// As much as a program's main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
+/// A workload may abort on an error and be right, so this many of its aborts are taken as panics are. Each leaks a
+/// thread and starts the work again, so later ones count as costly, and soon end the fault.
+const AFFORDABLE_ABORTS: usize = 64;
+
 /// What the process did on `SIGABRT` before the guard took that signal.
 static EARLIER_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
 
@@ -57,6 +61,8 @@ struct Fatal {
     ending: Ending,
     /// What it had done when it aborted, if it was being recorded.
     remains: Option<(Trace, Injector)>,
+    /// How many such calls came before it.
+    earlier: usize,
 }
 
 impl Guard {
@@ -92,6 +98,11 @@ impl Guard {
     /// What a recorded call had done when it aborted.
     pub(crate) fn remains(&self, key: u128) -> Option<(Trace, Injector)> {
         self.fatal.get(&key)?.remains.clone()
+    }
+
+    /// Whether this call aborted, and few enough did before it that the search can go on.
+    pub(crate) fn is_affordable_abort(&self, key: u128) -> bool {
+        self.fatal.get(&key).is_some_and(|fatal| fatal.ending == Ending::Aborted && fatal.earlier < AFFORDABLE_ABORTS)
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut (u64, Option<u128>)) -> T) -> T {
@@ -134,13 +145,15 @@ pub(crate) fn supervise<T: Send + 'static>(
                 }
                 Err(RecvTimeoutError::Timeout) => {}
             }
+            // Once it has aborted, the call under way stays the same.
+            let aborted = guard.aborted.load(Ordering::Acquire);
             let call = guard.update(|call| *call);
-            if call != last.0 {
+            if let Some(key) = call.1.filter(|_| aborted) {
+                break (key, Ending::Aborted);
+            } else if call != last.0 {
                 last = (call, Instant::now());
             } else if let Some(key) = call.1 {
-                if guard.aborted.load(Ordering::Relaxed) {
-                    break (key, Ending::Aborted);
-                } else if last.1.elapsed() >= timeout {
+                if last.1.elapsed() >= timeout {
                     break (key, Ending::Hung);
                 } else if let Err(interrupted) = cancel::check() {
                     guard.abandoned.store(true, Ordering::Relaxed);
@@ -150,7 +163,7 @@ pub(crate) fn supervise<T: Send + 'static>(
         };
         guard.abandoned.store(true, Ordering::Relaxed);
         let remains = guard.keep_trace_of(None).filter(|_| ending == Ending::Aborted).and_then(|disk| disk.remains());
-        fatal.insert(key, Arc::new(Fatal { ending, remains }));
+        fatal.insert(key, Arc::new(Fatal { ending, remains, earlier: fatal.len() }));
     }
 }
 
@@ -181,7 +194,7 @@ fn install_hooks() {
 extern "C" fn on_abort(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the pointer is set only for the length of `Guard::call`, which this thread is in and never leaves.
     let Some(aborted) = (unsafe { ABORTED.get().as_ref() }) else { return pass_on(signal, info, context) };
-    aborted.store(true, Ordering::Relaxed);
+    aborted.store(true, Ordering::Release);
     loop {
         // SAFETY: it takes no arguments and is async-signal-safe.
         unsafe { libc::pause() };

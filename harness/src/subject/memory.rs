@@ -76,12 +76,15 @@ impl Mount for Mounted<'_> {
         let ops = Ops::new(Arc::new(ToTrace(self.sim.clone())));
         let guard = self.subject.guard;
         guard.keep_trace_of(Some(self.sim.clone()));
-        let ran = self.call(phase, Some(injection), &ops);
+        let mut ran = self.call(phase, Some(injection), &ops);
         guard.keep_trace_of(None);
         let (remains, mut doubts) = (guard.remains(self.past), Vec::new());
         // A recovery that aborts is a finding whatever it left.
         if ran.ending == Ending::Aborted && remains.is_none() && phase == Phase::Workload {
             doubts.push("the workload aborted in the middle of a file call, so what it left is unknown".to_owned());
+        }
+        if phase == Phase::Workload && guard.is_affordable_abort(self.past) {
+            ran.ending = Ending::Crashed(ran.ending.describe().to_owned());
         }
         let own = || (self.sim.take_trace(), self.sim.take_injector().unwrap_or_default());
         let (mut trace, injector) = remains.unwrap_or_else(own);

@@ -41,12 +41,12 @@ fn a_recovery_that_aborts_on_many_states_is_run_on_few() {
 }
 
 #[test]
-fn a_workload_that_aborts_on_every_error_is_rerun_three_times_and_proves_nothing() {
+fn a_workload_that_aborts_on_every_error_is_cut_short_and_proves_nothing() {
     static ABORTS: AtomicUsize = AtomicUsize::new(0);
     let report = fs_scenario("gives up")
         .setup(|fs| save(fs, "old", true))
         .workload(|fs, ops| {
-            (0..9).try_for_each(|id| ops.run(id, || save(fs, [id], true))).unwrap_or_else(|_| abort_counted(&ABORTS));
+            (0..12).try_for_each(|id| ops.run(id, || save(fs, [id], true))).unwrap_or_else(|_| abort_counted(&ABORTS));
             io::Result::Ok(())
         })
         .recover(|fs| fs.read("slot.sav"))
@@ -55,7 +55,7 @@ fn a_workload_that_aborts_on_every_error_is_rerun_three_times_and_proves_nothing
         .unwrap();
     let errno = &report.faults[0];
     assert_eq!((errno.verdict, &*errno.reasons[0].code), (Verdict::Inconclusive, "workload-aborts"));
-    assert_eq!(ABORTS.load(Ordering::Relaxed), 3);
+    assert_eq!(ABORTS.load(Ordering::Relaxed), 64 + 3);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_recovery_that_aborts_on_an_error_crashed_and_is_not_stuck() {
 
 #[test]
 fn what_a_workload_left_before_it_aborted_is_judged() {
-    let run = |destroys: bool| {
+    let run = |fault, destroys: bool| {
         let scenario = fs_scenario("gives up").setup(|fs| save(fs, "old", true)).workload(move |fs, _| {
             if save(fs, "new", true).is_err() {
                 if destroys {
@@ -83,11 +83,11 @@ fn what_a_workload_left_before_it_aborted_is_judged() {
             }
             io::Result::Ok(())
         });
-        let report = scenario.recover(|fs| fs.read("slot.sav")).faults([Fault::Fsync]).run().unwrap();
+        let report = scenario.recover(|fs| fs.read("slot.sav")).faults([fault]).run().unwrap();
         (report.verdict, report.faults[0].coverage)
     };
-    assert_eq!(run(false), (Verdict::Pass, Coverage::Exhaustive));
-    assert_eq!(run(true), (Verdict::Fail, Coverage::Exhaustive));
+    assert_eq!(run(Fault::Errno, false), (Verdict::Pass, Coverage::Exhaustive));
+    assert_eq!(run(Fault::Fsync, true), (Verdict::Fail, Coverage::Exhaustive));
 }
 
 fn say(words: &str) {

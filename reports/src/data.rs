@@ -312,6 +312,12 @@ pub struct Finding {
     /// What went wrong, in one line.
     #[serde(default)]
     pub message: String,
+    /// What recovery found, cut short if it is long. Empty if the message says all.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub found: String,
+    /// What would have been right, likewise.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub expected: String,
     /// The cause in words, for this finding. Empty if the cause is unknown.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub why: String,
@@ -333,6 +339,9 @@ pub struct Finding {
     /// The calls and marks that led to it. Long stretches that do not matter are left out.
     #[serde(default)]
     pub story: Vec<StoryLine>,
+    /// The calls that recovery then made, if it changed the tree. They have no numbers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recovery: Vec<StoryLine>,
     /// The end of what recovery printed.
     #[serde(default)]
     pub output: String,
@@ -370,6 +379,9 @@ pub struct Proof {
     /// How many of them still break an invariant, for another reason.
     #[serde(default)]
     pub still_failing: u64,
+    /// How many more trees the judge could not decide. With any, the fix is not shown to be enough.
+    #[serde(default)]
+    pub undecided: u64,
     /// How many other findings' fixes were in the trace too.
     #[serde(default)]
     pub other_fixes: u64,
@@ -424,6 +436,9 @@ pub struct StoryLine {
     /// What became of a call: `lost`, `partly lost` or `injected`. Empty if all of it landed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub fate: String,
+    /// Which part of a `partly lost` call was lost, such as `bytes 4,096 to 8,191`, counted from the start of the file.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub lost: String,
     /// `file:line`, where known.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub site: String,

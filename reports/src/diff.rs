@@ -127,7 +127,7 @@ impl Diff {
     }
 }
 
-fn line(scenario: &ScenarioReport, Bug { finding, faults, waived }: &Bug<'_>) -> String {
+fn line(scenario: &ScenarioReport, Bug { finding, faults, waived, .. }: &Bug<'_>) -> String {
     let (faults, waived) = (faults.join(", "), if *waived { ", waived" } else { "" });
     format!("{}: {}: {} (on {faults}; id {}{waived})", scenario.name, finding.invariant, finding.message, finding.id)
 }

@@ -33,6 +33,11 @@ impl StoryLine {
         Fate::ALL.into_iter().find(|fate| fate.name() == self.fate)
     }
 
+    /// What became of the call, as exactly as it is known.
+    pub(crate) fn outcome(&self) -> String {
+        if self.lost.is_empty() { self.fate.clone() } else { format!("{} lost", self.lost) }
+    }
+
     /// Sets what became of the call. `None` means that all of it landed.
     pub fn set_fate(&mut self, fate: Option<Fate>) {
         fate.map_or("", Fate::name).clone_into(&mut self.fate);

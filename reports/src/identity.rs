@@ -16,6 +16,18 @@ pub fn is_same_bug(first: &Finding, second: &Finding) -> bool {
         && is_one_spot(&first.cause, [first, second].map(|finding| (&*finding.place, &*finding.site)))
 }
 
+/// Whether two findings, of any invariants, come from one mistake: they have one cause at one spot, and one remedy.
+///
+/// The reader is told of them together. Each keeps its own id, so that allowing one invariant changes no other finding.
+pub fn is_same_mistake(first: &Finding, second: &Finding) -> bool {
+    let remedies = [first, second].map(|finding| finding.fix.as_ref().map(|fix| &fix.remedy));
+    first.cause == second.cause
+        && first.cause != UNKNOWN
+        && !first.place.is_empty()
+        && remedies[0] == remedies[1]
+        && is_one_spot(&first.cause, [first, second].map(|finding| (&*finding.place, &*finding.site)))
+}
+
 /// Whether two places, each with its source line if that is known, are one spot in a program. Lines decide where
 /// there are any, but a change that is not atomic spans several.
 pub fn is_one_spot(cause: &str, [(place, site), (other_place, other_site)]: [(&str, &str); 2]) -> bool {

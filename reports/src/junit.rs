@@ -7,6 +7,7 @@ use anstream::adapter::strip_str;
 
 use crate::data::{ClassReport, FaultReport, Reason, Report, ScenarioReport, Verdict};
 use crate::text::{self, visible_lines};
+use crate::view::Bug;
 
 struct TestCase {
     name: String,
@@ -96,9 +97,9 @@ impl TestCase {
             (None, Some(reason)) => (reason.code.clone(), reason.message.clone()),
             (None, None) => (fault.verdict.name().to_owned(), String::new()),
         };
-        let findings = fault.findings.iter().map(|finding| {
-            format!("{}\nfound with seed {}\n", strip_str(&text::finding(finding, &[&fault.fault])), finding.seed)
-        });
+        let bugs = Bug::by_mistake(fault.findings.iter().map(|finding| Bug::new(finding, vec![&fault.fault], false)));
+        let findings =
+            bugs.iter().map(|bug| format!("{}\nfound with seed {}\n", strip_str(&text::bug(bug)), bug.finding.seed));
         let details = findings.chain(reasons().map(|why| format!("{}\n{}\n", why.message, why.remedy)));
         let mut output = vec![format!("{}, {}", text::count(fault.states, "state"), fault.coverage.name())];
         output.extend(fault.waived.iter().map(|found| format!("waived: {}: {}", found.invariant, found.message)));

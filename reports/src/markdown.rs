@@ -2,6 +2,7 @@
 
 use crate::data::{Coverage, FaultReport, Report, Verdict};
 use crate::text::{self, grouped, visible};
+use crate::view::Bug;
 
 /// GitHub's limit is 1 MiB for a step, which may hold several runs.
 const MOST_BYTES: usize = 200_000;
@@ -74,10 +75,10 @@ impl Report {
 
     fn findings(&self, blocks: &mut Vec<String>) {
         for scenario in &self.scenarios {
-            for bug in scenario.bugs() {
+            for bug in Bug::by_mistake(scenario.bugs()) {
                 let (word, found) = (if bug.waived { "WAIVED" } else { "FAIL" }, bug.finding);
                 let title = escape(&format!("{word} {} in {}", found.invariant, scenario.name));
-                let told = anstream::adapter::strip_str(&text::finding(found, &bug.faults)).to_string();
+                let told = anstream::adapter::strip_str(&text::bug(&bug)).to_string();
                 blocks.push(format!("\n### {title}\n\nSeed {}\n\n{}", escape(&found.seed), fenced(&told)));
             }
             for audit in &scenario.sync_audits {

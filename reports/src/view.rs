@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::data::{ClassReport, Coverage, FaultReport, Finding, Reason, Report, ScenarioReport, Verdict};
+use crate::data::{ClassReport, Coverage, FaultReport, Finding, Reason, Report, ScenarioReport, StoryLine, Verdict};
+use crate::identity::is_same_mistake;
 use crate::rules::add_new;
 use crate::text::{count, time};
 
@@ -11,6 +12,35 @@ pub(crate) struct Bug<'a> {
     pub(crate) finding: &'a Finding,
     pub(crate) faults: Vec<&'a str>,
     pub(crate) waived: bool,
+    /// What else the same mistake breaks.
+    pub(crate) also: Vec<Bug<'a>>,
+}
+
+impl<'a> Bug<'a> {
+    pub(crate) fn new(finding: &'a Finding, faults: Vec<&'a str>, waived: bool) -> Self {
+        Self { finding, faults, waived, also: Vec::new() }
+    }
+
+    /// Puts each bug under the first with the same mistake. What is waived never stands for what is not.
+    pub(crate) fn by_mistake(bugs: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut told = Vec::<Self>::new();
+        for bug in bugs {
+            let is_same = |first: &&mut Self| {
+                let is_other_invariant = first.finding.invariant != bug.finding.invariant;
+                first.waived == bug.waived && is_other_invariant && is_same_mistake(first.finding, bug.finding)
+            };
+            match told.iter_mut().find(is_same) {
+                Some(first) => first.also.push(bug),
+                None => told.push(bug),
+            }
+        }
+        told
+    }
+
+    /// How it reads under another invariant's finding.
+    pub(crate) fn in_brief(&self) -> String {
+        format!("breaks {} on {}: {}", self.finding.invariant, self.faults.join(", "), self.finding.message)
+    }
 }
 
 /// Something that the verdict does not cover, and the scenarios to which that applies.
@@ -20,6 +50,13 @@ pub(crate) struct Gap<'a> {
 }
 
 impl Finding {
+    /// Its story, and after it the calls that recovery made.
+    pub(crate) fn whole_story(&self) -> Vec<StoryLine> {
+        let heading = StoryLine { what: "recovery".to_owned(), ..StoryLine::default() };
+        let heading = Some(&heading).filter(|_| !self.recovery.is_empty());
+        self.story.iter().chain(heading).chain(&self.recovery).cloned().collect()
+    }
+
     /// What two sightings of one bug in a scenario share.
     pub(crate) fn key(&self) -> String {
         if self.id.is_empty() { format!("{} {} {}", self.invariant, self.cause, self.place) } else { self.id.clone() }
@@ -52,7 +89,7 @@ impl ScenarioReport {
                     let place = *places.entry((waived, finding.key())).or_insert(bugs.len());
                     match bugs.get_mut(place) {
                         Some(bug) => add_new(&mut bug.faults, [fault.fault.as_str()]),
-                        None => bugs.push(Bug { finding, faults: vec![&fault.fault], waived }),
+                        None => bugs.push(Bug::new(finding, vec![&fault.fault], waived)),
                     }
                 }
             }

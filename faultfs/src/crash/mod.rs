@@ -16,6 +16,7 @@ mod search;
 mod states;
 mod story;
 
+use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
@@ -255,6 +256,18 @@ impl<'t> Crashes<'t> {
             (Some(atoms), _) => story::fates(atoms, crash),
             (None, Landed::Calls { torn_bytes: 1.. }) => vec![(crash.point, Fate::Partial)],
             (None, _) => Vec::new(),
+        }
+    }
+
+    /// For each write that did not wholly land, the offsets of the bytes that its file lacks, in order.
+    pub fn lost_bytes(&self, crash: &Crash) -> BTreeMap<usize, Vec<Range<u64>>> {
+        match (&self.atoms, &crash.landed, self.trace.events.get(crash.point).map(|event| &event.op)) {
+            (Some(atoms), ..) => story::lost_bytes(atoms, crash),
+            (None, Landed::Calls { torn_bytes: torn_bytes @ 1.. }, Some(Op::Write { offset, data, .. })) => {
+                let rest = offset.saturating_add(*torn_bytes)..offset.saturating_add(data.len() as u64);
+                [(crash.point, Some(rest).into_iter().filter(|rest| !rest.is_empty()).collect())].into()
+            }
+            _ => BTreeMap::new(),
         }
     }
 

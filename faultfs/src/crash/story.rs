@@ -1,8 +1,12 @@
 //! A power cut told in terms of calls: which were lost, and the fewest that have to be.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use super::Crash;
 use super::atoms::{AtomId, Atoms};
 use super::cursor::Cursor;
+use crate::trace::Op;
 use crate::tree::Tree;
 
 /// How many states are tried within calls. Each costs a recovery, and a large write has thousands of atoms.
@@ -30,6 +34,32 @@ pub fn fates(atoms: &Atoms, crash: &Crash) -> Vec<(usize, Fate)> {
         (!call.iter().all(|id| landing.is_written(*id))).then_some((atoms[call[0]].event as usize, fate))
     };
     by_call(atoms, &issued).filter_map(fate).collect()
+}
+
+pub fn lost_bytes(atoms: &Atoms, crash: &Crash) -> BTreeMap<usize, Vec<Range<u64>>> {
+    let (mut cursor, mut lost) = (Cursor::new(atoms), BTreeMap::<usize, Vec<Range<u64>>>::new());
+    if cursor.enter(crash).is_none() {
+        return lost;
+    }
+    let landing = &cursor.landing;
+    for id in 0..landing.issued {
+        let (Some(data), Op::Write { offset, data: bytes, .. }) = (atoms[id].data(), atoms.op(id)) else { continue };
+        // An atom that carries a sector for a failed sync holds more than its own write's bytes.
+        let mut range = data.offset.max(*offset)..data.range().end.min(offset + bytes.len() as u64);
+        if landing.is_written(id) {
+            // Bytes that reached the disk are still lost if the file did not grow to hold them.
+            let size = |growth| Some(atoms.size_after(&atoms[growth], atoms[growth].size()?, landing.steps(growth)));
+            range.start = range.start.max(data.growth.and_then(size).unwrap_or(u64::MAX));
+        }
+        if !range.is_empty() {
+            let ranges = lost.entry(atoms[id].event as usize).or_default();
+            match ranges.last_mut() {
+                Some(last) if last.end == range.start => last.end = range.end,
+                _ => ranges.push(range),
+            }
+        }
+    }
+    lost
 }
 
 /// Splits atoms that are in order into those of each call.

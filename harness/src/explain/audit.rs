@@ -39,7 +39,8 @@ pub(super) fn if_asked(diagnoser: &Diagnoser<'_>, tried: &Tried, explained: &mut
 impl Diagnoser<'_> {
     fn audit(&self, model: Model) -> Result<SyncAudit> {
         let (search, run, fault) = (self.search, self.search.run(), Fault::of_model(model));
-        let places = self.places(&run.trace);
+        let whole_run = Witness::whole(run);
+        let places = self.places(&whole_run);
         let call = |sync: usize| (&places.of[sync], run.trace.events[sync].site.to_string());
         let mut repeats = HashMap::new();
         let syncs = (0..run.trace.events.len()).filter(|index| matches!(run.trace.events[*index].op, Op::Sync { .. }));
@@ -51,7 +52,6 @@ impl Diagnoser<'_> {
         let mut chosen: Vec<_> = ranked.into_iter().take(MOST_SYNCS).map(|(_, sync)| sync).collect();
         chosen.sort_unstable();
 
-        let whole_run = Witness::whole(run);
         self.lines.look_up(search, [(&whole_run, chosen.iter().copied())].into_iter());
         for sync in chosen {
             let mut trace = Trace::clone(&run.trace);

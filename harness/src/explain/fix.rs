@@ -18,6 +18,9 @@ const SAMPLED_STATES_ON_DISK: usize = 150;
 /// How many of the states that still fail are each shown to be another finding's. With more, there is no proof.
 const MOST_LEFT_OVER: usize = 1_000;
 
+/// How many files or directories one remedy names.
+const MOST_NAMED: usize = 3;
+
 /// Syncs of a file or directory, each made before the event at an index.
 pub(super) type Inserted = BTreeSet<(usize, Inode)>;
 
@@ -26,9 +29,8 @@ pub(super) struct Syncs {
     pub(super) inserted: Inserted,
     /// Each call that they make durable, and the event that had to wait for that.
     pub(super) barriers: BTreeMap<usize, usize>,
-    /// The call that the first failure's sync follows, and what that sync is of.
+    /// The call that the first failure's sync follows.
     pub(super) anchor: usize,
-    pub(super) holder: Inode,
 }
 
 /// The file or directory whose sync forces a call. Of a rename that landed in part, the old name is what is left.
@@ -38,6 +40,17 @@ pub(super) fn holder(op: &Op, is_partial: bool) -> Option<Inode> {
         Op::Rename { from, .. } if is_partial => Some(from.dir),
         Op::Create { at: Some(at), .. } | Op::Link { at, .. } | Op::Unlink { at, .. } => Some(at.dir),
         Op::Rename { to: at, .. } | Op::Exchange { first: at, .. } => Some(at.dir),
+        _ => None,
+    }
+}
+
+/// The file or directory that an event syncs, or fails to.
+pub(super) fn synced(op: &Op) -> Option<Inode> {
+    match op {
+        Op::Sync { target, .. } | Op::SyncFailed { target, .. } => Some(match target {
+            SyncTarget::Full(inode) | SyncTarget::Data(inode) | SyncTarget::Range { inode, .. } => *inode,
+            SyncTarget::Everything => Inode::ROOT,
+        }),
         _ => None,
     }
 }
@@ -54,8 +67,8 @@ impl Syncs {
         let holder_of = |event: usize| holder(&trace.events[event].op, fate == Fate::Partial);
         // A header that points at a body is told from the body by being at the start.
         let is_header = |event: usize| matches!(trace.events[event].op, Op::Write { offset: 0, .. });
-        let mut syncs =
-            Self { inserted: BTreeSet::new(), barriers: BTreeMap::new(), anchor: lost, holder: holder_of(lost)? };
+        holder_of(lost)?;
+        let mut syncs = Self { inserted: BTreeSet::new(), barriers: BTreeMap::new(), anchor: lost };
         let mut unsynced = BTreeMap::<Inode, Vec<usize>>::new();
         for (index, event) in trace.events.iter().enumerate() {
             if index >= from && places.are_alike(index, barrier) && is_header(index) == is_header(barrier) {
@@ -85,18 +98,53 @@ impl Syncs {
 
     pub(super) fn extend(&mut self, more: Self) {
         self.inserted.extend(more.inserted);
-        for (call, barrier) in more.barriers {
+        self.answer_for(more.barriers);
+    }
+
+    pub(super) fn answer_for(&mut self, barriers: BTreeMap<usize, usize>) {
+        for (call, barrier) in barriers {
             self.barriers.entry(call).and_modify(|known| *known = barrier.min(*known)).or_insert(barrier);
         }
     }
 
-    pub(super) fn count(&self) -> usize {
-        self.inserted.len()
+    /// Whether these do the work of each of the others in time, as one sync of a directory does for two names in it.
+    pub(super) fn cover(&self, others: &Self) -> bool {
+        others.inserted.iter().all(|&(at, inode)| {
+            let latest = at.checked_sub(1).and_then(|call| others.barriers.get(&call)).map_or(at, |it| at.max(*it));
+            self.inserted.range((at, Inode::ROOT)..(latest + 1, Inode::ROOT)).any(|(_, synced)| *synced == inode)
+        })
+    }
+
+    /// What to add to the program, whose last run starts at `from`.
+    pub(super) fn remedy(&self, trace: &Trace, places: &Places, from: usize) -> String {
+        let (anchor, at) = (self.anchor, (self.anchor + 1).max(from));
+        let tree = trace.tree_at(at);
+        // A move to another directory can need both synced, and a recovery can need several files.
+        let here: Vec<_> = self.inserted.range((at, Inode::ROOT)..(at + 1, Inode::ROOT)).take(MOST_NAMED).collect();
+        let name = |(_, inode): &&(usize, Inode)| {
+            let path = tree.path_of(*inode).map(|path| path.to_string_lossy().into_owned());
+            match (path, tree.dir(*inode).is_some()) {
+                (Some(path), true) => format!("the directory {:?}", if path.is_empty() { "." } else { &path }),
+                (None, true) => "its directory".to_owned(),
+                (path, false) => format!("{:?}", path.as_ref().unwrap_or(&places.described[anchor].path)),
+            }
+        };
+        let what = here.iter().map(name).collect::<Vec<_>>().join(" and ");
+        let remedy = match anchor < from {
+            true => format!("fsync {what} in recovery, before it acts on what it finds"),
+            false => format!("fsync {what} after {}", places.number(anchor)),
+        };
+        let times = self.inserted.iter().map(|(at, _)| at).collect::<BTreeSet<_>>().len();
+        match (times, self.inserted.len() - here.len()) {
+            (_, 0) => remedy,
+            (1, more) => format!("{remedy}, and {more} more like them"),
+            _ => format!("{remedy}, and wherever it recurs ({times} times in all)"),
+        }
     }
 }
 
 /// A trace with syncs added, and for each of its points the point of the original.
-fn with_syncs(trace: &Trace, inserted: &Inserted) -> (Trace, Vec<usize>) {
+pub(super) fn with_syncs(trace: &Trace, inserted: &Inserted) -> (Trace, Vec<usize>) {
     let (mut events, mut origins, mut moved_to) = (Vec::<Event>::new(), Vec::new(), Vec::new());
     for (index, event) in trace.events.iter().enumerate() {
         for (_, inode) in inserted.range((index, Inode::ROOT)..(index + 1, Inode::ROOT)) {
@@ -123,14 +171,14 @@ pub(super) struct LeftOver {
     pub(super) is_all: bool,
 }
 
-/// Explores a witness's last run with some fixes added.
+/// Explores a witness's last run with some fixes added. There is no proof if the search gave up or judged nothing.
 pub(super) fn explore(
     search: &dyn Search,
     witness: &Witness,
     model: Model,
     fixes: &BTreeSet<Inserted>,
     was_sampled: bool,
-) -> Result<(Proof, BTreeMap<Invariant, LeftOver>)> {
+) -> Result<(Option<Proof>, BTreeMap<Invariant, LeftOver>)> {
     let (trace, origins) = with_syncs(witness.last().0, &fixes.iter().flatten().copied().collect());
     let real_points = RefCell::new(HashMap::new());
     let judged_at = |mut cut| {
@@ -155,6 +203,7 @@ pub(super) fn explore(
     (proof.fault, proof.states, proof.coverage) =
         (fault.name().to_owned(), explored.report.states, explored.report.coverage);
     (proof.still_failing, proof.other_fixes) = (failing.len() as u64, fixes.len() as u64 - 1);
+    let proof = Some(proof).filter(|proof| proof.states > 0 && explored.report.reasons.is_empty());
     let [mended, original] =
         [&trace, &**witness.last().0].map(|trace| Crashes::new(trace, model, search.job().settings.switches()));
     let in_original = |suspect: Suspect| {

@@ -1,12 +1,12 @@
 //! Sorts the states that broke one invariant into bugs. Only a state that no known bug accounts for is shrunk.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use faultfs::engine::Crashes;
-use faultfs::{Model, Trace};
+use faultfs::{Model, Trace, Tree};
 use lastwrite_reports::Proof;
 use lastwrite_reports::identity::is_one_spot;
 
@@ -14,9 +14,10 @@ use super::Diagnoser;
 use super::cause::{self, Cause, Facts};
 use super::places::Places;
 use super::shrink::{self, Prober};
-use crate::evidence::{Cut, Invariant, Suspect};
+use crate::evidence::{Cut, Invariant, Suspect, Witness};
 use crate::explore::Search;
 use crate::scenario::Phase;
+use crate::states;
 
 const MOST_BUGS: usize = 8;
 /// Telling what a state lost takes a pass over its trace. This bounds the events passed over.
@@ -27,7 +28,7 @@ pub(super) struct Bug {
     pub(super) suspect: Suspect,
     pub(super) cause: Cause,
     pub(super) model: Option<Model>,
-    places: Rc<Places>,
+    pub(super) places: Rc<Places>,
     pub(super) proof: Option<Proof>,
     /// Failing states of its invariant that were not looked into.
     pub(super) undiagnosed: usize,
@@ -43,11 +44,14 @@ impl Bug {
 /// Whether a crash of the bug's own last run, at a point and with these events lost, has the bug in it.
 fn explains(bug: &Bug, point: usize, lost: &[usize]) -> bool {
     let places = &bug.places.of;
+    let last = (0..point).rev().find(|event| !places[*event].path.is_empty());
     match (&bug.cause.syncs, bug.cause.at) {
         (Some(syncs), _) => lost.iter().any(|event| syncs.barriers.get(event).is_some_and(|barrier| *barrier < point)),
         (None, Some(at)) if bug.cause.name == cause::NOT_ATOMIC => {
-            let last = (0..point).rev().find(|event| !places[*event].path.is_empty());
             lost.iter().chain(&last).any(|event| places[*event].path == places[at].path)
+        }
+        (None, Some(at)) if bug.cause.name == cause::LOST_IN_RECOVERY => {
+            lost.is_empty() && last.is_some_and(|last| places[last].path == places[at].path)
         }
         _ => lost.is_empty() && bug.cause.place.is_empty(),
     }
@@ -99,7 +103,25 @@ impl<'a> Inquiry<'a> {
             };
             are_beyond_syncs &= bug.is_some_and(|bug| bug.cause.syncs.is_none() && bug.cause.name != cause::UNKNOWN);
         }
+        while self.fold_one_covered_bug().is_some() {}
         are_beyond_syncs
+    }
+
+    /// Calls that one sync makes durable are one bug, which is told at the last of them.
+    fn fold_one_covered_bug(&mut self) -> Option<()> {
+        let covers = |kept: &Bug, folded: &Bug| {
+            let syncs = kept.cause.syncs.as_ref().zip(folded.cause.syncs.as_ref());
+            kept.is_in(folded.suspect.witness.last().0) && syncs.is_some_and(|(kept, folded)| kept.cover(folded))
+        };
+        let indexes = 0..self.bugs.len();
+        let mut pairs = indexes.clone().flat_map(|kept| indexes.clone().map(move |folded| (kept, folded)));
+        let (kept, folded) =
+            pairs.find(|(kept, folded)| kept != folded && covers(&self.bugs[*kept], &self.bugs[*folded]))?;
+        let Bug { suspect, cause, .. } = self.bugs.remove(folded);
+        let kept = &mut self.bugs[kept - usize::from(folded < kept)];
+        kept.suspect.states.extend(suspect.states);
+        kept.cause.syncs.as_mut()?.answer_for(cause.syncs?.barriers);
+        Some(())
     }
 
     /// The bug that a suspect turns out to be, if there is the allowance to find out.
@@ -124,32 +146,51 @@ impl<'a> Inquiry<'a> {
     }
 
     fn diagnose(&self, diagnoser: &Diagnoser<'_>, mut suspect: Suspect) -> Bug {
-        let (trace, cut) = suspect.witness.last();
-        let (trace, places, mut model) = (Arc::clone(trace), diagnoser.places(trace), None);
+        let (search, witness) = (diagnoser.search, suspect.witness.clone());
+        let ((trace, cut), places, mut model) = (witness.last(), diagnoser.places(&witness), None);
         let mut cause = match cut {
-            _ if suspect.violation.is_conduct() => cause::of_conduct(&trace, &places),
-            _ if suspect.witness.is_fault_free() && diagnoser.search.job().has(Phase::BeforeRestart) => {
-                Cause::unknown()
-            }
-            _ if suspect.witness.is_fault_free() => Cause::no_fault(),
+            _ if suspect.violation.is_conduct() => cause::of_conduct(trace, &places),
+            _ if witness.is_fault_free() && search.job().has(Phase::BeforeRestart) => Cause::unknown(),
+            _ if witness.is_fault_free() => Cause::no_fault(),
             Cut::Damaged(damage) => {
                 let path = damage.file().and_then(|file| trace.end().paths().into_iter().nth(file));
-                cause::of_damage(&suspect, *damage, path.as_deref().and_then(|path| path.to_str()), diagnoser.names())
+                let path = path.as_deref().and_then(|path| path.to_str());
+                cause::of_damage(&suspect.violation, *damage, path, diagnoser.names())
             }
-            _ => shrink::shrink(&self.prober, &suspect.witness).map_or_else(Cause::unknown, |shrunk| {
-                let is_damaged = diagnoser.search.job().has(Phase::BeforeRestart);
-                let Some((violation, output)) = self.prober.violation(&shrunk.shown_tree, &shrunk.shown) else {
-                    return Cause::unknown();
-                };
-                (suspect.violation, suspect.output, suspect.witness) = (violation, output, shrunk.shown.clone());
-                model = Some(shrunk.model);
-                Facts { suspect: &suspect, shrunk: &shrunk, trace: &trace, places: &places, is_damaged }.cause()
-            }),
+            _ => match shrink::shrink(&self.prober, &witness) {
+                None => Cause::unknown(),
+                Some(shrunk) => {
+                    let shorter = shrunk.without_restart(&witness).and_then(|shorter| {
+                        let (trace, cut) = shorter.last();
+                        Some((states::tree(trace, cut, search.job().settings.switches())?, shorter))
+                    });
+                    if shorter.is_some_and(|(tree, shorter)| self.move_to(&mut suspect, &tree, shorter)) {
+                        return self.diagnose(diagnoser, suspect);
+                    }
+                    if self.move_to(&mut suspect, &shrunk.shown_tree, shrunk.shown.clone()) {
+                        model = Some(shrunk.model);
+                        let fault_free_places = &diagnoser.places(&Witness::whole(search.run()));
+                        let (suspect, shrunk, places, prober) = (&suspect, &shrunk, &places, &self.prober);
+                        Facts { suspect, shrunk, trace, places, fault_free_places, prober, cited: RefCell::default() }
+                            .cause()
+                    } else {
+                        Cause::unknown()
+                    }
+                }
+            },
         };
-        if !suspect.witness.recoveries.is_empty() && !cause.place.is_empty() {
+        if !witness.recoveries.is_empty() && !cause.place.is_empty() {
             cause.place += ", in recovery";
         }
         Bug { suspect, cause, model, places, proof: None, undiagnosed: 0 }
+    }
+
+    /// Gives a suspect another witness, if that one's tree breaks the invariant too.
+    fn move_to(&self, suspect: &mut Suspect, tree: &Tree, witness: Witness) -> bool {
+        let Some((violation, examination)) = self.prober.violation(tree, &witness) else { return false };
+        (suspect.violation, suspect.witness) = (violation, witness);
+        suspect.output.clone_from(&examination.output);
+        true
     }
 
     /// In the order in which the program makes its mistakes.

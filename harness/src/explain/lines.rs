@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::discriminant;
 use std::sync::Arc;
 
 use faultfs::Trace;
 use faultfs::engine::{Effect, Injector, Op};
 
+use super::places::is_same_call;
 use crate::evidence::Witness;
 use crate::explore::Search;
 
@@ -85,17 +85,4 @@ fn rerun(search: &dyn Search, witness: &Witness, events: &BTreeSet<usize>) -> Op
         .map(|(index, (_, event))| (index, event.site.to_string()))
         .collect();
     (!lines.is_empty()).then_some(lines)
-}
-
-/// Names and bytes may be random, but the call, its file and its extent have to agree.
-fn is_same_call(ours: &Op, theirs: &Op) -> bool {
-    let shape = |op: &Op| match op {
-        Op::Write { inode, offset, data, .. } => Some((*inode, *offset, data.len())),
-        Op::Create { inode, .. } | Op::Link { inode, .. } | Op::Unlink { inode, .. } | Op::Rename { inode, .. } => {
-            Some((*inode, 0, 0))
-        }
-        Op::Resize { inode, size, .. } => Some((*inode, *size, 0)),
-        _ => None,
-    };
-    discriminant(ours) == discriminant(theirs) && shape(ours) == shape(theirs)
 }

@@ -1,9 +1,11 @@
 //! From the states that broke an invariant to the bugs behind them: each shrunk, given a cause, and its fix proven.
 //!
-//! Diagnosis runs only after a violation, on an allowance of its own. It never adds or drops a broken invariant:
-//! whatever it cannot finish, for want of allowance or because the run is interrupted, is reported as it was found.
+//! Diagnosis runs only after a violation, on an allowance of its own. It never drops a broken invariant, and
+//! adds one only if a proof meets a state that breaks it. Whatever it cannot finish, for want of allowance or
+//! because the run is interrupted, is reported as it was found.
 
 mod audit;
+mod brief;
 mod cause;
 mod fix;
 mod input;
@@ -12,6 +14,8 @@ mod lines;
 mod places;
 mod shrink;
 mod story;
+#[cfg(test)]
+mod tests;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,13 +28,13 @@ use lastwrite_reports::{Coverage, Finding, Fix, Reason, SyncAudit};
 
 use self::inquiry::{Bug, Inquiry};
 use self::lines::Lines;
-use self::places::{Names, Places};
+use self::places::{Names, Places, calls_in_common};
 use crate::evidence::{Ending, Invariant, Suspect, Suspects, Violation, Witness};
 use crate::explore::{Search, Tried};
+use crate::scenario::Phase;
 use crate::support::Result;
 
 pub(crate) use self::input::shrink as shrink_input;
-pub(crate) use self::story::tell as story;
 
 /// The times that a trace is explored again, for one fault.
 const MOST_PROOFS: usize = 4;
@@ -66,6 +70,37 @@ pub(crate) fn findings(search: &dyn Search, all: Vec<Tried>) -> Result<Explained
     Ok(explained)
 }
 
+/// A violation of a case's state as a finding, with the diagnosis that the case holds for its invariant, if any.
+pub(crate) fn replayed(
+    search: &dyn Search,
+    witness: &Witness,
+    violation: &Violation,
+    stored: Option<&Finding>,
+) -> Finding {
+    let stored = stored.filter(|stored| stored.invariant == violation.invariant.name());
+    let mut finding = stored.cloned().unwrap_or_else(|| {
+        let mut finding = Finding::default();
+        finding.cause = cause::UNKNOWN.to_owned();
+        finding.story = story::tell(witness, search.job().settings.switches());
+        finding
+    });
+    finding.count = 1;
+    show(search, witness, violation, &mut finding);
+    finding
+}
+
+/// Completes a finding with what recovery makes of its state, and cuts it to size.
+fn show(search: &dyn Search, witness: &Witness, violation: &Violation, finding: &mut Finding) {
+    let Violation { invariant, message, found, expected, .. } = violation.clone();
+    (finding.invariant, finding.message) = (invariant.to_string(), message);
+    (finding.found, finding.expected) = (found, expected);
+    // These lines only help the reader, so a recovery that cannot be recorded is no error.
+    let is_wanted = search.job().has(Phase::Recover) && !violation.is_conduct();
+    let recovery = is_wanted.then(|| search.record_recovery(witness).ok().flatten()).flatten();
+    finding.recovery = recovery.map(|trace| story::tell_recovery(&trace)).unwrap_or_default();
+    brief::shorten(finding);
+}
+
 /// Diagnoses the faults of one recording.
 struct Diagnoser<'a> {
     search: &'a dyn Search,
@@ -74,7 +109,7 @@ struct Diagnoser<'a> {
     lines: Lines,
 }
 
-impl Diagnoser<'_> {
+impl<'a> Diagnoser<'a> {
     /// At least one finding for each invariant.
     fn diagnose(&self, found: BTreeMap<Invariant, Suspects>, was_sampled: bool) -> Vec<Diagnosis> {
         let open = |(invariant, found): (Invariant, Suspects)| {
@@ -87,7 +122,7 @@ impl Diagnoser<'_> {
         let bugs: Vec<_> = inquiries.into_iter().flat_map(Inquiry::into_bugs).collect();
         let switches = self.search.job().settings.switches();
         let stories: Vec<_> =
-            bugs.iter().map(|bug| story::tell_around(&bug.suspect.witness, switches, bug.cause.at)).collect();
+            bugs.iter().map(|bug| story::tell_around(&bug.suspect.witness, switches, &bug.cause.cited)).collect();
         let told = bugs
             .iter()
             .zip(&stories)
@@ -95,9 +130,9 @@ impl Diagnoser<'_> {
         self.lines.look_up(self.search, told);
 
         let mut findings = Vec::new();
-        for (Bug { suspect, cause, proof, undiagnosed, .. }, story) in bugs.into_iter().zip(stories) {
+        for (Bug { suspect, cause, places, proof, undiagnosed, .. }, story) in bugs.into_iter().zip(stories) {
             let site = |event: Option<usize>| event.map(|event| self.lines.of(suspect.witness.last().0, event));
-            let mut finding = self.plain(&suspect);
+            let mut finding = self.plain(&suspect, cause.name);
             for (mut line, event) in story {
                 line.site = site(event).unwrap_or(line.site);
                 finding.story.push(line);
@@ -105,26 +140,24 @@ impl Diagnoser<'_> {
             (finding.cause, finding.why, finding.place) = (cause.name.to_owned(), cause.why, cause.place);
             finding.site = site(cause.at).unwrap_or_default();
             let mut fix = Fix::default();
-            (fix.remedy, fix.proof) = (cause.remedy, proof);
-            if let Some(count) = cause.syncs.map(|syncs| syncs.count()).filter(|count| *count > 1) {
-                fix.remedy += &format!(", and wherever it recurs ({count} times in all)");
-            }
+            let (trace, from) = (suspect.witness.last().0, suspect.witness.first_point());
+            fix.remedy = cause.syncs.map_or(cause.remedy, |syncs| syncs.remedy(trace, &places, from));
+            fix.proof = proof;
             finding.fix = Some(fix).filter(|fix| !fix.remedy.is_empty());
             if undiagnosed > 0 {
                 let states = lastwrite_reports::text::count(undiagnosed as u64, "more failing state");
                 finding.notes.push(format!("{states} went undiagnosed; run again once this is fixed"));
             }
+            show(self.search, &suspect.witness, &suspect.violation, &mut finding);
             findings.push(Diagnosis { finding, violation: suspect.violation, witness: suspect.witness });
         }
         findings
     }
 
-    /// What can be said of a violation before any diagnosis.
-    fn plain(&self, suspect: &Suspect) -> Finding {
+    /// A finding with its count, its output and its notes.
+    fn plain(&self, suspect: &Suspect, cause: &str) -> Finding {
         let job = self.search.job();
         let mut finding = Finding::default();
-        (finding.invariant, finding.message) =
-            (suspect.violation.invariant.to_string(), suspect.violation.message.clone());
         finding.count = suspect.states.len().max(1) as u64;
         finding.seed = job.settings.seed().to_string();
         finding.output.clone_from(&suspect.output);
@@ -133,7 +166,9 @@ impl Diagnoser<'_> {
             let more = if input.chars().count() > INPUT_SHOWN { "..." } else { "" };
             finding.notes.push(format!("input: {input:.INPUT_SHOWN$}{more}"));
         }
-        if suspect.violation.invariant == Invariant::Hash && self.search.run().history.is_one_operation() {
+        let may_be_a_commit =
+            suspect.violation.invariant == Invariant::Hash && [cause::NOT_ATOMIC, cause::UNKNOWN].contains(&cause);
+        if may_be_a_commit && self.search.run().history.is_one_operation() {
             finding.notes.push(
                 "with no ACK the workload is one operation; if it commits more than once, print ACK after each"
                     .to_owned(),
@@ -143,8 +178,9 @@ impl Diagnoser<'_> {
     }
 
     /// Explores each run that lacks syncs with all of them added. What still fails may be a bug that the others hid,
-    /// so it is diagnosed too, and if that calls for more syncs the run is explored again.
-    fn prove(&self, inquiries: &mut [Inquiry<'_>], was_sampled: bool) {
+    /// so it is diagnosed too, whichever invariant it breaks. If that calls for more syncs the run is explored
+    /// again.
+    fn prove(&self, inquiries: &mut Vec<Inquiry<'a>>, was_sampled: bool) {
         let mut settled: Vec<Arc<Trace>> = Vec::new();
         for _ in 0..MOST_PROOFS {
             let is_open = |bug: &&Bug| bug.cause.syncs.is_some() && !settled.iter().any(|trace| bug.is_in(trace));
@@ -157,15 +193,23 @@ impl Diagnoser<'_> {
             };
             let tried = fixes(inquiries);
             // A proof that cannot be finished leaves the fix unproven, and the finding as it is.
-            let Ok((proof, mut left)) = fix::explore(self.search, &witness, model, &tried, was_sampled) else {
-                return;
-            };
+            let Ok((proof, left)) = fix::explore(self.search, &witness, model, &tried, was_sampled) else { return };
+            let (mut uncured, mut is_all_told) = (BTreeSet::new(), true);
+            for (invariant, left) in left {
+                let known = inquiries.iter().position(|inquiry| *inquiry.invariant() == invariant);
+                let index = known.unwrap_or_else(|| {
+                    inquiries.push(Inquiry::new(self.search, invariant.clone()));
+                    inquiries.len() - 1
+                });
+                if !(inquiries[index].take(self, left.suspects) && left.is_all) {
+                    uncured.insert(invariant);
+                }
+                is_all_told &= !inquiries[index].bugs.is_empty();
+            }
             for inquiry in inquiries.iter_mut() {
-                let is_gone = left
-                    .remove(inquiry.invariant())
-                    .is_none_or(|left| inquiry.take(self, left.suspects) && left.is_all);
+                let is_gone = is_all_told && !uncured.contains(inquiry.invariant());
                 for bug in inquiry.bugs.iter_mut().filter(|bug| bug.cause.syncs.is_some() && bug.is_in(trace)) {
-                    bug.proof = (is_gone && proof.states > 0).then(|| proof.clone());
+                    bug.proof = proof.clone().filter(|_| is_gone);
                 }
             }
             if fixes(inquiries) == tried {
@@ -184,13 +228,18 @@ impl Diagnoser<'_> {
         })
     }
 
-    fn places(&self, trace: &Arc<Trace>) -> Rc<Places> {
-        let mut known = self.places.borrow_mut();
-        if let Some((_, places)) = known.iter().find(|(known, _)| Arc::ptr_eq(known, trace)) {
+    /// The places of a witness's last run.
+    fn places(&self, witness: &Witness) -> Rc<Places> {
+        let (trace, run) = (witness.last().0, self.search.run());
+        if let Some((_, places)) = self.places.borrow().iter().find(|(known, _)| Arc::ptr_eq(known, trace)) {
             return Rc::clone(places);
         }
-        let places = Rc::new(Places::new(trace, self.names()));
-        known.push((Arc::clone(trace), Rc::clone(&places)));
+        let mut places = Places::new(trace, self.names());
+        if witness.recoveries.is_empty() && !Arc::ptr_eq(trace, &run.trace) {
+            places.follow(&self.places(&Witness::whole(run)), calls_in_common(trace, &run.trace));
+        }
+        let places = Rc::new(places);
+        self.places.borrow_mut().push((Arc::clone(trace), Rc::clone(&places)));
         places
     }
 }

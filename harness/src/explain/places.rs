@@ -1,6 +1,7 @@
 //! Where in a program each call is, in words that are the same for every repeat of it and on every run.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::discriminant;
 
 use faultfs::Trace;
 use faultfs::engine::{CallKind, Described, MarkKind, Op, Site};
@@ -73,6 +74,7 @@ fn without_counters(name: &str) -> String {
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Call,
+    Failure,
     Ack,
     OtherMark,
     Exit,
@@ -84,6 +86,7 @@ impl Role {
             Op::Mark(mark) if mark.kind == MarkKind::Ack => Self::Ack,
             Op::Mark(_) => Self::OtherMark,
             Op::Exit { .. } | Op::ClientExit { .. } => Self::Exit,
+            Op::Refused { .. } | Op::SyncFailed { .. } => Self::Failure,
             _ => Self::Call,
         }
     }
@@ -136,6 +139,29 @@ impl Places {
         Self { of, described, roles, sites, numbers: numbers.collect() }
     }
 
+    /// Takes the places of the first `count` events from another run that made the same calls. A rerun that stops
+    /// early never shows what a file with a random name was to become.
+    pub(super) fn follow(&mut self, other: &Self, count: usize) {
+        for (ours, theirs) in self.of.iter_mut().zip(&other.of).take(count) {
+            if ours.path.contains('*') {
+                ours.clone_from(theirs);
+            }
+        }
+    }
+
+    /// The event of another run that is the same repeat of the same call.
+    pub(super) fn twin_in(&self, event: usize, other: &Self) -> Option<usize> {
+        let is_like = |places: &Self, index: usize| {
+            places.of[index] == self.of[event] && places.roles[index] == self.roles[event]
+        };
+        let repeat = (0..event).filter(|index| is_like(self, *index)).count();
+        (0..other.of.len()).filter(|index| is_like(other, *index)).nth(repeat)
+    }
+
+    pub(super) fn is_ack(&self, event: usize) -> bool {
+        self.roles[event] == Role::Ack
+    }
+
     /// A call's number in a story.
     pub(super) fn number(&self, event: usize) -> u64 {
         self.numbers[event]
@@ -158,9 +184,27 @@ impl Places {
         match self.roles[event] {
             Role::Exit => "the exit".to_owned(),
             Role::Ack | Role::OtherMark => verb.clone(),
-            Role::Call => format!("the {verb} at {}", self.number(event)),
+            Role::Call | Role::Failure => format!("the {verb} at {}", self.number(event)),
         }
     }
+}
+
+/// For how many events from the start two runs make the same calls.
+pub(super) fn calls_in_common(first: &Trace, second: &Trace) -> usize {
+    first.events.iter().zip(&second.events).take_while(|(ours, theirs)| is_same_call(&ours.op, &theirs.op)).count()
+}
+
+/// Names and bytes may be random, but the call, its file and its extent have to agree.
+pub(super) fn is_same_call(ours: &Op, theirs: &Op) -> bool {
+    let shape = |op: &Op| match op {
+        Op::Write { inode, offset, data, .. } => Some((*inode, *offset, data.len())),
+        Op::Create { inode, .. } | Op::Link { inode, .. } | Op::Unlink { inode, .. } | Op::Rename { inode, .. } => {
+            Some((*inode, 0, 0))
+        }
+        Op::Resize { inode, size, .. } => Some((*inode, *size, 0)),
+        _ => None,
+    };
+    discriminant(ours) == discriminant(theirs) && shape(ours) == shape(theirs)
 }
 
 fn fills_a_file(kind: CallKind) -> bool {

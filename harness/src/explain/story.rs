@@ -1,11 +1,13 @@
 //! The calls and marks that led to a tree, with what became of each.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
-use faultfs::engine::{Fate, Op, Switches};
+use faultfs::engine::{Described, Fate, Op, Switches, makes_atoms};
 use faultfs::{Model, Trace};
 use lastwrite_reports::StoryLine;
+use lastwrite_reports::text::grouped;
 
 use crate::evidence::{Cut, Witness, is_failure};
 use crate::states;
@@ -15,12 +17,35 @@ const SHORT_RUN: usize = 24;
 /// How many of the first and last lines with a fate are told, and how many lines before the end.
 const FATES_AT_EACH_END: usize = 5;
 const LAST_LINES: usize = 8;
+/// How many ranges of a write's lost bytes are told, and how many of recovery's calls.
+const MOST_RANGES: usize = 2;
+const RECOVERY_LINES: usize = 12;
 
 /// A line, and the event of the witness's last run that it tells of.
 type Told = (StoryLine, Option<usize>);
 
 pub(crate) fn tell(witness: &Witness, switches: Switches) -> Vec<StoryLine> {
-    tell_around(witness, switches, None).into_iter().map(|(line, _)| line).collect()
+    tell_around(witness, switches, &[]).into_iter().map(|(line, _)| line).collect()
+}
+
+/// The calls of a recovery that changed the tree. They have no numbers, since no cause speaks of them.
+pub(super) fn tell_recovery(trace: &Trace) -> Vec<StoryLine> {
+    if !makes_atoms(trace) {
+        return Vec::new();
+    }
+    let calls = trace.events.iter().zip(trace.describe()).filter(|(event, _)| is_call(&event.op));
+    let mut lines: Vec<_> = calls
+        .map(|(event, described)| {
+            let mut line = line_of(described);
+            line.site = event.site.to_string();
+            line
+        })
+        .collect();
+    if lines.len() > RECOVERY_LINES + 1 {
+        let (first, left_out) = (RECOVERY_LINES / 2, lines.len() - RECOVERY_LINES);
+        lines.splice(first..first + left_out, [remark(format!("... {left_out} more")).0]);
+    }
+    lines
 }
 
 /// Whether an event gets a number.
@@ -28,10 +53,10 @@ pub(crate) fn is_call(op: &Op) -> bool {
     !matches!(op, Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. })
 }
 
-/// However long the story, it tells of the event `kept` of the last run.
-pub(crate) fn tell_around(witness: &Witness, switches: Switches, kept: Option<usize>) -> Vec<Told> {
+/// However long the story, it tells of the events `kept` of the last run.
+pub(crate) fn tell_around(witness: &Witness, switches: Switches, kept: &[usize]) -> Vec<Told> {
     let mut story = Vec::new();
-    let kept_in = |trace| kept.filter(|_| Arc::ptr_eq(trace, witness.last().0));
+    let kept_in = |trace| if Arc::ptr_eq(trace, witness.last().0) { kept } else { &[] };
     if witness.recoveries.first().is_none_or(|restart| restart.carried.is_none()) {
         story = tell_run(&witness.run.trace, &witness.cut, None, switches, kept_in(&witness.run.trace));
     }
@@ -45,14 +70,10 @@ pub(crate) fn tell_around(witness: &Witness, switches: Switches, kept: Option<us
     story
 }
 
-fn tell_run(
-    trace: &Trace,
-    cut: &Cut,
-    restarted_at: Option<usize>,
-    switches: Switches,
-    kept: Option<usize>,
-) -> Vec<Told> {
-    let fates: BTreeMap<_, _> = states::fates(trace, cut, switches).into_iter().collect();
+fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Switches, kept: &[usize]) -> Vec<Told> {
+    let crash = states::as_crash(trace, cut, switches);
+    let fates: BTreeMap<_, _> = crash.iter().flat_map(|(crashes, crash)| crashes.fates(crash)).collect();
+    let lost_bytes = crash.map(|(crashes, crash)| crashes.lost_bytes(&crash)).unwrap_or_default();
     let point = cut.point(trace);
     // A write that a kill cut short is the one event past the crash point that left something.
     let told = point + usize::from(fates.contains_key(&point));
@@ -62,8 +83,7 @@ fn tell_run(
         if restarted_at == Some(place) {
             lines.push(remark("killed; restart"));
         }
-        let (mut line, _) = remark(described.verb);
-        line.detail = [described.path, described.detail].join("  ").trim().replace("  ->", " ->");
+        let mut line = line_of(described);
         if is_call(&event.op) {
             calls += 1;
             (line.number, line.site) = (Some(calls), event.site.to_string());
@@ -73,6 +93,12 @@ fn tell_run(
             Some(Fate::Partial) => Some(lastwrite_reports::Fate::PartlyLost),
             None => is_failure(event).then_some(lastwrite_reports::Fate::Injected),
         });
+        if fates.get(&place) == Some(&Fate::Partial) {
+            line.lost = match &event.op {
+                Op::Rename { .. } => "removal of the old name".to_owned(),
+                _ => lost_bytes.get(&place).map(|ranges| in_words(ranges)).unwrap_or_default(),
+            };
+        }
         lines.push((line, Some(place)));
     }
     if restarted_at == Some(told) {
@@ -92,7 +118,7 @@ fn tell_run(
 }
 
 /// Keeps the end, and what surrounds the first and last calls that have a fate.
-fn abridge(lines: Vec<Told>, kept: Option<usize>) -> Vec<Told> {
+fn abridge(lines: Vec<Told>, kept: &[usize]) -> Vec<Told> {
     if lines.len() <= SHORT_RUN {
         return lines;
     }
@@ -100,7 +126,7 @@ fn abridge(lines: Vec<Told>, kept: Option<usize>) -> Vec<Told> {
     if fated.len() > 2 * FATES_AT_EACH_END {
         fated.drain(FATES_AT_EACH_END..fated.len() - FATES_AT_EACH_END);
     }
-    fated.extend(lines.iter().position(|(_, event)| kept.is_some() && *event == kept));
+    fated.extend((0..lines.len()).filter(|index| lines[*index].1.is_some_and(|event| kept.contains(&event))));
     let last_lines = lines.len() - LAST_LINES;
     let is_told = |index: usize| index >= last_lines || fated.iter().any(|fated| fated.abs_diff(index) <= 2);
     let mut told = Vec::new();
@@ -116,6 +142,25 @@ fn abridge(lines: Vec<Told>, kept: Option<usize>) -> Vec<Told> {
         told.push(line);
     }
     told
+}
+
+fn line_of(described: Described) -> StoryLine {
+    let (mut line, _) = remark(described.verb);
+    line.detail = [described.path, described.detail].join("  ").trim().replace("  ->", " ->");
+    line
+}
+
+/// Such as `bytes 4,096 to 8,191`, by their offsets in the file.
+fn in_words(ranges: &[Range<u64>]) -> String {
+    let range = |range: &Range<u64>| match range.end - range.start {
+        1 => grouped(range.start),
+        _ => format!("{} to {}", grouped(range.start), grouped(range.end - 1)),
+    };
+    let bytes = |ranges: &[Range<u64>]| ranges.iter().map(|range| range.end - range.start).sum::<u64>();
+    let (told, rest) = ranges.split_at(ranges.len().min(MOST_RANGES));
+    let mut parts: Vec<_> = told.iter().map(range).collect();
+    parts.extend((!rest.is_empty()).then(|| format!("{} more", grouped(bytes(rest)))));
+    format!("{} {}", if bytes(ranges) == 1 { "byte" } else { "bytes" }, parts.join(" and "))
 }
 
 fn remark(text: impl Into<String>) -> Told {

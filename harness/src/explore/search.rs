@@ -53,6 +53,9 @@ pub(crate) trait Search {
 
     /// Makes a witness's last run once more. `lines` are the events whose source lines are wanted.
     fn record_again(&self, witness: &Witness, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording>;
+
+    /// The calls that recovery makes on a witness's tree, unless it hangs or aborts there.
+    fn record_recovery(&self, witness: &Witness) -> Result<Option<Trace>>;
 }
 
 impl Search for Explorer<'_> {
@@ -91,5 +94,13 @@ impl Search for Explorer<'_> {
             Turn::First => record::workload(self.subject, &start, injector, lines),
             Turn::Later => self.recoverer.record_again(&start, injector, lines),
         }
+    }
+
+    fn record_recovery(&self, witness: &Witness) -> Result<Option<Trace>> {
+        let (Some(tree), turn) = (self.tree(witness)?, Turn::after(witness)) else { return Ok(None) };
+        if self.recoverer.examination(&tree, turn)?.is_costly {
+            return Ok(None);
+        }
+        Ok(Some(self.recoverer.record(&tree, turn, Injector::default())?.trace))
     }
 }

@@ -7,9 +7,10 @@ use std::panic::{self, AssertUnwindSafe};
 use faultfs::Tree;
 use faultfs::engine::Look;
 
+use super::contrast::contrast;
 use super::{Recoverer, Turn, state};
 use crate::evidence::{Ending, Examination, Invariant, State, Violation};
-use crate::scenario::{Observation, Phase, Restart};
+use crate::scenario::{Judge, Observation, Phase, Restart};
 use crate::subject::Mount;
 use crate::support::text::panic_text;
 use crate::support::{Result, cancel};
@@ -40,6 +41,7 @@ impl Recoverer<'_> {
         if let Some(before) = before {
             self.check_invariants(mount, &ran.seen, &before, wrote, examination)?;
         }
+        let text = if wrote && self.mode == Judge::Dump { ran.seen.dump().to_vec() } else { Vec::new() };
         let found = state(mount, ran.seen, self.mode)?;
         let mut opens = true;
         if wrote {
@@ -48,8 +50,14 @@ impl Recoverer<'_> {
             examination.is_costly |= again.ending.is_costly();
             let outcome = if opens { "found another state" } else { again.ending.describe() };
             let message = format!("recovery changed the tree, and a second one {outcome}");
-            if !opens || !state(mount, std::mem::take(&mut again.seen), self.mode)?.is_same(&found, self.mode) {
-                examination.violations.push(again.violation(Invariant::Idempotence, message));
+            let later_text = if self.mode == Judge::Dump { again.seen.dump().to_vec() } else { Vec::new() };
+            let second = opens.then(|| state(mount, std::mem::take(&mut again.seen), self.mode)).transpose()?;
+            if second.as_ref().is_none_or(|second| !second.is_same(&found, self.mode)) {
+                let mut violation = again.violation(Invariant::Idempotence, message);
+                if let Some(second) = second {
+                    [violation.expected, violation.found] = contrast([&found, &second], [&text, &later_text]);
+                }
+                examination.violations.push(violation);
                 examination.output = format!("{}\nand then\n{}", examination.output, again.output);
             }
         }

@@ -1,5 +1,6 @@
 //! The only caller of a scenario's recovery. It remembers what each tree gave, so none is recovered twice.
 
+mod contrast;
 mod examine;
 mod reference;
 

@@ -9,7 +9,8 @@ use crate::text::count;
 use crate::view::Bug;
 
 pub(super) fn section(report: &Report) -> Markup {
-    let scenarios: Vec<_> = report.scenarios.iter().map(|scenario| (&scenario.name, scenario.bugs())).collect();
+    let scenarios: Vec<_> =
+        report.scenarios.iter().map(|scenario| (&scenario.name, Bug::by_mistake(scenario.bugs()))).collect();
     html! { @if scenarios.iter().any(|(_, bugs)| !bugs.is_empty()) { section {
         h2 { "Findings" }
         @for (index, (name, bugs)) in scenarios.iter().enumerate().filter(|(_, (_, bugs))| !bugs.is_empty()) {
@@ -18,21 +19,23 @@ pub(super) fn section(report: &Report) -> Markup {
     } } }
 }
 
-fn card(scenario: &str, Bug { finding, faults, waived }: &Bug<'_>) -> Markup {
+fn card(scenario: &str, Bug { finding, faults, waived, also }: &Bug<'_>) -> Markup {
     let (verdict, word) = if *waived { (Verdict::Inconclusive, "waived") } else { (Verdict::Fail, "fail") };
     html! { article class=(verdict.name()) {
         h3 { (badge(verdict, word)) " " (finding.invariant) ": " (finding.message) }
         p.aside { (scenario) ", on " (faults.join(", ")) }
-        @if !finding.story.is_empty() { table.timeline { tbody { @for line in &finding.story { (step(line)) } } } }
+        @if !finding.story.is_empty() { table.timeline { tbody { @for line in &finding.whole_story() { (step(line)) } } } }
         (facts(&finding.facts()))
         dl {
             @if !finding.output.trim().is_empty() { dt { "Recovery said" } dd { pre { (finding.output.trim_end()) } } }
             dt { "Replay" } dd { pre.command { (finding.replay) } }
+            @for other in also { dt { "Also" } dd { (other.in_brief()) pre.command { (other.finding.replay) } } }
         }
     } }
 }
 
-fn step(StoryLine { number, what, detail, fate, site }: &StoryLine) -> Markup {
+fn step(line: &StoryLine) -> Markup {
+    let (StoryLine { number, what, detail, site, .. }, fate) = (line, line.outcome());
     html! { tr.mark[number.is_none()].hit[!fate.is_empty()] {
         td.number { @if let Some(number) = number { (number) } }
         @if number.is_none() && detail.is_empty() { td.what colspan="2" { (what) } }
@@ -60,9 +63,11 @@ impl Finding {
             false => format!("{first} ({second})"),
         };
         let lost = self.story.iter().filter(|line| matches!(line.fate(), Some(Fate::Lost | Fate::PartlyLost)));
-        let lost = lost.map(|line| both(&format!("{} {}", line.what, line.detail), &line.fate));
+        let lost = lost.map(|line| both(&format!("{} {}", line.what, line.detail), &line.outcome()));
         let mut facts = vec![
             ("Lost", lost.collect::<Vec<_>>().join("; ")),
+            ("Found", self.found.clone()),
+            ("Expected", self.expected.clone()),
             ("Cause", both(&self.why, &self.cause)),
             ("Place", both(&self.place, &self.site)),
             ("Fix", self.fix.as_ref().map(Fix::to_string).unwrap_or_default()),

@@ -4,12 +4,20 @@ use std::fmt::{self, Display, Formatter};
 
 use anstyle::Style;
 
-use super::layout::{BOLD, Cell, DIM, RED, YELLOW, count, headline, labelled, table};
+use super::layout::{BOLD, Cell, DIM, RED, YELLOW, count, grouped, headline, labelled, table};
 use crate::data::{AuditedSync, Coverage, Finding, Fix, StoryLine, SyncAudit};
+use crate::view::Bug;
 
 /// A finding, with the names of the faults that show it.
 pub fn finding(finding: &Finding, faults: &[&str]) -> String {
-    let mut facts = labelled("output", &finding.output);
+    bug(&Bug::new(finding, faults.to_vec(), false))
+}
+
+pub(crate) fn bug(Bug { finding, faults, also, .. }: &Bug<'_>) -> String {
+    let faults = &faults[..];
+    let mut facts = labelled("found", &finding.found);
+    facts.extend(labelled("expected", &finding.expected));
+    facts.extend(labelled("output", &finding.output));
     facts.extend(finding.notes.iter().flat_map(|note| labelled("note", note)));
     if finding.cause != crate::identity::UNKNOWN {
         let why = if finding.why.is_empty() { String::new() } else { format!(": {}", finding.why) };
@@ -21,12 +29,13 @@ pub fn finding(finding: &Finding, faults: &[&str]) -> String {
             fix.proof.as_ref().filter(|proof| faults != [&proof.fault]).map(|proof| format!(" on {}", proof.fault));
         facts.extend(labelled("fix", &format!("{fix}{}", model.unwrap_or_default())));
     }
+    facts.extend(also.iter().flat_map(|other| labelled("also", &other.in_brief())));
     if finding.count > 1 {
         let fault = faults.first().filter(|_| faults.len() > 1).map(|fault| format!(" on {fault}"));
         facts.extend(labelled("seen", &format!("in {}{}", count(finding.count, "state"), fault.unwrap_or_default())));
     }
     facts.extend(replay(finding));
-    let mut parts = vec![title("FAIL", RED, finding, faults), story(&finding.story), table(2, &facts)];
+    let mut parts = vec![title("FAIL", RED, finding, faults), story(&finding.whole_story()), table(2, &facts)];
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
@@ -37,6 +46,13 @@ impl Display for Fix {
         out.write_str(&self.remedy)?;
         let Some(proof) = &self.proof else { return Ok(()) };
         let added = if proof.other_fixes == 0 { "that" } else { "that and the other fixes" };
+        if proof.undecided > 0 {
+            let (judged, undecided) = (count(proof.states, "state"), grouped(proof.undecided));
+            return write!(
+                out,
+                "; with {added} added, it is gone from {judged}, but {undecided} more could not be judged"
+            );
+        }
         let states = match (proof.coverage, proof.states) {
             (Coverage::Exhaustive, 1) => "the only state".to_owned(),
             (Coverage::Exhaustive, states) => format!("all {}", count(states, "state")),
@@ -95,7 +111,7 @@ fn story(lines: &[StoryLine]) -> String {
         }
         let detail = Cell::new(&line.detail);
         let width = detail.width() + 1;
-        let fate = Cell::styled(&line.fate, RED).at_least(if line.fate.is_empty() { 0 } else { 6 });
+        let fate = Cell::styled(line.outcome(), RED).at_least(if line.fate.is_empty() { 0 } else { 6 });
         vec![number, Cell::new(&line.what), detail.at_least(width), fate, Cell::styled(&line.site, DIM)]
     };
     table(4, &lines.iter().map(row).collect::<Vec<_>>())

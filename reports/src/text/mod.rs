@@ -12,9 +12,12 @@ mod summary;
 mod tests;
 
 pub(crate) use classes::time;
+pub(crate) use finding::bug;
 pub use finding::finding;
+#[doc(hidden)]
+pub use layout::grouped;
+pub(crate) use layout::visible_lines;
 pub use layout::{count, visible};
-pub(crate) use layout::{grouped, visible_lines};
 pub use scenario::scenario;
 pub use summary::summary;
 

@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::finding::{audit, finding, waived};
+use super::finding::{audit, bug, waived};
 use super::layout::{BOLD, Cell, count, grouped, headline, labelled, style_of, table};
 use crate::data::{FaultReport, Finding, Reason, ScenarioReport, Verdict};
+use crate::view::Bug;
 
 /// All that there is to say of a scenario. A bug that several faults show is told once.
 pub fn scenario(report: &ScenarioReport) -> String {
     let mut parts = vec![table(0, &[vec![Cell::styled(&report.name, BOLD), Cell::verdict(report.verdict)]])];
-    parts.extend(bugs(report, |fault| &fault.findings).iter().map(|(first, faults)| finding(first, faults)));
+    let found = bugs(report, |fault| &fault.findings).into_iter().map(|(first, faults)| Bug::new(first, faults, false));
+    parts.extend(Bug::by_mistake(found).iter().map(bug));
     parts.extend(bugs(report, |fault| &fault.waived).iter().map(|(first, faults)| waived(first, faults)));
     let doubt = if report.verdict == Verdict::NotApplicable { report.verdict } else { Verdict::Inconclusive };
     parts.extend(report.reasons.iter().map(|why| reason(doubt, why, &[])));

@@ -6,7 +6,14 @@ fn plain(styled: String) -> String {
 }
 
 fn line(number: Option<u64>, [what, detail, fate, site]: [&str; 4]) -> StoryLine {
-    StoryLine { number, what: what.into(), detail: detail.into(), fate: fate.into(), site: site.into() }
+    StoryLine {
+        number,
+        what: what.into(),
+        detail: detail.into(),
+        fate: fate.into(),
+        site: site.into(),
+        lost: String::new(),
+    }
 }
 
 fn lost_save() -> Finding {

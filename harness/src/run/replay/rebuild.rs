@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use faultfs::engine::Injector;
 use faultfs::{Trace, Tree};
-use lastwrite_reports::{Coverage, FaultReport, Finding, ScenarioReport, Verdict, identity};
+use lastwrite_reports::{Coverage, FaultReport, ScenarioReport, Verdict};
 
-use crate::evidence::{Case, Cut, Ending, Evidence, Invariant, Ran, Recording, Violation, Witness};
+use crate::evidence::{Breach, Case, Cut, Ending, Evidence, Invariant, Ran, Recording, Violation, Witness};
 use crate::explore::{Baseline, Explorer, Search};
 use crate::scenario::{Host, Job, Scenario};
 use crate::support::{Result, RunError, Services};
@@ -50,20 +50,13 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
     }
     if about.is_conduct {
         violations.retain(|violation| violation.invariant != broken);
-        violations.push(Violation::new(broken, &*about.message));
+        violations.push(Violation::new(broken, &*about.message).by(Breach::Conduct));
         report.notes.push("this is how the recorded run behaved; only a rerun shows whether today's does".to_owned());
     }
     let mut fault = FaultReport::default();
     (fault.fault, fault.states, fault.coverage) = (about.fault.name().to_owned(), 1, Coverage::Sampled);
-    for Violation { invariant, message, .. } in violations {
-        let invariant = invariant.to_string();
-        let mut finding = about.finding.clone().filter(|found| found.invariant == invariant).unwrap_or_else(|| {
-            let mut finding = Finding::default();
-            (finding.cause, finding.story) =
-                (identity::UNKNOWN.to_owned(), explain::story(&witness, settings.switches()));
-            finding
-        });
-        (finding.invariant, finding.message, finding.count) = (invariant, message, 1);
+    for violation in violations {
+        let mut finding = explain::replayed(explorer, &witness, &violation, about.finding.as_ref());
         if !about.is_conduct {
             finding.output.clone_from(&probed.examination.output);
         }

@@ -1,0 +1,77 @@
+//! A state that is wrong half way through a change, with nothing lost or only the last write torn.
+
+use faultfs::engine::{Op, PAGE_BYTES};
+
+use super::{Cause, Facts, NOT_ATOMIC};
+use crate::evidence::{Breach, Invariant};
+use crate::explain::fix::synced;
+use crate::explain::shrink::Shrunk;
+use crate::scenario::Phase;
+
+const REPLACE: &str = "write a new file, sync it, rename it over the old one, and sync the directory";
+
+impl Facts<'_> {
+    pub(super) fn not_atomic(&self, event: usize, is_torn: bool) -> Cause {
+        let call = self.call(event);
+        let why = match (is_torn, self.fails_after_recovery()) {
+            (true, _) => format!("{call} can land in part, which no sync can prevent"),
+            (false, false) => format!("the state is wrong as soon as {call} is done, which no sync can prevent"),
+            (false, true) => format!("the resume goes wrong from the state that {call} leaves, with nothing lost"),
+        };
+        let remedy = match &self.trace.events[event].op {
+            Op::Write { .. } if self.adds_to_a_log(event) => self.remedy_for_a_torn_tail(),
+            _ if self.fails_after_recovery() => "before the work goes on, finish or undo a change that is half done",
+            Op::Write { .. } | Op::Resize { .. } | Op::Create { .. } => REPLACE,
+            _ => "commit with one rename, or let recovery finish or undo a change that is half done",
+        };
+        Cause::new(NOT_ATOMIC, why, remedy).on_path_of(event, self.places)
+    }
+
+    /// Whether recovery itself found a right state.
+    fn fails_after_recovery(&self) -> bool {
+        let Shrunk { shown_tree, shown, .. } = self.shrunk;
+        let was_recovered = || self.prober.violation(shown_tree, shown).is_some_and(|(_, seen)| seen.state.is_some());
+        let violation = &self.suspect.violation;
+        violation.breach == Breach::AfterResume || (violation.invariant == Invariant::Recovery && was_recovered())
+    }
+
+    /// Whether the log has checksums cannot be seen, but what recovery made of its tail can.
+    fn remedy_for_a_torn_tail(&self) -> &'static str {
+        match self.suspect.violation.invariant {
+            _ if !self.has(Phase::Recover) => {
+                "an append can leave a torn tail: give --recover a command that drops one, or replace the file by a rename"
+            }
+            _ if self.fails_after_recovery() => {
+                "recovery copes with the torn tail, but the resume does not: cut it off before anything is appended"
+            }
+            Invariant::Recovery => "recovery fails on the torn tail: let it drop an incomplete last record, and go on",
+            Invariant::Durability | Invariant::Rollback => {
+                "recovery loses older records with the torn tail: let it drop only the incomplete last one"
+            }
+            Invariant::Idempotence => "recovery leaves the torn tail in a way that the next one reads differently",
+            _ => "recovery accepts the torn tail: let it check that the last record is whole, and drop it if not",
+        }
+    }
+
+    /// Whether a write goes after the data of a file that is kept and added to, as against one that is being made.
+    fn adds_to_a_log(&self, event: usize) -> bool {
+        let Op::Write { inode, offset, data, .. } = &self.trace.events[event].op else { return false };
+        let tree = self.trace.tree_at(event);
+        let Some(file) = tree.file(*inode) else { return false };
+        let mut old = vec![0; data.len().min(PAGE_BYTES as usize)];
+        file.read(*offset, &mut old);
+        // A log may be given its room beforehand, as zeros.
+        if old.iter().any(|byte| *byte != 0) {
+            return false;
+        }
+        let is_emptied = |op: &Op| matches!(op, Op::Resize { inode: cut, size: 0, .. } if cut == inode);
+        let since = self.trace.events[..event].iter().rposition(|event| is_emptied(&event.op));
+        let was_there = since.is_none() && self.trace.start.file(*inode).is_some();
+        let course = self.course();
+        let later = course.last().0.events.iter().skip(since.map_or(0, |since| since + 1)).map(|event| &event.op);
+        let is_written = |op: &Op| matches!(op, Op::Write { inode: written, .. } if written == inode);
+        let ends_a_record = |op: &Op| matches!(op, Op::Mark(_)) || synced(op) == Some(*inode);
+        let from_first_write = later.take_while(|op| !is_emptied(op)).skip_while(|op| !is_written(op));
+        was_there || from_first_write.skip_while(|op| !ends_a_record(op)).any(is_written)
+    }
+}

@@ -1,0 +1,172 @@
+//! What a program did wrong after a call was made to fail. An error that played no part is not blamed.
+
+use faultfs::Trace;
+use faultfs::engine::{CallKind, Crashes, MarkKind, Op};
+
+use super::{Cause, Facts};
+use crate::evidence::{Cut, Witness, is_failure};
+use crate::explain::fix::{holder, synced};
+use crate::explain::places::Places;
+
+/// Refusals of one call in a row that show a loop.
+const RETRIES_THAT_SHOW_A_LOOP: usize = 100;
+
+/// A run that hung, kept retrying or crashed.
+pub(in crate::explain) fn of_conduct(trace: &Trace, places: &Places) -> Cause {
+    let first = trace.events.iter().position(is_failure);
+    let Some(failed) = unrepaired_failure(trace, places, trace.events.len()).or(first) else { return Cause::unknown() };
+    let failure = failure(trace, places.call(failed), failed);
+    let refusals = trace.events.iter().filter(|event| matches!(event.op, Op::Refused { .. })).count();
+    let cause = match trace.events.last().map(|event| &event.op) {
+        Some(Op::Exit { success: false }) => {
+            Cause::new("crash-on-error", format!("it crashed after {failure}"), "return the error")
+        }
+        _ if refusals >= RETRIES_THAT_SHOW_A_LOOP => Cause::new(
+            "endless-retry",
+            format!("after {failure}, it kept trying on a full disk"),
+            "give up after a few tries, and report the error",
+        ),
+        Some(Op::ClientExit { success: false }) => {
+            Cause::new("crash-on-error", format!("it did not end cleanly after {failure}"), "return the error")
+        }
+        Some(Op::Exit { .. } | Op::ClientExit { .. }) => return Cause::unknown(),
+        _ => Cause::new("hang-after-error", format!("it never ended after {failure}"), "report the error, and end"),
+    };
+    cause.at(failed, places)
+}
+
+impl Facts<'_> {
+    pub(super) fn mishandled_error(&self) -> Option<Cause> {
+        let Self { trace, places, .. } = self;
+        let failed = unrepaired_failure(trace, places, self.told_point())?;
+        let claim = self.claim_of_success(failed);
+        // What made the state wrong, if that came after the error.
+        let next = self.shrunk.last.filter(|last| *last > failed + usize::from(is_short(&trace.events[failed].op)));
+        let decisive = claim.max(next)?;
+        let is_other_loss = self.needed_loss().is_some_and(|(lost, _)| !self.was_to_force(failed, lost));
+        if is_other_loss || self.is_wrong_with_no_error(decisive) {
+            return None;
+        }
+        let (op, call) = (&trace.events[failed].op, self.call(failed));
+        let retry = (failed + 1..=decisive).find(|later| {
+            let later = &trace.events[*later].op;
+            !is_failure_of_sync(later) && synced(later).is_some() && synced(later) == synced(op)
+        });
+        let cause = match (retry.filter(|_| !self.shrunk.given_up.is_empty()), claim) {
+            (Some(retry), _) => Cause::new(
+                "retried-sync",
+                format!("{call} failed and dropped its data, so {} succeeded without writing it", self.call(retry)),
+                "after a failed sync, write the data again or report the failure",
+            ),
+            (None, Some(claim)) => self.ignored(op, &call, claim),
+            (None, None) if holder(&trace.events[decisive].op, false).is_some() || places.is_ack(decisive) => {
+                Cause::new(
+                    "unsafe-error-path",
+                    format!("{}, and the program went on to {}", failure(trace, call, failed), self.call(decisive)),
+                    "after an error, leave the saved state as it was, and build nothing on the failed call",
+                )
+            }
+            (None, None) => return Some(Cause::unknown()),
+        };
+        Some(cause.at(failed, places))
+    }
+
+    fn ignored(&self, op: &Op, call: &str, claim: usize) -> Cause {
+        let claim = self.call(claim);
+        match op {
+            _ if is_short(op) => Cause::new(
+                "short-write",
+                format!("{call} wrote only a part, and {claim} reported success all the same"),
+                "write in a loop until every byte is written",
+            ),
+            Op::Refused { call: refused, .. } if refused.kind == CallKind::Read => Cause::new(
+                "ignored-error",
+                format!("{call} failed, and the program went on without what it would have read"),
+                "start afresh only if the file does not exist, and refuse on any other error",
+            ),
+            _ => Cause::new(
+                "ignored-error",
+                format!("{call} failed, and {claim} reported success all the same"),
+                format!("check the result of {call}; if it failed, stop and report that"),
+            ),
+        }
+    }
+
+    /// The next thing that the program says in the story after an event, if that is that all is well.
+    fn claim_of_success(&self, failed: usize) -> Option<usize> {
+        let events = &self.trace.events;
+        let says = |event: usize| match &events[event].op {
+            Op::Mark(mark) if matches!(mark.kind, MarkKind::Begin | MarkKind::Step) => None,
+            Op::Mark(mark) => Some(mark.kind == MarkKind::Ack),
+            Op::Exit { success } | Op::ClientExit { success } => Some(*success),
+            _ => None,
+        };
+        let claim = (failed..self.told_point()).find(|event| says(*event).is_some())?;
+        // Where operations overlap, the `ACK` may be another's, and the error may be reported after it.
+        let marks = |range: std::ops::Range<usize>, kind| {
+            events[range].iter().filter_map(move |event| match &event.op {
+                Op::Mark(mark) if mark.kind == kind => Some(&mark.id),
+                _ => None,
+            })
+        };
+        let is_under_way = |id| {
+            let count = |kind| marks(0..failed, kind).filter(|other| *other == id).count();
+            count(MarkKind::Begin) > count(MarkKind::Ack) + count(MarkKind::Fail) + count(MarkKind::Reject)
+        };
+        let is_reported = marks(claim..events.len(), MarkKind::Fail).next().is_some_and(is_under_way);
+        (says(claim)? && !is_reported).then_some(claim)
+    }
+
+    /// Whether a failed call is a sync that would have made a lost call durable.
+    fn was_to_force(&self, failed: usize, lost: usize) -> bool {
+        let Op::SyncFailed { target, began } = self.trace.events[failed].op else { return false };
+        let mut mended = self.trace.clone();
+        mended.events[failed].op = Op::Sync { target, began };
+        let crashes = Crashes::new(&mended, self.shrunk.model, self.prober.search.job().settings.switches());
+        let is_at_risk = |point| crashes.fates(&crashes.only_forced(point)).iter().any(|(event, _)| *event == lost);
+        lost < began && !is_at_risk(failed + 1)
+    }
+
+    /// Whether the fault-free run, with nothing lost, breaks the invariant just after its own version of an event.
+    fn is_wrong_with_no_error(&self, event: usize) -> bool {
+        let run = self.prober.search.run();
+        let twin = self.places.twin_in(event, self.fault_free_places);
+        twin.filter(|_| self.suspect.witness.recoveries.is_empty()).is_some_and(|twin| {
+            self.prober.fails(&run.trace.tree_at(twin + 1), &Witness::new(run, Cut::Reads(twin + 1)))
+        })
+    }
+}
+
+fn is_short(op: &Op) -> bool {
+    matches!(op, Op::Refused { errno: None, .. })
+}
+
+fn is_failure_of_sync(op: &Op) -> bool {
+    matches!(op, Op::SyncFailed { .. })
+}
+
+fn failure(trace: &Trace, call: String, failed: usize) -> String {
+    call + if is_short(&trace.events[failed].op) { " was cut short" } else { " failed" }
+}
+
+/// The first failed call before a point, passing over a short write that the program went on with.
+fn unrepaired_failure(trace: &Trace, places: &Places, point: usize) -> Option<usize> {
+    let mut failures = (0..point).filter(|index| is_failure(&trace.events[*index]));
+    let first = failures.next()?;
+    let next = failures.next();
+    match is_short(&trace.events[first].op) {
+        true if was_finished(trace, first) || next.is_some_and(|next| places.of[next] == places.of[first]) => next,
+        _ => Some(first),
+    }
+}
+
+/// Whether the very next write to the file was the rest of a short one.
+fn was_finished(trace: &Trace, short: usize) -> bool {
+    let Op::Refused { call, .. } = &trace.events[short].op else { return false };
+    let mut writes = trace.events[short..].iter().filter_map(|event| match &event.op {
+        Op::Write { inode, offset, data, .. } => Some((*inode, *offset, data.len() as u64)),
+        _ => None,
+    });
+    let Some((file, offset, written)) = writes.next() else { return false };
+    writes.find(|(inode, ..)| *inode == file) == Some((file, offset + written, call.bytes.saturating_sub(written)))
+}

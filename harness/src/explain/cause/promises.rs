@@ -1,0 +1,95 @@
+//! An acknowledged operation that is missing though the crash lost nothing: it came too late, or recovery drops it.
+
+use faultfs::engine::{Crashes, Event, MarkKind, Op};
+use faultfs::{Model, Trace};
+
+use super::{Cause, Facts, LOST_IN_RECOVERY};
+use crate::evidence::{Breach, Cut};
+use crate::explain::fix::holder;
+use crate::scenario::Phase;
+
+const EARLY_ACK: &str = "early-ack";
+
+impl Facts<'_> {
+    /// `last` is the event at which the state, without changing, turned wrong.
+    pub(super) fn broken_promise(&self, last: usize) -> Cause {
+        let course = self.course();
+        let trace = course.last().0;
+        let (point, end) = (self.shrunk.crash.point, trace.events.len());
+        let is_cured_by = |later: usize| {
+            changes(trace, point..later).next().is_some() && !self.prober.fails(&trace.tree_at(later), &course)
+        };
+        if self.suspect.violation.breach == Breach::Overdue {
+            let why = "the RPO ran out with nothing lost: recovery finds the change only after later calls";
+            let cause = Cause::new(EARLY_ACK, why, "write and sync the change within its class's RPO");
+            return if is_cured_by(end) { cause } else { Cause::unknown() };
+        }
+        if !is_ack(&trace.events[last]) {
+            return Cause::unknown();
+        }
+        let own: Vec<_> = changes(trace, start_of(trace, last)..last).collect();
+        let crashes = Crashes::new(trace, Model::Ext4, self.prober.search.job().settings.switches());
+        let is_synced = crashes.fates(&crashes.only_forced(last)).iter().all(|(event, _)| !own.contains(event));
+        let next_ack = (point..end).find(|event| is_ack(&trace.events[*event]));
+        // The calls that follow a commit can also hide recovery's mistake, so a cure alone shows no early promise.
+        let is_unfinished = || {
+            let lags_again = |ack: usize| self.prober.fails(&trace.tree_at(ack), &course.cut_at(Cut::Reads(ack + 1)));
+            !is_synced
+                || changes(trace, point..end).next().is_some_and(|next| goes_on_with(trace, &own, next))
+                || next_ack.is_some_and(lags_again)
+        };
+        let is_early = match own.is_empty() {
+            true => is_cured_by(end) || next_ack.is_some_and(is_cured_by),
+            false => is_cured_by(next_ack.unwrap_or(end)) && is_unfinished(),
+        };
+        match own.last() {
+            _ if is_early => Cause::new(
+                EARLY_ACK,
+                format!(
+                    "{} came too early: recovery finds the change only after calls that follow it",
+                    self.call(last)
+                ),
+                "finish and sync the change before acknowledging it",
+            ),
+            Some(&change) if is_synced && self.has(Phase::Recover) => {
+                let (call, ack) = (self.call(change), self.call(last));
+                let why = format!("{call} was synced before {ack} and nothing was lost, yet recovery lacks the change");
+                let remedy = format!("make recovery find what {call} stored; if that takes a later call, ACK after it");
+                Cause::new(LOST_IN_RECOVERY, why, remedy).on_path_of(change, self.places)
+            }
+            _ => Cause::unknown(),
+        }
+    }
+}
+
+fn is_ack(event: &Event) -> bool {
+    matches!(&event.op, Op::Mark(mark) if mark.kind == MarkKind::Ack)
+}
+
+/// The events in a range that change the disk.
+fn changes(trace: &Trace, range: std::ops::Range<usize>) -> impl Iterator<Item = usize> {
+    range.filter(|event| holder(&trace.events[*event].op, false).is_some())
+}
+
+/// Where the operation that an `ACK` ends began: at its `BEGIN`, or else where the one before it ended.
+fn start_of(trace: &Trace, ack: usize) -> usize {
+    let Op::Mark(acked) = &trace.events[ack].op else { return ack };
+    let last_mark = |is_it: &dyn Fn(&faultfs::engine::Mark) -> bool| {
+        trace.events[..ack].iter().rposition(|event| matches!(&event.op, Op::Mark(mark) if is_it(mark)))
+    };
+    let begin = last_mark(&|mark| mark.kind == MarkKind::Begin && mark.id == acked.id);
+    begin.or_else(|| last_mark(&|mark| !matches!(mark.kind, MarkKind::Begin | MarkKind::Step))).unwrap_or(0)
+}
+
+/// Whether a change names a file that the calls in `own` prepared, or fills one that they left empty.
+fn goes_on_with(trace: &Trace, own: &[usize], next: usize) -> bool {
+    let ops = || own.iter().map(|event| &trace.events[*event].op);
+    let wrote = |file| ops().any(|op| matches!(op, Op::Write { inode, .. } if inode == file));
+    let made = |file| ops().any(|op| matches!(op, Op::Create { inode, .. } if inode == file));
+    match &trace.events[next].op {
+        Op::Rename { inode, .. } | Op::Link { inode, .. } => wrote(inode) || made(inode),
+        Op::Exchange { inodes, .. } => inodes.iter().any(|inode| wrote(inode) || made(inode)),
+        Op::Write { inode, .. } => made(inode) && !wrote(inode),
+        _ => false,
+    }
+}

@@ -1,0 +1,1 @@
+//! Diagnosis of hand-built traces.

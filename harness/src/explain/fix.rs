@@ -203,6 +203,7 @@ pub(super) fn explore(
     (proof.fault, proof.states, proof.coverage) =
         (fault.name().to_owned(), explored.report.states, explored.report.coverage);
     (proof.still_failing, proof.other_fixes) = (failing.len() as u64, fixes.len() as u64 - 1);
+    proof.undecided = explored.report.undecided;
     let proof = Some(proof).filter(|proof| proof.states > 0 && explored.report.reasons.is_empty());
     let [mended, original] =
         [&trace, &**witness.last().0].map(|trace| Crashes::new(trace, model, search.job().settings.switches()));

@@ -24,8 +24,6 @@ use deeper::{Parent, Recovery};
 use tally::{COSTLY_RUNS_THAT_END_A_FAULT, Goal, Tally};
 
 pub(crate) use baseline::{Baseline, interrupted};
-#[cfg(test)]
-pub(crate) use search::Probed;
 pub(crate) use search::{Search, Trial};
 pub(crate) use tally::Tried;
 

@@ -20,8 +20,12 @@ impl Facts<'_> {
         };
         let remedy = match &self.trace.events[event].op {
             Op::Write { .. } if self.adds_to_a_log(event) => self.remedy_for_a_torn_tail(),
+            Op::Rename { .. } if is_torn => {
+                "a move to another directory can leave both names: let recovery remove the old one, or keep to one directory"
+            }
             _ if self.fails_after_recovery() => "before the work goes on, finish or undo a change that is half done",
             Op::Write { .. } | Op::Resize { .. } | Op::Create { .. } => REPLACE,
+            Op::Rename { .. } => "make this rename commit the whole change, or let recovery finish or undo the rest",
             _ => "commit with one rename, or let recovery finish or undo a change that is half done",
         };
         Cause::new(NOT_ATOMIC, why, remedy).on_path_of(event, self.places)

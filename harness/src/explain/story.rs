@@ -71,8 +71,9 @@ pub(crate) fn tell_around(witness: &Witness, switches: Switches, kept: &[usize])
 }
 
 fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Switches, kept: &[usize]) -> Vec<Told> {
-    let crash = states::as_crash(trace, cut, switches);
-    let fates: BTreeMap<_, _> = crash.iter().flat_map(|(crashes, crash)| crashes.fates(crash)).collect();
+    let fates: BTreeMap<_, _> = states::fates(trace, cut, switches).into_iter().collect();
+    let is_any_torn = fates.values().any(|fate| *fate == Fate::Partial);
+    let crash = is_any_torn.then(|| states::as_crash(trace, cut, switches)).flatten();
     let lost_bytes = crash.map(|(crashes, crash)| crashes.lost_bytes(&crash)).unwrap_or_default();
     let point = cut.point(trace);
     // A write that a kill cut short is the one event past the crash point that left something.

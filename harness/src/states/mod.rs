@@ -4,7 +4,7 @@ mod damage;
 #[cfg(test)]
 mod tests;
 
-use faultfs::engine::{Crash, Crashes, Event, Op, Reader, Switches};
+use faultfs::engine::{Crash, Crashes, Event, Fate, Op, Reader, Switches};
 use faultfs::{Model, Trace, Tree};
 
 use crate::evidence::{Cut, first_failure};
@@ -32,6 +32,11 @@ pub(crate) fn tree(trace: &Trace, cut: &Cut, switches: Switches) -> Option<Tree>
         }
         _ => as_crash(trace, cut, switches).and_then(|(crashes, crash)| crashes.tree(&crash)),
     }
+}
+
+/// The events, in order, whose calls did not wholly land.
+pub(crate) fn fates(trace: &Trace, cut: &Cut, switches: Switches) -> Vec<(usize, Fate)> {
+    as_crash(trace, cut, switches).map(|(crashes, crash)| crashes.fates(&crash)).unwrap_or_default()
 }
 
 /// The trees of a rerun that are worth judging: at each mark after its failed call, and at its end. A failed sync

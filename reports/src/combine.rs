@@ -19,6 +19,7 @@ impl PlannedScenario {
             whole.judge = whole.judge.or(part.judge);
             add_new(&mut whole.reasons, part.reasons);
             add_new(&mut whole.notes, part.notes);
+            whole.ack_evidence.extend(part.ack_evidence);
             join(&mut whole.faults, part.faults, |fault| &fault.fault, merge_fault);
             join(&mut whole.classes, part.classes, |class| &class.name, |known, more| self.absorb_class(known, more));
             merge_audits(&mut whole.sync_audits, part.sync_audits);
@@ -27,6 +28,7 @@ impl PlannedScenario {
         whole.faults.sort_by_key(|fault| place(&fault.fault));
         whole.sync_audits.sort_by_key(|audit| place(&audit.fault));
         let is_whole = self.unfinished(Some(&whole)).is_empty();
+        whole.settle_acks(is_whole);
         for class in &mut whole.classes {
             whole.reasons.extend(class.settle(is_whole));
         }

@@ -1,5 +1,7 @@
 //! What `report.json` holds. Fields are only ever added, each with a default, so that older reports still open.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::run::{ClassEvidence, Plan, Provenance, Shards};
@@ -114,6 +116,9 @@ pub struct ScenarioReport {
     /// What `--audit-syncs` found, for each power-loss fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sync_audits: Vec<SyncAudit>,
+    /// What `report merge` needs to weigh the `ACK`s of the whole run, by seed and input. Only a shard has it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ack_evidence: BTreeMap<String, crate::AckEvidence>,
 }
 
 /// The acknowledgements of a scenario, over all its inputs and seeds. The exit of a workload with no `ACK` is one.

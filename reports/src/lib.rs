@@ -7,6 +7,7 @@
 //! | `html` | `Report::html`, and `report.html` among the files that [`Report::write`] writes |
 //! | `signoff` | `Signoff`, `Policy` and `sha256`. It turns on `html` |
 
+mod acks;
 mod audit;
 mod combine;
 mod data;
@@ -30,6 +31,7 @@ mod tests;
 pub mod text;
 mod view;
 
+pub use acks::AckEvidence;
 pub use data::*;
 pub use diff::Diff;
 pub use fate::Fate;

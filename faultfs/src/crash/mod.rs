@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use kill::changes_tree;
 pub use memo::Memo;
 pub use sample::Sample;
 pub use states::{CrashStates, VISITS_EACH};

@@ -67,6 +67,13 @@ pub enum Op {
     ClientExit { success: bool },
 }
 
+impl Op {
+    /// Whether it changes what a crash can leave.
+    pub fn changes_tree(&self) -> bool {
+        crate::crash::changes_tree(self)
+    }
+}
+
 /// The kind of a new inode.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum New {

@@ -16,12 +16,12 @@ mod witness;
 
 pub(crate) use case::{About, Case, Evidence, Origin, Rerun};
 pub(crate) use damage::Damage;
-pub(crate) use history::{History, Promise};
+pub(crate) use history::{Attempt, Certainty, History, Key, NEVER, Promise};
 pub(crate) use losses::{ClassLosses, Losses, Worst};
 #[allow(unused_imports, reason = "nothing reads it yet")]
 pub(crate) use recording::OddMark;
 pub(crate) use recording::{Ending, Examination, Ran, Recording};
-pub(crate) use state::{State, differences, node_at, same_node};
+pub(crate) use state::{State, content_hash, differences, node_at, node_in_words, same_node};
 pub(crate) use suspects::{Suspect, Suspects};
 pub(crate) use violation::{Breach, Invariant, Loss, Ruling, Violation};
 pub(crate) use witness::{CrashedRecovery, Cut, Moment, Run, Witness, first_failure, is_failure};

@@ -104,13 +104,11 @@ pub(crate) struct Recording {
     #[allow(dead_code, reason = "nothing reads it yet")]
     pub(crate) near_mark: Option<String>,
     /// The first few marks that cannot mean what they say. They are in the trace all the same.
-    #[allow(dead_code, reason = "nothing reads it yet")]
     pub(crate) odd_marks: Vec<OddMark>,
 }
 
 /// A mark that cannot mean what it says, such as one with `value=hello world`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "nothing reads it yet")]
 pub(crate) struct OddMark {
     /// Its index in the trace.
     pub(crate) event: usize,

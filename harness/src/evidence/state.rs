@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use faultfs::Tree;
 use faultfs::engine::{Body, Inode, Name, Node};
+use lastwrite_reports::text::count;
 use serde::{Deserialize, Serialize};
 
 use crate::scenario::{Judge, Observation};
+use crate::support::text::brief;
 
 /// A recovered state, as much of it as judging needs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct State {
-    /// Less its text, for which `dump` stands.
+    /// Of its text it keeps only enough to show, since `dump` stands for all of it.
     pub(crate) seen: Observation,
     pub(crate) dump: u128,
     /// The tree after recovery, in `files` mode.
@@ -21,7 +23,26 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn new(seen: Observation, tree: Option<Tree>) -> Self {
-        Self { dump: seen.dump_digest(), seen: Observation { text: Vec::new(), ..seen }, tree }
+        Self { dump: seen.dump_digest(), seen: Observation { text: excerpt(&seen.text).into_bytes(), ..seen }, tree }
+    }
+
+    /// What recovery gave, on one line.
+    pub(crate) fn in_words(&self) -> String {
+        match self.seen.text.is_empty() {
+            true => Some(excerpt(&self.seen.printed())).filter(|words| !words.is_empty()).unwrap_or("nothing".into()),
+            false => String::from_utf8_lossy(&self.seen.text).into_owned(),
+        }
+    }
+
+    /// This state and another in words, at a point where they differ.
+    pub(crate) fn contrast(&self, other: &Self, mode: Judge) -> [String; 2] {
+        let trees = self.tree.as_ref().zip(other.tree.as_ref()).filter(|_| mode == Judge::Files);
+        let at_a_path = trees.and_then(|(ours, theirs)| {
+            let path = differences(ours, theirs).into_iter().next()?;
+            let name = brief(&path.to_string_lossy()).into_owned();
+            Some([ours, theirs].map(|tree| format!("{name}: {}", node_in_words(node_at(tree, &path)))))
+        });
+        at_a_path.unwrap_or_else(|| [self.in_words(), other.in_words()])
     }
 
     /// Whether two recoveries found the same state. What they declare may differ.
@@ -67,5 +88,48 @@ pub(crate) fn same_node(first: Option<&Node>, second: Option<&Node>) -> bool {
         (Some(Body::Symlink(first)), Some(Body::Symlink(second))) => first == second,
         (Some(Body::Dir(_)), Some(Body::Dir(_))) | (None, None) => true,
         _ => false,
+    }
+}
+
+/// The same for two nodes that are the [`same_node`].
+pub(crate) fn content_hash(node: &Node) -> u128 {
+    match &node.body {
+        Body::File(content) => content.hash(),
+        Body::Symlink(target) => !twox_hash::XxHash3_128::oneshot(target),
+        Body::Dir(_) => 0,
+    }
+}
+
+/// How much text is shown whole.
+const SHOWN_BYTES: usize = 100;
+
+/// Text in quotes or, if it is long, its size, a digest and its end, where a log differs.
+fn excerpt(text: &[u8]) -> String {
+    let shown = text.trim_ascii_end();
+    let quoted = |bytes| format!("{:?}", String::from_utf8_lossy(bytes));
+    match shown.len() {
+        0 => String::new(),
+        1..=SHOWN_BYTES => quoted(shown),
+        len => {
+            let (size, digest) = (count(text.len() as u64, "byte"), twox_hash::XxHash3_128::oneshot(text) as u16);
+            format!("{size} (digest {digest:04x}) that end in {}", quoted(&shown[len - SHOWN_BYTES / 2..]))
+        }
+    }
+}
+
+pub(crate) fn node_in_words(node: Option<&Node>) -> String {
+    let content = match node.map(|node| &node.body) {
+        None => return "missing".to_owned(),
+        Some(Body::Dir(_)) => return "a directory".to_owned(),
+        Some(Body::Symlink(target)) => return format!("a link to {}", excerpt(target)),
+        Some(Body::File(content)) if content.is_empty() => return "empty".to_owned(),
+        Some(Body::File(content)) => content,
+    };
+    let size = count(content.len(), "byte");
+    let others: usize = content.pages().map(|(_, page)| page.iter().filter(|byte| **byte != 0).count()).sum();
+    match content.len() - others as u64 {
+        0 if others <= SHOWN_BYTES => format!("{size}, {:?}", String::from_utf8_lossy(&content.to_vec())),
+        0 => format!("{size}, digest {:04x}", content.hash() as u16),
+        zeros => format!("{size}, with {}", count(zeros, "zero")),
     }
 }

@@ -157,15 +157,3 @@ pub(crate) struct Ruling<'a> {
     /// What the user should know of a state that is no finding.
     pub(crate) notes: Vec<&'static str>,
 }
-
-impl Ruling<'_> {
-    pub(crate) fn broke(&mut self, invariant: Invariant, message: impl FnOnce() -> String) {
-        self.broke_by(invariant, Breach::State, message);
-    }
-
-    pub(crate) fn broke_by(&mut self, invariant: Invariant, breach: Breach, message: impl FnOnce() -> String) {
-        if self.violations.iter().all(|violation| violation.invariant != invariant) {
-            self.violations.push(Violation::new(invariant, message()).by(breach));
-        }
-    }
-}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use faultfs::engine::{Call, Crash, Event, Injection, Op};
+use faultfs::engine::{Call, Crash, Event, Injection, Landed, Op};
 use faultfs::{Model, Trace};
 use serde::{Deserialize, Serialize};
 
@@ -23,10 +23,21 @@ pub(crate) struct Moment<'a> {
     /// The run that was crashed, and how many of its events had happened.
     pub(crate) history: &'a History,
     pub(crate) point: usize,
+    /// How many had started, which is one more if a kill tore the write at the point.
+    pub(crate) started: usize,
+    /// Whether to take every RPO as having passed.
+    pub(crate) is_overdue: bool,
     /// Whether files were damaged at rest, which lets recovery go back if it says so.
     pub(crate) damaged: bool,
     /// What an earlier recovery, which ran to its end, found.
     pub(crate) shown: Option<&'a State>,
+}
+
+impl<'a> Moment<'a> {
+    /// A first crash, between two events.
+    pub(crate) fn at(history: &'a History, point: usize) -> Self {
+        Self { history, point, started: point, is_overdue: false, damaged: false, shown: None }
+    }
 }
 
 /// One recording of the workload.
@@ -137,11 +148,12 @@ impl Witness {
 
     pub(crate) fn moment(&self, damaged_before_restart: bool) -> Moment<'_> {
         let ended = |recovery: &&CrashedRecovery| recovery.cut.point(&recovery.trace) == recovery.trace.events.len();
+        let is_torn = matches!(&self.cut, Cut::Crash(_, Crash { landed: Landed::Calls { torn_bytes: 1.. }, .. }));
         Moment {
-            history: &self.run.history,
-            point: self.point(),
+            started: self.point() + usize::from(is_torn),
             damaged: damaged_before_restart || self.is_corrupt(),
             shown: self.recoveries.iter().rev().filter(ended).find_map(|recovery| recovery.found.as_deref()),
+            ..Moment::at(&self.run.history, self.point())
         }
     }
 }

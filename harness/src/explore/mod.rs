@@ -6,6 +6,7 @@ mod corrupt;
 mod crashes;
 mod deeper;
 mod reruns;
+mod scrutiny;
 mod search;
 mod tally;
 

@@ -1,52 +1,231 @@
-//! Judging path by path, for a scenario with no recovery. Only types and contents count.
+//! The `files` mode: sees each path alone. Only types and contents count, and a path that is present at neither end
+//! of an operation is ignored, unless an earlier one removed it.
 
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use faultfs::Tree;
-use faultfs::engine::Body;
+use faultfs::engine::{Body, Node, Op, Reader};
+use faultfs::{Trace, Tree};
 
-use super::Hearing;
-use crate::evidence::{State, differences, node_at, same_node};
+use super::commits::{Commits, OVERLAP, Position, last_ack_inside, lost_since};
+use super::hearing::{Contrast, Hearing};
+use crate::evidence::{
+    History, Invariant, Moment, State, content_hash, differences, node_at, node_in_words, same_node,
+};
+use crate::support::text::brief;
 
-impl Hearing<'_, '_> {
-    pub(super) fn files(&mut self, last: usize, next: usize) {
-        let commits = &self.standard.commits.states;
-        let tree_of = |index: usize| commits[index].as_ref()?.tree.as_ref();
-        let (Some(tree), Some(old), Some(new)) = (&self.state.tree, tree_of(last), tree_of(next)) else { return };
-        let is_as = |other: &Tree, path: &Path| same_node(node_at(tree, path), node_at(other, path));
-        for path in differences(tree, old) {
-            if is_as(new, &path) || (node_at(old, &path).is_none() && node_at(new, &path).is_none()) {
-                continue;
+/// What the fault-free run did to paths, so that no state costs a pass over its commits.
+#[derive(Default)]
+pub(super) struct PathIndex {
+    /// The commits that removed each path, each with whether removing was all that it did.
+    removals: HashMap<PathBuf, Vec<(usize, bool)>>,
+    /// What a path held at an `ACK` or a sync inside a span, by the commit before that span.
+    inside: HashSet<(usize, PathBuf, Option<u128>)>,
+}
+
+impl PathIndex {
+    pub(super) fn new(commits: &Commits, history: &History, trace: &Trace) -> Self {
+        let (mut index, mut reader) = (Self::default(), Reader::new(trace));
+        for number in 1..=history.commits.len() {
+            let (before, last) = commits.span(number);
+            if let (Some(old), Some(new)) = (tree_of(commits, number - 1), tree_of(commits, number)) {
+                let changed = differences(old, new);
+                let only_removes = changed.iter().all(|path| node_at(new, path).is_none());
+                for path in changed.iter().filter(|path| node_at(new, path).is_none()) {
+                    index.removals.entry(path.clone()).or_default().push((number, only_removes));
+                }
+                if last > before + 1 {
+                    index.add_inside(before, old, new);
+                }
             }
-            match (0..last).rev().find(|index| tree_of(*index).is_some_and(|earlier| is_as(earlier, &path))) {
-                Some(found) => self.lost_since(found, last, |earlier, later| !same_in(earlier, later, &path)),
-                None => self.never_committed(|| describe(tree, &path)),
+            if number == before + 1 && last > number {
+                let first = if before == 0 { 0 } else { history.commit_place(before) };
+                let is_sync = |place: &usize| matches!(trace.events[*place].op, Op::Sync { .. });
+                let mut earlier = reader.tree_at(first).clone();
+                for place in (first..history.commit_place(last)).filter(is_sync) {
+                    let tree = reader.tree_at(place).clone();
+                    index.add_inside(before, &std::mem::replace(&mut earlier, tree.clone()), &tree);
+                }
             }
         }
-        let changed = differences(old, new);
-        let removed = changed.iter().find(|path| node_at(new, path).is_none() && !is_as(old, path));
-        let created = changed.iter().find(|path| node_at(old, path).is_none() && !is_as(new, path));
-        if let (Some(removed), Some(created)) = (removed, created) {
-            self.never_committed(|| format!("{} is gone before {} is complete", removed.display(), created.display()));
+        index
+    }
+
+    fn add_inside(&mut self, span: usize, earlier: &Tree, tree: &Tree) {
+        let entry = |path: PathBuf| (span, path.clone(), node_at(tree, &path).map(content_hash));
+        self.inside.extend(differences(earlier, tree).into_iter().map(entry));
+    }
+}
+
+fn tree_of(commits: &Commits, number: usize) -> Option<&Tree> {
+    commits.states[number].as_ref()?.tree.as_ref()
+}
+
+/// The state's tree, beside those before and after what is under way.
+#[derive(Clone, Copy)]
+struct Trees<'t> {
+    found: &'t Tree,
+    old: &'t Tree,
+    new: &'t Tree,
+}
+
+impl Trees<'_> {
+    fn is_as(self, other: &Tree, path: &Path) -> bool {
+        same_node(node_at(self.found, path), node_at(other, path))
+    }
+
+    fn contrast(self, path: &Path) -> Contrast {
+        let [found, old, new] = [self.found, self.old, self.new].map(|tree| node_in_words(node_at(tree, path)));
+        let is_changing = !same_node(node_at(self.old, path), node_at(self.new, path));
+        let expected = if is_changing { format!("as before ({old}), or as after ({new})") } else { old };
+        [format!("{}: {found}", brief(&path.to_string_lossy())), expected]
+    }
+}
+
+pub(super) fn judge(hearing: &mut Hearing<'_, '_>, position: Position) {
+    let (commits, state) = (&hearing.standard.commits, hearing.state);
+    let (Some(found), Some(old), Some(new)) =
+        (&state.tree, tree_of(commits, position.old), tree_of(commits, position.new))
+    else {
+        return hearing.undecided(
+            "recovery could not open the fault-free run's tree at an ACK, so there is none to compare with",
+        );
+    };
+    let trees = Trees { found, old, new };
+    for path in differences(found, old).iter().filter(|path| !trees.is_as(new, path)) {
+        if node_at(old, path).is_none() && node_at(new, path).is_none() {
+            came_back(hearing, position, trees, path);
+        } else {
+            neither_old_nor_new(hearing, position, trees, path);
+        }
+    }
+    let changed = differences(old, new);
+    if let Some(acked) = last_ack_inside(hearing, position) {
+        after_an_ack_inside(hearing, (position.old, acked), trees);
+    }
+    if let Some([removed, created]) = gone_too_soon(trees, &changed) {
+        let [name, other] = [removed, created].map(|path| brief(&path.to_string_lossy()).into_owned());
+        match position.is_overlapping() {
+            // They may belong to two operations.
+            true => hearing.undecided(OVERLAP),
+            false => hearing.broke(Invariant::Hash, || {
+                let ([removed, _], [created, _]) = (trees.contrast(removed), trees.contrast(created));
+                let expected = format!("{name} intact, or {other} complete");
+                (format!("{name} is gone before {other} is complete"), [format!("{removed}; {created}"), expected])
+            }),
         }
     }
 }
 
-fn same_in(first: &State, second: &State, path: &Path) -> bool {
-    first
-        .tree
-        .as_ref()
-        .zip(second.tree.as_ref())
-        .is_some_and(|(first, second)| same_node(node_at(first, path), node_at(second, path)))
+fn neither_old_nor_new(hearing: &mut Hearing<'_, '_>, position: Position, trees: Trees<'_>, path: &Path) {
+    let commits = &hearing.standard.commits;
+    let node = node_at(trees.found, path);
+    if position.is_overlapping()
+        && commits.paths.inside.contains(&(position.old, path.to_owned(), node.map(content_hash)))
+    {
+        return hearing.undecided(OVERLAP);
+    }
+    match last_commit_like(commits, position, trees, path) {
+        Some(found) => lost_since(hearing, (found, position.old), differ_at(path), || trees.contrast(path)),
+        None => hearing.broke(Invariant::Hash, || (describe(node, path), trees.contrast(path))),
+    }
 }
 
-fn describe(tree: &Tree, path: &Path) -> String {
-    let state = match node_at(tree, path).map(|node| &node.body) {
+/// The last commit before what is under way at which a path was as it is in the state.
+fn last_commit_like(commits: &Commits, position: Position, trees: Trees<'_>, path: &Path) -> Option<usize> {
+    (0..position.old).rfind(|number| tree_of(commits, *number).is_some_and(|earlier| trees.is_as(earlier, path)))
+}
+
+/// Whether every path that a commit's span changed is as it was before that span.
+pub(super) fn lacks_whole_span(state: &State, commits: &Commits, number: usize) -> bool {
+    let (before, last) = commits.span(number);
+    let (Some(found), Some(old), Some(new)) = (&state.tree, tree_of(commits, before), tree_of(commits, last)) else {
+        return false;
+    };
+    let changed = differences(old, new);
+    !changed.is_empty() && changed.iter().all(|path| Trees { found, old, new }.is_as(old, path))
+}
+
+fn differ_at(path: &Path) -> impl Fn(&State, &State) -> bool {
+    move |first, second| match (&first.tree, &second.tree) {
+        (Some(first), Some(second)) => !same_node(node_at(first, path), node_at(second, path)),
+        _ => true,
+    }
+}
+
+/// Rules on a path that should not be there. It is a lost delete unless the workload has used that name again since.
+fn came_back(hearing: &mut Hearing<'_, '_>, position: Position, trees: Trees<'_>, path: &Path) {
+    let Moment { history, started, .. } = hearing.moment;
+    let removals = hearing.standard.commits.paths.removals.get(path).map_or(&[][..], Vec::as_slice);
+    let earlier = &removals[..removals.partition_point(|(number, _)| *number <= position.old)];
+    let Some(&(number, only_removes)) = earlier.last() else { return };
+    if history.may_have_named(path, history.commit_place(number)..started) {
+        return;
+    }
+    let (before, last) = hearing.standard.commits.span(number);
+    if only_removes {
+        // If it is back with an older content, what wrote the later ones is lost too.
+        let found = last_commit_like(&hearing.standard.commits, position, trees, path).unwrap_or(number - 1);
+        lost_since(hearing, (found, position.old), differ_at(path), || trees.contrast(path));
+    } else if before + 1 < last {
+        hearing.undecided(OVERLAP);
+    } else {
+        hearing.note(
+            "a removed file can come back after a crash; that is no finding, since its operation did more than remove",
+        );
+    }
+}
+
+/// The span's starting state is wrong by now. If only some paths are old, they may belong to what is still in flight.
+fn after_an_ack_inside(hearing: &mut Hearing<'_, '_>, since: (usize, usize), trees: Trees<'_>) {
+    let Some(acked) = tree_of(&hearing.standard.commits, since.1) else { return hearing.undecided(OVERLAP) };
+    let is_start = lacks_whole_span(hearing.state, &hearing.standard.commits, since.1);
+    let mut behind = differences(trees.old, acked);
+    behind.retain(|path| trees.is_as(trees.old, path) || !(trees.is_as(acked, path) || trees.is_as(trees.new, path)));
+    match behind.iter().find(|path| !trees.is_as(trees.new, path)) {
+        Some(path) if is_start => {
+            lost_since(hearing, since, differ_at(path), || Trees { old: acked, ..trees }.contrast(path))
+        }
+        _ if is_start || !behind.is_empty() => hearing.undecided(OVERLAP),
+        _ => {}
+    }
+}
+
+/// A removed path that is no longer intact, and a created one that should have been complete first. A removed file
+/// pairs with the created ones that took its content; of the rest, one side or the other has to be whole.
+fn gone_too_soon<'p>(trees: Trees<'_>, changed: &'p [PathBuf]) -> Option<[&'p Path; 2]> {
+    let mut by_content = BTreeMap::<Option<u128>, [Vec<&Path>; 2]>::new();
+    for path in changed {
+        let (side, node) = match (node_at(trees.old, path), node_at(trees.new, path)) {
+            (Some(removed), None) => (0, removed),
+            (None, Some(created)) => (1, created),
+            _ => continue,
+        };
+        let content = (node.kind() != faultfs::Kind::Dir).then(|| content_hash(node));
+        by_content.entry(content).or_default()[side].push(path);
+    }
+    let spoilt =
+        |paths: &[&'p Path], whole| paths.iter().copied().filter(|path| !trees.is_as(whole, path)).collect::<Vec<_>>();
+    let mut unpaired = [None, None];
+    for (content, [removed, created]) in &by_content {
+        let (gone, missing) = (spoilt(removed, trees.old), spoilt(created, trees.new));
+        let pairs = if content.is_some() { removed.len().min(created.len()) } else { 0 };
+        if pairs == 0 {
+            unpaired = [unpaired[0].or(gone.first().copied()), unpaired[1].or(missing.first().copied())];
+        } else if removed.len() - gone.len() + created.len() - missing.len() < pairs {
+            return Some([gone[0], missing[0]]);
+        }
+    }
+    Some([unpaired[0]?, unpaired[1]?])
+}
+
+fn describe(node: Option<&Node>, path: &Path) -> String {
+    let state = match node.map(|node| &node.body) {
         None => "is missing".to_owned(),
         Some(Body::File(content)) if content.is_empty() => "is empty".to_owned(),
         Some(Body::File(content)) if content.pages().next().is_none() => format!("is {} zero bytes", content.len()),
         Some(Body::File(content)) => format!("holds {} bytes that were never committed", content.len()),
         Some(_) => "is something that it never was".to_owned(),
     };
-    format!("{} {state}", path.display())
+    format!("{} {state}", brief(&path.to_string_lossy()))
 }

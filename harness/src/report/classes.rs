@@ -27,7 +27,8 @@ struct Measure {
     worst: Option<(Worst, Case)>,
     /// Whether an operation became durable, outlived its target or, if no loss has an age to wait for, was acknowledged.
     exercised: bool,
-    is_ledger: bool,
+    /// Whether the judging mode could miss what would break it.
+    is_unseen: bool,
 }
 
 impl Classes {
@@ -56,7 +57,8 @@ impl Classes {
                     (worst, case)
                 }),
                 exercised,
-                is_ledger: baseline.standard.mode == Judge::Ledger,
+                is_unseen: baseline.unseen_classes.contains(name)
+                    || (*rpo == Rpo::Ephemeral && baseline.standard.mode != Judge::Ledger),
             };
             (name.clone(), measure)
         };
@@ -79,7 +81,7 @@ impl Classes {
                 known.worst = more.worst;
             }
             known.exercised |= more.exercised;
-            known.is_ledger |= more.is_ledger;
+            known.is_unseen |= more.is_unseen;
         }
     }
 
@@ -143,11 +145,11 @@ impl Measure {
             Rpo::Ephemeral => (class.survived > 0, Invariant::Ephemeral),
         };
         class.waived = is_broken && invariant.is_allowed(settings);
-        class.verdict = match rpo {
-            _ if is_broken => Verdict::Fail,
-            Rpo::Ephemeral if self.exercised && !self.is_ledger => Verdict::NotApplicable,
-            _ if self.exercised => Verdict::Pass,
-            _ => Verdict::Inconclusive,
+        class.verdict = match (is_broken, self.exercised, self.is_unseen) {
+            (true, ..) => Verdict::Fail,
+            (false, false, _) => Verdict::Inconclusive,
+            (false, true, true) => Verdict::NotApplicable,
+            (false, true, false) => Verdict::Pass,
         };
         class
     }

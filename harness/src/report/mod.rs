@@ -8,7 +8,7 @@ use std::path::Path;
 
 use lastwrite_reports::identity::{Ids, is_same_bug};
 use lastwrite_reports::rules::{add_new, merge_audits, merge_fault, settle_verdicts};
-use lastwrite_reports::{FaultReport, Finding, Reason, ScenarioReport, SyncAudit, Verdict};
+use lastwrite_reports::{AckEvidence, FaultReport, Finding, Reason, ScenarioReport, SyncAudit, Verdict};
 
 use crate::evidence::{Breach, Case};
 use crate::explain::{Diagnosis, Explained};
@@ -26,6 +26,8 @@ pub(crate) struct Results {
     faults: BTreeMap<Fault, FaultResults>,
     classes: Classes,
     audits: Vec<SyncAudit>,
+    /// By seed and input.
+    acks: BTreeMap<String, AckEvidence>,
 }
 
 struct FaultResults {
@@ -58,6 +60,9 @@ impl Results {
     pub(crate) fn new(job: &Job, baseline: &Baseline, explained: Explained) -> Self {
         let (reasons, notes) = (baseline.reasons.clone(), baseline.notes.clone());
         let mut results = Self { judge: Some(baseline.standard.mode), reasons, notes, ..Self::default() };
+        if !baseline.in_doubt {
+            results.acks.insert(format!("{} {}", job.input.seed, job.input.index), baseline.acks.clone());
+        }
         let Explained { faults, audits, notes, reasons } = explained;
         results.absorb(Self { reasons, notes, audits, ..Self::default() });
         for (Tried { fault, report, losses, .. }, diagnoses) in faults {
@@ -85,6 +90,7 @@ impl Results {
         add_new(&mut self.reasons, other.reasons);
         add_new(&mut self.notes, other.notes);
         self.classes.absorb(other.classes);
+        self.acks.extend(other.acks);
         merge_audits(&mut self.audits, other.audits);
         for (fault, tried) in other.faults {
             match self.faults.get_mut(&fault) {
@@ -116,7 +122,7 @@ impl Results {
             report.faults.push(tried);
         }
         report.name.clone_from(&scenario.name);
-        report.sync_audits = self.audits;
+        (report.sync_audits, report.ack_evidence) = (self.audits, self.acks);
         report.judge = self.judge.map(|judge| judge.name().to_owned());
         (report.reasons, report.notes) = (self.reasons, self.notes);
         settle_verdicts(&mut report);

@@ -1,6 +1,9 @@
 //! Text that comes from a user's program, made fit to keep or to show.
 
 use std::any::Any;
+use std::borrow::Cow;
+
+use lastwrite_reports::text::count;
 
 /// The end of some output, short enough to keep for every state.
 pub(crate) fn tail(output: &[u8]) -> String {
@@ -9,6 +12,15 @@ pub(crate) fn tail(output: &[u8]) -> String {
     match output.len().checked_sub(KEPT_BYTES) {
         Some(cut @ 1..) => format!("...{}", String::from_utf8_lossy(&output[cut..])),
         _ => String::from_utf8_lossy(output).into_owned(),
+    }
+}
+
+/// An id, a key or a value, cut short enough for a message.
+pub(crate) fn brief(text: &str) -> Cow<'_, str> {
+    const KEPT: usize = 80;
+    match text.char_indices().nth(KEPT) {
+        Some((cut, _)) => format!("{}... ({})", &text[..cut], count(text.len() as u64, "byte")).into(),
+        None => text.into(),
     }
 }
 

@@ -63,7 +63,7 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
         if settings.allow.contains(&finding.invariant) { &mut fault.waived } else { &mut fault.findings }.push(finding);
     }
     if fault.findings.is_empty() {
-        report.reasons.clone_from(&baseline.reasons);
+        report.reasons = [&baseline.reasons[..], &baseline.acks.doubts].concat();
         if report.reasons.is_empty() && fault.waived.is_empty() && about.finding.is_some() {
             report.notes.push(format!("today's recovery copes with the state that broke {}", about.invariant));
         }

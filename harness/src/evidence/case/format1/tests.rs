@@ -116,7 +116,9 @@ fn every_variant_and_field_keeps_its_meaning() {
         assert!(is_same_cut(&restart.cut, &cut), "cut {index}");
     }
     let (found, whole) = (evidence.recoveries[0].found.as_ref().unwrap(), whole_state());
-    assert_eq!((&found.seen, found.dump, found.tree.is_some()), (&whole.seen, whole.dump, true));
+    // The format holds none of the text that `dump` stands for.
+    let seen = Observation { text: Vec::new(), ..whole.seen };
+    assert_eq!((&found.seen, found.dump, found.tree.is_some()), (&seen, whole.dump, true));
 }
 
 #[test]

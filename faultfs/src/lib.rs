@@ -82,7 +82,8 @@ pub mod engine {
     pub use crate::random::Random;
     pub use crate::sim::{Instruments, Killed};
     pub use crate::trace::{
-        Described, Entry, Event, Mark, MarkKind, New, Op, Reader, Resize, Site, SlowSyncs, SyncStage, SyncTarget,
+        Described, Entry, Event, Mark, MarkKind, New, Op, Reader, Resize, Said, Site, SlowSyncs, SyncStage, SyncTarget,
+        spell, without_styles,
     };
     pub use crate::tree::{Body, Content, Directory, Inode, Name, Node, PAGE_BYTES};
 }

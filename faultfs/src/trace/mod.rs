@@ -3,11 +3,13 @@
 mod codec;
 mod event;
 mod reader;
+mod said;
 mod slow;
 mod story;
 
 pub use event::{Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SyncTarget};
 pub use reader::Reader;
+pub use said::{Said, spell, without_styles};
 pub use slow::{SlowSyncs, SyncStage};
 pub use story::Described;
 

@@ -43,9 +43,9 @@ use crate::command::Variables;
 pub use crate::error::Error;
 use crate::error::Result;
 use crate::limits::Limits;
-pub use crate::marks::parse_mark;
+pub use crate::marks::parse_marks;
 pub use crate::needs::search_path;
-use crate::record::Recorder;
+use crate::record::{Outcome, Recorder};
 use crate::scratch::Scratch;
 pub use crate::scratch::{read_tree, scratch_parent, write_tree};
 pub use crate::server::{Server, ServerOutcome};
@@ -147,6 +147,10 @@ pub struct Recorded {
     pub unmodelled: Vec<String>,
     /// Paths outside the scratch directory that it tried to write, each once.
     pub denied: Vec<PathBuf>,
+    /// The first few events that are marks which cannot mean what they say, each with its line and what is wrong.
+    pub odd_marks: Vec<(usize, String)>,
+    /// The name of a process that it left running, and that was killed before it had changed the disk.
+    pub leftover: Option<String>,
 }
 
 /// A scratch directory in which one worker runs programs. Any thread may use it, one at a time.
@@ -212,8 +216,17 @@ impl Sandbox {
         let streams = Streams::new(options.marks_on_stdout && !is_call, program, self)?;
         let mut recorder = Recorder::new(&self.scratch, &streams, options, self.limits)?;
         let (exit, denied) = self.execute(program, &streams, Some(&mut recorder))?;
-        let (trace, injector, unmodelled) = recorder.finish(exit)?;
+        let Outcome { trace, injector, unmodelled, odd_marks, leftover } = recorder.finish(exit)?;
         let finished = run::finish(exit, &streams)?;
-        Ok(Recorded { finished, trace, injector, left: self.scratch.capture()?, unmodelled, denied })
+        Ok(Recorded {
+            finished,
+            trace,
+            injector,
+            left: self.scratch.capture()?,
+            unmodelled,
+            denied,
+            odd_marks,
+            leftover,
+        })
     }
 }

@@ -74,7 +74,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         loop {
             if self.grace_ends.is_some_and(|end| Instant::now() >= end) {
                 if let Some(recorder) = &mut self.recorder {
-                    recorder.leftovers_killed();
+                    recorder.leftovers_killed(self.live.iter().copied());
                 }
                 self.kill_all();
             }
@@ -103,7 +103,9 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         if let Stop::Ended(exit) = stop {
             return self.ended(tracee, exit);
         }
-        self.live.insert(tracee);
+        if let (true, Some(recorder)) = (self.live.insert(tracee), &mut self.recorder) {
+            recorder.started(tracee);
+        }
         if let Stop::Exec { former } = stop {
             // The thread that had this id is gone without a word.
             self.live.retain(|other| *other != former || former == tracee);

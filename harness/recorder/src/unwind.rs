@@ -49,12 +49,14 @@ impl Stacks {
         Self { wanted, ..Self::default() }
     }
 
-    /// Takes the events since the last look to be those of the call at which a thread is stopped.
-    pub(crate) fn look(&mut self, tracee: Tracee, events: &[Event]) {
+    /// Takes the events since the last look to be those of the call at which a thread is stopped. In the finished
+    /// trace their indexes will be higher by some number from `least` to `most`.
+    pub(crate) fn look(&mut self, tracee: Tracee, events: &[Event], (least, most): (usize, usize)) {
         let new = std::mem::replace(&mut self.events_seen, events.len())..events.len();
         // A store to a mapping is only noticed during some later call.
         let is_own = |event: &usize| !matches!(events[*event].op, Op::Write { mapped: true, .. });
-        for event in self.wanted.range(new).copied().filter(is_own).collect::<Vec<_>>() {
+        let is_wanted = |event: &usize| self.wanted.range(event + least..=event + most).next().is_some();
+        for event in new.filter(is_wanted).filter(is_own).collect::<Vec<_>>() {
             let frames = self.unwind(tracee).unwrap_or_default();
             self.frames.insert(event, frames);
         }

@@ -18,7 +18,7 @@ pub(crate) use case::{About, Case, Evidence, Origin, Rerun};
 pub(crate) use damage::Damage;
 pub(crate) use history::{Attempt, Certainty, History, Key, NEVER, Promise};
 pub(crate) use losses::{ClassLosses, Losses, Worst};
-#[allow(unused_imports, reason = "nothing reads it yet")]
+#[cfg_attr(not(feature = "process"), allow(unused_imports))]
 pub(crate) use recording::OddMark;
 pub(crate) use recording::{Ending, Examination, Ran, Recording};
 pub(crate) use state::{State, content_hash, differences, node_at, node_in_words, same_node};

@@ -100,8 +100,7 @@ pub(crate) struct Recording {
     pub(crate) doubts: Vec<String>,
     /// Things for the user to know, such as a write that was denied.
     pub(crate) warnings: Vec<String>,
-    /// The first line that was nearly a mark, cut short, and the stream that it was on.
-    #[allow(dead_code, reason = "nothing reads it yet")]
+    /// If no `ACK` was heard, the first line that was nearly one, cut short, and the stream that it was on.
     pub(crate) near_mark: Option<String>,
     /// The first few marks that cannot mean what they say. They are in the trace all the same.
     pub(crate) odd_marks: Vec<OddMark>,

@@ -87,7 +87,7 @@ pub(super) struct Learner<'a> {
 
 impl Learner<'_> {
     fn baseline(&self, recording: Recording, again: bool) -> Result<Baseline> {
-        let Recording { trace, injector, doubts, warnings: mut notes, odd_marks, .. } = recording;
+        let Recording { trace, injector, doubts, warnings: mut notes, odd_marks, near_mark, .. } = recording;
         let end_tree = trace.end();
         let (mode, first_look) = self.mode(&trace, &end_tree, &mut notes)?;
         let mut standard = self.standard(&trace, &end_tree, mode)?;
@@ -107,6 +107,7 @@ impl Learner<'_> {
         }
         let scrutiny::Scrutiny { acks, unseen_classes } =
             scrutiny::of(self, &trace, &end_tree, &standard, &mut reasons, &mut notes)?;
+        reasons.extend(super::unheard::no_marks(&trace, near_mark.as_deref()));
 
         let (mut repeats, mut ends_alike) = (true, true);
         if !in_doubt && (again || self.job.has(Phase::Resume)) {

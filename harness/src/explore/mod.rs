@@ -9,6 +9,7 @@ mod reruns;
 mod scrutiny;
 mod search;
 mod tally;
+mod unheard;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};

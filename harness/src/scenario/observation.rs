@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use faultfs::engine::Said;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
+
+const KEYWORDS: [&str; 6] = ["HAVE", "VALUE", "HASH", "TOTAL", "PLACE", "ROLLED-BACK"];
 
 /// A recovered state. A Rust recovery returns one to be judged operation by operation; a command prints the same
 /// things as `HAVE`, `VALUE`, `HASH`, `TOTAL`, `PLACE` and `ROLLED-BACK` lines.
@@ -117,22 +120,25 @@ impl Observation {
         let mut seen = Self::default();
         let mut text = Vec::with_capacity(output.len());
         for line in output.split_inclusive(|byte| *byte == b'\n') {
-            let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string();
-            let (word, rest) = first_word(&plain);
-            let (name, value) = first_word(rest);
-            seen = match word {
-                "HAVE" => seen.have(rest.split_whitespace()),
-                "VALUE" if !name.is_empty() => seen.value(name, value),
-                "HASH" if !name.is_empty() => seen.hash(name),
-                "TOTAL" if !name.is_empty() => seen.total(name, value),
-                "PLACE" if !value.is_empty() => seen.place(name, value),
-                "ROLLED-BACK" if !name.is_empty() => {
-                    seen = seen.rolled_back(name);
-                    continue;
-                }
-                _ => seen,
-            };
-            text.extend_from_slice(line);
+            let mut is_state = true;
+            for said in Said::on(line, &KEYWORDS) {
+                let (name, value) = first_word(&said.rest);
+                seen = match KEYWORDS[said.keyword] {
+                    "HAVE" => seen.have(said.words()),
+                    "VALUE" if !name.is_empty() => seen.value(name, value),
+                    "HASH" if !name.is_empty() => seen.hash(name),
+                    "TOTAL" if !name.is_empty() => seen.total(name, value),
+                    "PLACE" if !value.is_empty() => seen.place(name, value),
+                    "ROLLED-BACK" if !name.is_empty() => {
+                        is_state = false;
+                        seen.rolled_back(name)
+                    }
+                    _ => seen,
+                };
+            }
+            if is_state {
+                text.extend_from_slice(line);
+            }
         }
         Self { text, ..seen }.sorted()
     }
@@ -171,7 +177,6 @@ impl Observation {
 }
 
 fn first_word(text: &str) -> (&str, &str) {
-    let text = text.trim();
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
 
@@ -189,14 +194,22 @@ mod tests {
         vec(prop_oneof![word, vec(any::<u8>(), 0..12)], 0..24).prop_map(|parts| parts.concat())
     }
 
+    #[test]
+    fn words_are_bytes_and_what_does_not_show_hides_no_line() {
+        let seen =
+            Observation::parse(b"\xef\xbb\xbfHAVE \xff \xfe a\xc2\xa0b\r\n50%\r\x1b[1mVALUE\x1b[m k\x01  v w\r\n");
+        let words = Observation::new().have([r"\xfe", r"\xff", r"a\xc2\xa0b"]).value(r"k\x01", "v w");
+        assert_eq!(Observation { text: Vec::new(), ..seen }, words);
+    }
+
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Config::default() })]
 
-        /// A byte that is not UTF-8 becomes three, and each stored word has a length before it.
+        /// A byte that is not UTF-8 becomes four, and each stored word has a length before it.
         #[test]
         fn any_bytes_parse_into_no_more_than_their_own_order_of_size(bytes in output_like()) {
             let seen = postcard::to_stdvec(&Observation::parse(&bytes)).unwrap();
-            prop_assert!(seen.len() <= 5 * bytes.len() + 16);
+            prop_assert!(seen.len() <= 6 * bytes.len() + 16);
         }
     }
 }

@@ -9,6 +9,7 @@ mod inconclusive;
 mod invariants;
 mod layers;
 mod litmus;
+mod marks;
 mod modes;
 mod paused;
 mod places;

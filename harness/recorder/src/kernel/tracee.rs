@@ -264,9 +264,27 @@ impl Tracee {
 
     /// The first thread of its process.
     pub(crate) fn leader(self) -> Self {
-        let status = std::fs::read(format!("/proc/{}/status", self.0)).unwrap_or_default();
-        let status = String::from_utf8_lossy(&status);
-        status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok()).map_or(self, Self)
+        self.relative("Tgid:").unwrap_or(self)
+    }
+
+    /// Whether its process is a child of the other's, or a child of such a child.
+    pub(crate) fn descends_from(self, other: Self) -> bool {
+        let process = other.leader();
+        std::iter::successors(self.relative("PPid:"), |parent| parent.relative("PPid:")).any(|it| it == process)
+    }
+
+    /// What `ps` calls it.
+    pub(crate) fn name(self) -> Option<String> {
+        self.status("Name:")
+    }
+
+    fn relative(self, field: &str) -> Option<Self> {
+        self.status(field)?.parse().ok().map(Self)
+    }
+
+    fn status(self, field: &str) -> Option<String> {
+        let status = std::fs::read(format!("/proc/{}/status", self.0)).ok()?;
+        String::from_utf8_lossy(&status).lines().find_map(|line| Some(line.strip_prefix(field)?.trim().to_owned()))
     }
 
     /// Its memory, in order of address.

@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::stat::{FileStat, fstat};
 
-use super::{Decision, Recorder};
+use super::{Change, Decision, Recorder};
 use crate::error::Result;
 use crate::kernel::Tracee;
 use crate::request::{Source, Write};
@@ -54,6 +54,16 @@ fn buffer(tracee: Tracee, write: &Write) -> Option<Vec<u8>> {
     tracee.bytes(address, length).ok()
 }
 
+/// The bytes of a `write` or a `writev`.
+fn gathered(tracee: Tracee, write: &Write) -> Option<Vec<u8>> {
+    let Source::Vectors { address, count } = write.source else { return buffer(tracee, write) };
+    let words = (count <= libc::UIO_MAXIOV as u64).then(|| tracee.words(address, count * 2).ok())??;
+    let pieces: Vec<_> = words.chunks(2).map(|pair| (pair[0], pair[1])).collect();
+    let length = pieces.iter().fold(0u64, |sum, (_, length)| sum.saturating_add(*length));
+    let mut bytes = (write.flags == 0 && (1..=MOST_BYTES).contains(&length)).then(|| vec![0; length as usize])?;
+    tracee.gather(&pieces, &mut bytes).ok().map(|()| bytes)
+}
+
 impl Recorder<'_> {
     pub(super) fn opened(&mut self, tracee: Tracee, fd: i32) -> Option<Opened> {
         let copy = self.borrower.borrow(tracee, fd);
@@ -61,13 +71,15 @@ impl Recorder<'_> {
         Some(Opened { tracee, fd, copy, real })
     }
 
-    /// Takes what a program says straight from its memory, if the write is a plain one.
-    pub(super) fn say_directly(&mut self, opened: &Opened, write: &Write) -> Result<Option<Decision>> {
+    /// Takes what a program says straight from its memory, if the write is a plain one. Then it is sure who said it.
+    pub(super) fn say(&mut self, opened: &Opened, write: &Write) -> Result<Decision> {
         let flags = opened.copy.as_ref().and_then(|copy| fcntl(copy, FcntlArg::F_GETFL).ok());
         let is_plain = write.offset.is_none() && flags.is_some_and(super::can_write);
-        let Some(said) = is_plain.then(|| buffer(opened.tracee, write)).flatten() else { return Ok(None) };
-        self.listener.add(&said)?;
-        self.hear()?;
-        Ok(Some(if self.wants_kill { Decision::Die } else { Decision::Return(said.len() as i64) }))
+        let Some(said) = is_plain.then(|| gathered(opened.tracee, write)).flatten() else {
+            self.listener.writer = opened.tracee;
+            return Ok(Change::Say.into());
+        };
+        self.hear_also(opened.tracee, &said)?;
+        Ok(if self.wants_kill { Decision::Die } else { Decision::Return(said.len() as i64) })
     }
 }

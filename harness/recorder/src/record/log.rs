@@ -61,6 +61,10 @@ impl Log {
         self.trace
     }
 
+    pub(super) fn now_ns(&self) -> u64 {
+        self.clock_ns.unwrap_or_else(|| self.started.elapsed().as_nanos() as u64)
+    }
+
     pub(super) fn push(&mut self, mut op: Op) -> Result<()> {
         self.slow_syncs.backdate(&mut op);
         if self.events().len() >= self.limits.recorded_calls {
@@ -71,8 +75,7 @@ impl Log {
             self.spend(data.len() as u64 + offset.saturating_sub(self.size(*inode)))?;
             *data = self.spill.keep(std::mem::take(data));
         }
-        let now_ns = self.clock_ns.unwrap_or_else(|| self.started.elapsed().as_nanos() as u64);
-        let at_ns = now_ns.max(self.events().last().map_or(0, |event| event.at_ns));
+        let at_ns = self.now_ns().max(self.events().last().map_or(0, |event| event.at_ns));
         let event = Event { at_ns, op, site: Site::Unknown };
         self.tree.apply(&event.op, self.trace.wall_ns(&event));
         let held = self.held_syncs.as_mut().filter(|_| matches!(event.op, Op::Sync { .. }));

@@ -88,6 +88,15 @@ impl Pending {
     }
 }
 
+/// What a recorder has when its run is over. [`crate::Recorded`] explains the fields.
+pub(super) struct Outcome {
+    pub(super) trace: Trace,
+    pub(super) injector: Injector,
+    pub(super) unmodelled: Vec<String>,
+    pub(super) odd_marks: Vec<(usize, String)>,
+    pub(super) leftover: Option<String>,
+}
+
 pub(super) struct Recorder<'a> {
     log: Log,
     injector: Injector,
@@ -105,6 +114,7 @@ pub(super) struct Recorder<'a> {
     events_at_exit: Option<usize>,
     /// If a server was stopped, whether its client had got to run.
     client_ran: Option<bool>,
+    leftover: Option<String>,
 }
 
 impl<'a> Recorder<'a> {
@@ -122,6 +132,7 @@ impl<'a> Recorder<'a> {
             writers: HashSet::new(),
             events_at_exit: None,
             client_ran: None,
+            leftover: None,
         })
     }
 
@@ -172,7 +183,10 @@ impl<'a> Recorder<'a> {
     pub(super) fn leave(&mut self, tracee: Tracee, pending: Pending, result: Option<i64>) -> Result<()> {
         let before = self.log.events().len();
         match *pending.0 {
-            Change::Say if result.is_some() => return self.hear(),
+            Change::Say if result.is_some() => {
+                self.listener.writer = tracee;
+                return self.hear();
+            }
             Change::Say => self.has_unheard = true,
             Change::Name(change) => self.name_changed(tracee, change, result)?,
             Change::Attribute(change) => self.attribute_changed(&change, result)?,
@@ -193,10 +207,15 @@ impl<'a> Recorder<'a> {
 
     /// Notes where in its code a stopped thread made the events that have just been recorded, if that is wanted.
     pub(super) fn locate(&mut self, tracee: Tracee) {
-        self.stacks.look(tracee, self.log.events());
+        self.stacks.look(tracee, self.log.events(), self.listener.shift());
+    }
+
+    pub(super) fn started(&mut self, tracee: Tracee) {
+        self.listener.lines.started(tracee.0);
     }
 
     pub(super) fn ended(&mut self, tracee: Tracee, is_first: bool) {
+        self.listener.lines.ended(tracee.0);
         self.writers.remove(&tracee);
         if is_first {
             self.events_at_exit = Some(self.log.events().len());
@@ -204,8 +223,10 @@ impl<'a> Recorder<'a> {
     }
 
     /// What the first process left running has had its time.
-    pub(super) fn leftovers_killed(&mut self) {
-        if !self.writers.is_empty() {
+    pub(super) fn leftovers_killed(&mut self, leftovers: impl Iterator<Item = Tracee>) {
+        if self.writers.is_empty() {
+            self.left_running(leftovers);
+        } else {
             self.unmodelled(
                 "A process that had changed the disk was still running after the command ended, and was killed; \
                  make the command stop it or wait for it.",
@@ -213,8 +234,13 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// The trace, the injector, and what could not be modelled. No tracee is left.
-    pub(super) fn finish(mut self, exit: Exit) -> Result<(Trace, Injector, Vec<String>)> {
+    /// These are about to be killed, and might have gone on to write or sync.
+    pub(super) fn left_running(&mut self, leftovers: impl Iterator<Item = Tracee>) {
+        self.leftover = leftovers.filter_map(Tracee::name).min();
+    }
+
+    /// No tracee is left.
+    pub(super) fn finish(mut self, exit: Exit) -> Result<Outcome> {
         let success = match exit {
             Exit::Code(code) => Some(code == 0),
             Exit::Signal(_) => Some(false),
@@ -232,8 +258,8 @@ impl<'a> Recorder<'a> {
         self.wants_kill = true;
         self.mappings.scan(&mut self.log, Scan::All)?;
         self.hear()?;
+        self.hear_unfinished_lines(success.is_some())?;
         if let Some(success) = success {
-            self.hear_unfinished_line()?;
             let of_client = |ran| Op::ClientExit { success: success && ran };
             self.log.push(self.client_ran.map_or(Op::Exit { success }, of_client))?;
         }
@@ -242,7 +268,8 @@ impl<'a> Recorder<'a> {
         }
         let mut trace = self.log.into_trace();
         self.stacks.name_lines(&mut trace.events);
-        Ok((trace, self.injector, self.unmodelled))
+        let odd_marks = self.listener.complete(&mut trace.events);
+        Ok(Outcome { trace, injector: self.injector, unmodelled: self.unmodelled, odd_marks, leftover: self.leftover })
     }
 
     /// What one of a tracee's descriptors is open on.

@@ -45,7 +45,7 @@ impl Recorder<'_> {
         let Some(opened) = self.opened(tracee, write.fd) else { return Ok(Decision::Run) };
         let real = opened.real;
         if self.listener.listens_to(identity(&real)) {
-            return Ok(self.say_directly(&opened, write)?.unwrap_or_else(|| Change::Say.into()));
+            return self.say(&opened, write);
         }
         let Some((mut writing, expected)) = self.plan(tracee, write, &opened) else { return Ok(Decision::Run) };
         self.mappings.scan(&mut self.log, Scan::Small)?;

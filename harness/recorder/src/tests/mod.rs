@@ -4,6 +4,7 @@ mod calls;
 mod confinement;
 mod injection;
 mod lifetime;
+mod marks;
 mod zygote;
 
 use std::ffi::OsString;

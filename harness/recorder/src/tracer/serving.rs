@@ -114,6 +114,10 @@ impl<'run> Tracer<'run, '_, '_> {
             if let Some(recorder) = self.recorder.as_mut().filter(|_| !is_ready || has_server()) {
                 recorder.server_was_stopped(is_ready);
             }
+            if let Some(recorder) = self.recorder.as_mut().filter(|_| is_ready) {
+                let is_clients = |other: &Tracee| getsid(Some(Pid::from_raw(other.0))) == Ok(session);
+                recorder.left_running(self.live.iter().copied().filter(is_clients));
+            }
             self.outcome = Some(Ok(exit));
             self.kill_all();
         }

@@ -1,6 +1,7 @@
 //! Commands, and Rust closures in child processes, run on real scratch directories.
 
 mod child;
+mod marks;
 mod server;
 
 use std::collections::BTreeSet;
@@ -11,10 +12,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use faultfs::engine::{Body as NodeBody, Injector, New, Op};
 use faultfs::{Trace, Tree};
-use lastwrite_recorder::{Environment, Exit, Finished, Program, RecordOptions, Sandbox, ServerOutcome, parse_mark};
+use lastwrite_recorder::{Environment, Exit, Finished, Program, RecordOptions, Sandbox, ServerOutcome, parse_marks};
 use memchr::memmem;
 
-use crate::evidence::{Ending, Ran, Recording, differences};
+use crate::evidence::{Ending, OddMark, Ran, Recording, differences};
 use crate::scenario::{Body, Commands, Input, Job, Observation, Phase};
 use crate::subject::{Capabilities, Mount, Subject};
 use crate::support::text::tail;
@@ -124,9 +125,7 @@ impl Mounted<'_> {
         let mut seen = Observation::new();
         match (self.subject.code, phase) {
             (Code::Commands(_), Phase::Recover | Phase::Reference) => seen = Observation::parse(&said),
-            (Code::Commands(_), Phase::Resume) => {
-                marks = stdout.split(|byte| *byte == b'\n').filter_map(parse_mark).collect();
-            }
+            (Code::Commands(_), Phase::Resume) => marks = parse_marks(&said),
             (Code::Commands(_), _) => {}
             (Code::Closures(_), _) => match reply.and_then(|reply| child::reply(&reply)) {
                 Some(Ok(returned)) => {
@@ -157,7 +156,7 @@ impl Mount for Mounted<'_> {
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording> {
         self.tree()?;
         let options = RecordOptions { injector, lines, marks_on_stdout: phase == Phase::Workload };
-        let recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, options))?;
+        let mut recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, options))?;
         let mut doubts = recorded.unmodelled;
         let replayed = recorded.trace.end();
         if replayed != recorded.left {
@@ -168,14 +167,30 @@ impl Mount for Mounted<'_> {
         let denied = |path: &std::path::PathBuf| {
             format!("a write to {} was denied: it is outside the scratch directory; see --allow-write", path.display())
         };
+        let mut warnings: Vec<_> = recorded.denied.iter().map(denied).collect();
+        let mut near_mark = None;
+        if phase == Phase::Workload {
+            warnings.extend(recorded.leftover.map(|name| {
+                format!(
+                    "`{name}` was still running when the workload ended, and was killed; if it would have gone on to \
+                     write or sync, make the workload wait for it"
+                )
+            }));
+        }
+        if let (Code::Commands(_), Phase::Workload) = (self.subject.code, phase) {
+            let (events, finished) = (&mut recorded.trace.events, &recorded.finished);
+            marks::replace_in_marks(events, self.sandbox().dir().as_os_str().as_bytes(), DIR_CONSTANT);
+            near_mark = marks::near_mark(events, &finished.stdout, &finished.stderr);
+            warnings.extend(marks::acks_came_together(events).filter(|_| finished.exit == Exit::Code(0)));
+        }
         Ok(Recording {
-            near_mark: None,
-            odd_marks: Vec::new(),
+            near_mark,
+            odd_marks: recorded.odd_marks.into_iter().map(|(event, message)| OddMark { event, message }).collect(),
             ran: self.interpret(phase, recorded.finished),
             trace: recorded.trace,
             injector: recorded.injector,
             doubts,
-            warnings: recorded.denied.iter().map(denied).collect(),
+            warnings,
         })
     }
 

@@ -42,6 +42,14 @@ fn main() {
     table.time("100,000 commits in memory, every state", "10,000", &pair, Target::AtMost(12.0));
     table.memory("Peak memory for those 100,000", "10,000", &pair, Target::AtMost(12.0));
 
+    for ledger in ["values", "ids"] {
+        let clients = |operations| ours::clients(ledger, operations);
+        let pair = table.measure(&format!("judge-{ledger}"), || clients(10 * few), || clients(few));
+        let what = format!("100,000 operations of 8 clients, in a ledger of {ledger}");
+        table.time(&what, "10,000", &pair, Target::AtMost(12.0));
+        table.memory(&format!("Peak memory for that ledger of {ledger}"), "10,000", &pair, Target::AtMost(12.0));
+    }
+
     let directory = |megabytes| ours::directory(megabytes, sized(200, 10));
     let pair = table.measure("directory", || directory(sized(200, 4)), || directory(2));
     table.time("One state of a 200 MB directory", "a 2 MB one", &pair, Target::AtMost(2.0));

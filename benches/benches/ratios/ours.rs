@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use lastwrite::reports::{Coverage, Report, Verdict};
+use lastwrite_benches::clients::STATES_OF_IDS;
 use tempfile::TempDir;
 
 use crate::peers::{PROGRAM, scratch, succeed};
@@ -66,6 +67,18 @@ fn built_in(commits: u64, fault: &str) -> Run {
 /// In a process of its own, so that its memory can be measured.
 pub fn many_in_memory(commits: u64) -> Cost {
     built_in(commits, "posix").whole()
+}
+
+/// Operations of overlapping clients, in a ledger of `values` or of `ids`.
+pub fn clients(ledger: &str, operations: u64) -> Cost {
+    let output = scratch();
+    let mut command = lastwrite("run", "posix", &output);
+    command.args(["--jobs", "1"]).env("COMMITS", operations.to_string()).env("LEDGER", ledger);
+    let run = Run::of(command, &output);
+    let scenario = &run.report.scenarios[0];
+    assert_eq!((scenario.judge.as_deref(), scenario.acks.tested), (Some("ledger"), operations));
+    assert!(run.fault().coverage == Coverage::Exhaustive || run.fault().states == STATES_OF_IDS as u64);
+    run.whole()
 }
 
 pub fn sigkill(commits: u64) -> Cost {

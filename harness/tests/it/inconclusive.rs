@@ -20,6 +20,29 @@ fn a_recovery_that_looks_at_nothing() {
 }
 
 #[test]
+fn a_recovery_that_says_the_same_before_and_after() {
+    let store = || check("posix").setup("save f old").recover("grep -qx -e old -e new f");
+    store().run("save f new").withholds_for("nothing-tested");
+    store().with(&["--allow", "durability"]).run("save f new").passes();
+    check("posix").setup("save f old").recover("cat f").run("save f new").passes();
+}
+
+#[test]
+fn acks_that_come_before_anything_changes() {
+    let store = || check("posix").setup("save f 0").recover("cat f");
+    store().run("echo ACK 1; echo ACK 2; save f 2; echo ACK close").withholds_for("acks-before-changes");
+    store().run("save f 1; echo ACK 1; save f 2; echo ACK 2; echo ACK close").passes();
+}
+
+#[test]
+fn a_timed_class_whose_promise_comes_before_its_write() {
+    let store = |recover| check("posix").with(&["--class", "batch=1h"]).setup("save log 0").recover(recover);
+    let workload = "log 1; echo ACK 1; echo ACK 2 class=batch; log 2 3; echo ACK 3";
+    store("cat log").run(workload).withholds_for("class-unseen");
+    store("echo HAVE $(cat log)").run(workload).passes();
+}
+
+#[test]
 fn a_recovery_that_never_says_the_same_twice() {
     check("posix").setup("save f 0").recover("cat f; date +%N").run("save f 1").withholds_for("unstable-recovery");
 }

@@ -77,6 +77,25 @@ fn merged_shards_equal_the_whole_run_and_their_cases_replay() {
 }
 
 #[test]
+fn merged_shards_count_acks_and_withhold_a_pass_as_the_whole_run_does() {
+    let save = "echo new >t && sync t && mv t f && sync . && echo ACK put";
+    for (recover, workload, status, reason, acks) in [
+        ("cat f", format!("{save}; echo ACK get"), 0, None, 4),
+        ("grep -q . f", save.to_owned(), 3, Some("nothing-tested"), 2),
+        ("cat f", format!("echo ACK 1; echo ACK 2; {save}"), 3, Some("acks-before-changes"), 6),
+    ] {
+        let scenario = format!("setup = 'echo old >f'\nworkload = '{workload}'\nrecover = '{recover}'\n");
+        let folder = Folder::with(&[("a.toml", &scenario)]);
+        let run = "lastwrite run a.toml --fault kill,posix --seeds 2";
+        folder.exits(status, &format!("for m in 1 2 3; do {run} --partition $m/3 --output s$m; done; {run} --output whole"));
+        folder.exits(status, "lastwrite report merge --output all s1 s2 s3");
+        let [merged, whole] = ["all", "whole"].map(|dir| folder.report(dir).scenarios.remove(0));
+        assert_eq!((merged.verdict, merged.acks, &merged.reasons), (whole.verdict, whole.acks, &whole.reasons));
+        assert_eq!((whole.reasons.first().map(|reason| &*reason.code), whole.acks.seen), (reason, acks));
+    }
+}
+
+#[test]
 fn a_class_is_judged_once_all_its_shards_are_in() {
     // Only `kill` makes the operation durable: `fsync` has no sync to fail.
     let scenario = "setup = ': >f'\nworkload = 'echo 1 >f; echo ACK 1 class=gold; exec sleep 0.01'\n\

@@ -1,6 +1,6 @@
 //! What `report.json` holds. Fields are only ever added, each with a default, so that older reports still open.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +39,7 @@ impl Verdict {
 pub enum Coverage {
     /// All of it.
     Exhaustive,
-    /// A part, chosen by the seed.
+    /// Not all of it: as a rule a part chosen by the seed. A fault's `limits` say why.
     #[default]
     Sampled,
 }
@@ -49,6 +49,27 @@ impl Coverage {
     pub fn name(self) -> &'static str {
         ["exhaustive", "sampled"][self as usize]
     }
+}
+
+/// Why a fault is not exhaustive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Limit {
+    /// The workload has no call or file that the fault could strike.
+    NothingToInject,
+    /// It has more states than `--max-states`.
+    MaxStates,
+    /// `--budget` ran out.
+    Budget,
+    /// The judge could not decide some states.
+    Undecided,
+    /// A kill could fall among stores to a mapping, whose order is not known.
+    UnorderedStores,
+    /// Anything else, such as repeated hangs, an interrupt, or a limit that a later version names.
+    #[serde(other)]
+    Other,
 }
 
 /// One run.
@@ -271,6 +292,9 @@ pub struct FaultReport {
     pub verdict: Verdict,
     /// Whether all that it can do was tried.
     pub coverage: Coverage,
+    /// Why it is not exhaustive.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub limits: BTreeSet<Limit>,
     /// The distinct trees judged.
     pub states: u64,
     /// The distinct trees of which the judge could not tell whether they are right. They are not among `states`.

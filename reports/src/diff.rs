@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::data::{ClassReport, Coverage, Report, ScenarioReport, Verdict};
+use crate::data::{ClassReport, FaultReport, Report, ScenarioReport, Verdict};
 use crate::text::{grouped, time, visible};
 use crate::view::Bug;
 
@@ -52,8 +52,7 @@ impl Diff {
         let present: Vec<_> = new.bugs().iter().map(|bug| bug.finding.key()).collect();
         let retested = |name: &&str| {
             old.fault(name).zip(new.fault(name)).is_some_and(|(old, now)| {
-                let is_narrower =
-                    (now.coverage == Coverage::Sampled && now.states < old.states) || now.undecided > old.undecided;
+                let is_narrower = (now.is_sample() && now.states < old.states) || now.undecided > old.undecided;
                 let is_sure = matches!(now.verdict, Verdict::Pass | Verdict::Fail) && now.reasons.is_empty();
                 is_sure && new.reasons.is_empty() && !is_narrower && now.seeds >= old.seeds
             })
@@ -66,19 +65,15 @@ impl Diff {
     fn measures(&mut self, old: &ScenarioReport, new: &ScenarioReport) {
         let name = &old.name;
         for was in old.faults.iter().filter(|fault| fault.verdict != Verdict::NotApplicable) {
-            let states = |states, coverage: Coverage| format!("{} ({})", grouped(states), coverage.name());
+            let states = |fault: &FaultReport| format!("{} ({})", grouped(fault.states), fault.extent());
             let change = match new.fault(&was.fault) {
                 None => "is no longer tried".to_owned(),
                 Some(now) if now.verdict != was.verdict && !matches!(now.verdict, Verdict::Pass | Verdict::Fail) => {
                     format!("is now {}", now.verdict.name())
                 }
                 Some(now) if now.seeds < was.seeds => format!("went from {} seeds to {}", was.seeds, now.seeds),
-                Some(now) if now.coverage > was.coverage || now.states < was.states => {
-                    format!(
-                        "went from {} to {} states",
-                        states(was.states, was.coverage),
-                        states(now.states, now.coverage)
-                    )
+                Some(now) if (now.is_sample() && !was.is_sample()) || now.states < was.states => {
+                    format!("went from {} to {} states", states(was), states(now))
                 }
                 Some(now) if now.undecided > was.undecided => {
                     format!("went from {} to {} undecided states", grouped(was.undecided), grouped(now.undecided))

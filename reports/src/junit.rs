@@ -101,7 +101,10 @@ impl TestCase {
         let findings =
             bugs.iter().map(|bug| format!("{}\nfound with seed {}\n", strip_str(&text::bug(bug)), bug.finding.seed));
         let details = findings.chain(reasons().map(|why| format!("{}\n{}\n", why.message, why.remedy)));
-        let mut output = vec![format!("{}, {}", text::count(fault.states, "state"), fault.coverage.name())];
+        let mut output = vec![format!("{}, {}", text::count(fault.states, "state"), fault.extent())];
+        if let points @ crate::CrashPoints { total: 1.., .. } = fault.crash_points {
+            output.push(format!("{} of {}", text::grouped(points.reached), text::count(points.total, "crash point")));
+        }
         output.extend(fault.waived.iter().map(|found| format!("waived: {}: {}", found.invariant, found.message)));
         output.extend(scenario.sync_audits.iter().filter(|it| it.fault == fault.fault).flat_map(|it| it.in_words()));
         let (details, output) = (details.collect::<Vec<_>>().join("\n"), output.join("\n"));

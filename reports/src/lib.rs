@@ -10,6 +10,7 @@
 mod acks;
 mod audit;
 mod combine;
+mod coverage;
 mod data;
 mod diff;
 mod fate;

@@ -1,6 +1,6 @@
 //! A summary in GitHub's Markdown. It stays under the size at which GitHub drops a step summary.
 
-use crate::data::{Coverage, FaultReport, Report, Verdict};
+use crate::data::{FaultReport, Report, Verdict};
 use crate::text::{self, grouped, visible};
 use crate::view::Bug;
 
@@ -12,6 +12,7 @@ impl Report {
     pub fn markdown(&self) -> String {
         let mut blocks = vec![format!("## lastwrite: {}\n\n", self.verdict.name().to_uppercase())];
         blocks.push(format!("{}\n\n", escape(&self.basis())));
+        blocks.extend(self.terms_of_pass().iter().map(|line| format!("{}\n\n", escape(line))));
         blocks.extend(
             self.reasons.iter().map(|why| format!("**{}**: {}\n\n", escape(&why.message), escape(&why.remedy))),
         );
@@ -41,7 +42,7 @@ impl Report {
             return;
         }
         let columns = self.columns();
-        blocks.push("Numbers are states judged: all there are, unless marked as sampled.\n\n".into());
+        blocks.push("Numbers are states judged: all there are, unless the cell says otherwise.\n\n".into());
         blocks.push(heading(&[&["Scenario", "Verdict"], &columns[..]].concat()));
         for scenario in &self.scenarios {
             let cells = columns.iter().map(|name| scenario.fault(name).map_or("-".to_owned(), cell));
@@ -90,9 +91,12 @@ impl Report {
 }
 
 fn cell(fault: &FaultReport) -> String {
-    let states = grouped(fault.states) + if fault.coverage == Coverage::Sampled { " sampled" } else { "" };
+    let states = match fault.extent() {
+        _ if fault.is_exhaustive() => grouped(fault.states),
+        extent => format!("{} ({extent})", grouped(fault.states)),
+    };
     match fault.verdict {
-        Verdict::NotApplicable => "n/a".to_owned(),
+        Verdict::NotApplicable if fault.undecided == 0 => "n/a".to_owned(),
         Verdict::Pass if fault.waived.is_empty() => states,
         Verdict::Pass => states + ", waived",
         verdict => format!("{states}, {}", strong(verdict)),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::data::{Reason, Report, ScenarioReport};
 use crate::file::{self, FileError};
-use crate::rules::add_new;
+use crate::rules::{add_new, require_a_state};
 use crate::run::{Plan, Provenance, Shards};
 
 pub(crate) const MISSING_SHARD: &str = "missing-shard";
@@ -144,7 +144,11 @@ fn join(shards: Vec<Shard>, parts: Shards) -> Report {
         reasons.push(Reason::new(MISSING_SHARD, message, "run what is missing with --partition, and merge again"));
     }
     let scenarios = plan.scenarios.iter().filter_map(|planned| Some(planned.combine(by_name.remove(&planned.name)?)));
-    let report = Report::new(0, scenarios.collect(), reasons);
+    let mut scenarios: Vec<_> = scenarios.collect();
+    if reasons.is_empty() {
+        require_a_state(&mut scenarios);
+    }
+    let report = Report::new(0, scenarios, reasons);
     Report { seed, plan: Some(plan), shards: Some(parts), provenance: Some(joint_provenance(runs)), ..report }
 }
 

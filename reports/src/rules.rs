@@ -1,6 +1,6 @@
 //! How results add up, and which verdict they earn. The harness and `merge` must agree, so the rules live here.
 
-use crate::data::{AuditedSync, FaultReport, ScenarioReport, SyncAudit, Verdict};
+use crate::data::{AuditedSync, FaultReport, Reason, ScenarioReport, SyncAudit, Verdict};
 
 /// Appends the items that the list does not have yet.
 pub fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
@@ -13,10 +13,12 @@ pub fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T
 
 /// Adds more results of the same fault. Counts are summed, seeds included, and findings are appended as they are.
 pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
+    let is_idle = [&*known, &more].map(FaultReport::has_nothing_to_inject);
     let FaultReport {
         fault: _,
         verdict,
         coverage,
+        limits,
         states,
         undecided,
         crash_points,
@@ -28,7 +30,16 @@ pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
         findings,
         waived,
     } = more;
-    (known.verdict, known.coverage) = (known.verdict.max(verdict), known.coverage.max(coverage));
+    known.verdict = known.verdict.max(verdict);
+    // An input with nothing to inject leaves nothing untried.
+    match is_idle {
+        [_, true] => {}
+        [true, false] => (known.coverage, known.limits) = (coverage, limits),
+        [false, false] => {
+            known.coverage = known.coverage.max(coverage);
+            known.limits.extend(limits);
+        }
+    }
     known.states = known.states.saturating_add(states);
     known.undecided = known.undecided.saturating_add(undecided);
     known.crash_points = known.crash_points.plus(crash_points);
@@ -95,16 +106,38 @@ fn is_same_call(first: &AuditedSync, second: &AuditedSync) -> bool {
 }
 
 /// Gives each applicable fault the verdict that its findings and reasons earn, and the scenario the worst of them.
+///
+/// A fault whose every state is undecided has shown nothing, so it is not applicable, and leaves the verdict to others.
 pub fn settle_verdicts(report: &mut ScenarioReport) {
-    for fault in report.faults.iter_mut().filter(|fault| fault.verdict != Verdict::NotApplicable) {
+    let was_tried = |fault: &&mut FaultReport| fault.verdict != Verdict::NotApplicable || fault.undecided > 0;
+    for fault in report.faults.iter_mut().filter(was_tried) {
         let has_reason = !fault.reasons.is_empty() || !report.reasons.is_empty();
         fault.verdict = if !fault.findings.is_empty() {
             Verdict::Fail
         } else if has_reason || fault.verdict == Verdict::Inconclusive {
             Verdict::Inconclusive
+        } else if fault.is_all_undecided() {
+            Verdict::NotApplicable
         } else {
             Verdict::Pass
         };
     }
     report.verdict = report.faults.iter().map(|fault| fault.verdict).max().unwrap_or_default();
+}
+
+/// Withholds the pass of a whole run that judged no state. One that has only scenarios which say that they are not
+/// applicable claims nothing, and stays as it is.
+pub fn require_a_state(scenarios: &mut [ScenarioReport]) {
+    if scenarios.iter().any(|scenario| scenario.states() > 0 || scenario.verdict > Verdict::Pass) {
+        return;
+    }
+    for scenario in scenarios.iter_mut().filter(|scenario| scenario.reasons.is_empty()) {
+        let remedy = match scenario.faults.iter().any(|fault| fault.undecided > 0) {
+            true => "give the operations keys and values, and a recovery that prints VALUE or HAVE lines",
+            false => "add a fault that can strike this workload, such as --fault kill,ext4,posix",
+        };
+        scenario.reasons.push(Reason::new("nothing-judged", "no state was judged", remedy));
+        settle_verdicts(scenario);
+        scenario.verdict = Verdict::Inconclusive;
+    }
 }

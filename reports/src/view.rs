@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::data::{ClassReport, Coverage, FaultReport, Finding, Reason, Report, ScenarioReport, StoryLine, Verdict};
+use crate::data::{ClassReport, FaultReport, Finding, Limit, Reason, Report, ScenarioReport, StoryLine, Verdict};
 use crate::identity::is_same_mistake;
 use crate::rules::add_new;
 use crate::text::{count, time};
@@ -120,15 +120,21 @@ impl ScenarioReport {
             return self.reasons.iter().map(|why| format!("Not applicable: {}", why.message)).collect();
         }
         let mut gaps: Vec<_> = self.doubts().iter().map(|why| format!("Inconclusive: {}", why.message)).collect();
-        for FaultReport { fault, verdict, coverage, states, reasons, .. } in &self.faults {
-            match (verdict, coverage, states) {
-                (Verdict::NotApplicable, ..) => {
-                    let why = reasons.first().map(|why| format!(": {}", why.message));
-                    gaps.push(format!("{fault} is not applicable{}", why.unwrap_or_default()));
-                }
-                (Verdict::Pass, _, 0) => gaps.push(format!("{fault} had nothing to inject")),
-                (_, Coverage::Sampled, 1..) => gaps.push(format!("Only a sample of the states of {fault} was judged")),
-                _ => {}
+        for tried @ FaultReport { fault, reasons, .. } in &self.faults {
+            if tried.undecided > 0 {
+                let share = if tried.is_all_undecided() { "any" } else { "some" };
+                gaps.push(format!("The judge could not decide {share} of the states of {fault}"));
+            } else if tried.verdict == Verdict::NotApplicable {
+                let why = reasons.first().map(|why| format!(": {}", why.message));
+                gaps.push(format!("{fault} is not applicable{}", why.unwrap_or_default()));
+            } else if tried.has_nothing_to_inject() {
+                gaps.push(format!("{fault} had nothing to inject"));
+            }
+            if tried.is_sample() && tried.states > 0 {
+                gaps.push(format!("Only a sample of the states of {fault} was judged"));
+            }
+            if tried.limits.contains(&Limit::UnorderedStores) {
+                gaps.push("A kill among stores to a mapping, whose order is not known".to_owned());
             }
         }
         gaps.extend(self.notes.iter().map(|note| format!("Note: {note}")));
@@ -174,13 +180,16 @@ impl Report {
             return "No scenario was run.".to_owned();
         }
         let judged = || self.faults().filter(|fault| fault.states > 0);
-        let exhaustive = judged().filter(|fault| fault.coverage == Coverage::Exhaustive).count();
-        format!(
-            "{} judged in {} ({tally}). {exhaustive} of {} of scenario and fault explored exhaustively.",
+        let mut basis = format!(
+            "{} judged in {} ({tally}).",
             count(self.states(), "state"),
-            count(self.scenarios.len() as u64, "scenario"),
-            count(judged().count() as u64, "pair"),
-        )
+            count(self.scenarios.len() as u64, "scenario")
+        );
+        if let exhaustive @ 1.. = judged().filter(|fault| fault.is_exhaustive()).count() {
+            let pairs = count(judged().count() as u64, "pair");
+            basis += &format!(" {exhaustive} of {pairs} of scenario and fault explored exhaustively.");
+        }
+        basis
     }
 
     /// Such as `seed 3` or `8 seeds from 3`.
@@ -221,22 +230,13 @@ impl Report {
             let (name, report) = (planned.name.as_str(), reports.get(&*planned.name).copied());
             let unfinished = planned.unfinished(report);
             each.extend(unfinished.iter().map(|fault| (format!("{fault} is not here, or not with every seed"), name)));
-            if report.is_some_and(|report| {
-                report.verdict != Verdict::NotApplicable && report.judge.as_deref() != Some("files")
-            }) && planned.settings.get("depth").is_none_or(|depth| depth == "1")
-            {
-                each.push(("A second fault during recovery (--depth 2)".to_owned(), name));
-            }
         }
         for scenario in &self.scenarios {
             each.extend(scenario.gaps().into_iter().map(|gap| (gap, scenario.name.as_str())));
         }
         gaps.extend(grouped(each));
-        let tried = self.columns();
-        let untried = crate::FAULTS.into_iter().filter(|fault| !tried.contains(fault)).collect::<Vec<_>>().join(", ");
-        if !untried.is_empty() {
-            gaps.push(Gap { what: format!("No scenario here was tried under {untried}"), scenarios: Vec::new() });
-        }
+        let gap = |(what, option, scenarios)| Gap { what: format!("Not tried: {what} ({option})"), scenarios };
+        gaps.extend(self.untried().into_iter().map(gap));
         gaps
     }
 

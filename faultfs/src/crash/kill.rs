@@ -32,6 +32,12 @@ pub fn is_point(trace: &Trace, point: usize) -> bool {
     !(is_store(point) && point.checked_sub(1).is_some_and(is_store))
 }
 
+/// Whether more than one byte of a mapping was ever found changed at once, which may have taken several stores.
+pub fn misses_stores(trace: &Trace) -> bool {
+    let is_several = |op: &Op| matches!(op, Op::Write { mapped: true, data, .. } if data.len() > 1);
+    trace.events.iter().enumerate().any(|(point, event)| is_several(&event.op) || !is_point(trace, point))
+}
+
 /// The lengths at which the event at a point can be cut short: one for each page boundary inside a write.
 pub fn tears(trace: &Trace, point: usize) -> impl ExactSizeIterator<Item = u64> + use<> {
     let (first, len) = match trace.events.get(point).map(|event| &event.op) {

@@ -141,6 +141,11 @@ impl<'t> Crashes<'t> {
         self.points.iter().copied().filter(|point| self.atoms.is_none() || ends_stretch(self.trace, *point)).collect()
     }
 
+    /// Whether a kill could also fall among stores to a mapping, whose order is not known.
+    pub fn misses_stores(&self) -> bool {
+        self.atoms.is_none() && kill::misses_stores(self.trace)
+    }
+
     fn points_from(&self, from: usize) -> &[usize] {
         &self.points[self.points.partition_point(|point| *point < from)..]
     }

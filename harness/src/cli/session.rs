@@ -38,6 +38,9 @@ pub(super) fn run(
         }
         ran => ran?,
     };
+    if plan.spread.partition.is_none_or(|shard| shard.count == 1) {
+        lastwrite_reports::rules::require_a_state(&mut reports);
+    }
     let seed = seed_of_run(scenarios, &mut reports, &plan.overrides);
     let mut report = Report::new(seed, reports, reasons);
     if report.scenarios.is_empty() && report.reasons.is_empty() {

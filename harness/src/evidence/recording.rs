@@ -139,6 +139,8 @@ pub(crate) struct Examination {
     pub(crate) refusal: Option<Violation>,
     /// Whether a phase hung or aborted.
     pub(crate) is_costly: bool,
+    /// Whether a phase ran beside another job.
+    pub(crate) was_crowded: bool,
 }
 
 impl Examination {

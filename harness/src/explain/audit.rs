@@ -53,7 +53,7 @@ impl Diagnoser<'_> {
         chosen.sort_unstable();
 
         self.lines.look_up(search, [(&whole_run, chosen.iter().copied())].into_iter());
-        for sync in chosen {
+        for (place, sync) in chosen.iter().copied().enumerate() {
             let mut trace = Trace::clone(&run.trace);
             // A sync that covers nothing leaves every event where it was.
             if let Op::Sync { began, .. } = &mut trace.events[sync].op {
@@ -62,7 +62,13 @@ impl Diagnoser<'_> {
             let witness = &|cut| Witness::new(run, cut);
             let trial =
                 Trial { model, trace: &trace, from: sync + 1, witness, like: &whole_run, stops_at_violation: true };
-            let explored = search.explore(&trial, search.job().max_states(fault))?;
+            let explored = match search.explore(&trial, search.job().max_states(fault)) {
+                Err(RunError::OutOfTime) => {
+                    audit.untried += (chosen.len() - place) as u64;
+                    break;
+                }
+                explored => explored?,
+            };
             let mut entry = AuditedSync::default();
             (entry.call, entry.number, entry.count) = (places.of[sync].to_string(), places.number(sync), 1);
             (entry.site, entry.coverage) = (self.lines.of(&run.trace, sync), explored.report.coverage);

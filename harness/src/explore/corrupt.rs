@@ -64,6 +64,9 @@ fn corrupt(
         let files = plan::damage::files(tree, &paths, &settings.corrupt_only)?;
         let mut random = Random::new(settings.seed(), &format!("corrupt {}", tally.states.len()));
         (planned, complete) = plan::damage::choose(files, settings.switches().sector_bytes, budget, &mut random);
+        if complete && tally.clock.has_budget() {
+            random.shuffle(&mut planned);
+        }
     }
     if !complete {
         tally.sampled();

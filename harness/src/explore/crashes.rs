@@ -1,11 +1,12 @@
 //! The `kill`, `ext4` and `posix` faults: every state of a recording where the budget allows, and a sample where not.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use faultfs::engine::{Crash, Crashes, Sample, VISITS_EACH, makes_atoms};
+use faultfs::engine::{Crash, Crashes, Random, Sample, VISITS_EACH, makes_atoms};
 use faultfs::{Model, Trace};
+use lastwrite_reports::Limit;
 
 use super::{Candidate, Driver, Explorer, Parent, Recovery, Tally};
 use crate::evidence::{Cut, Witness};
@@ -39,7 +40,7 @@ impl Driver for Crashing {
         }
         // Pruning merged states that a second recovery could tell apart, so coverage is no longer exhaustive.
         if wrote && explorer.subject.capabilities().reports_reads {
-            tally.sampled();
+            tally.limited(Limit::Other);
         }
         let trace = &Arc::new(match carried {
             Some(point) => states::joined(&explorer.baseline.run.trace, point, &trace),
@@ -80,32 +81,106 @@ impl Target<'_> {
     }
 }
 
-pub(super) fn crash(explorer: &Explorer<'_>, tally: &mut Tally, target: &Target<'_>, mut budget: usize) -> Result<()> {
-    let settings = &explorer.job.settings;
-    let crashes = Crashes::new(target.trace, target.model, settings.switches());
-    let all = if explorer.subject.capabilities().reports_reads {
-        let earlier = tally.states.clone();
-        if judge_distinguishable(explorer, tally, &crashes, target, budget)? || tally.must_stop() {
-            return Ok(());
-        }
-        tally.forget_passing_states(&earlier);
-        budget = budget.saturating_sub(tally.states.len() - earlier.len()).max(1);
-        None
+pub(super) fn crash(explorer: &Explorer<'_>, tally: &mut Tally, target: &Target<'_>, budget: usize) -> Result<()> {
+    let crashes = &Crashes::new(target.trace, target.model, explorer.job.settings.switches());
+    if target.turn == Turn::First {
+        tally.report.crash_points.total = crashes.points().len() as u64;
+    }
+    if crashes.misses_stores() {
+        tally.limited(Limit::UnorderedStores);
+    }
+    match (explorer.subject.capabilities().reports_reads, tally.clock.has_budget()) {
+        (true, false) => prune_or_sample(explorer, tally, crashes, target, budget),
+        (true, true) => sample_then_prune(explorer, tally, crashes, target, budget),
+        (false, _) => enumerate_or_sample(explorer, tally, crashes, target, budget),
+    }
+}
+
+fn enumerate_or_sample(
+    explorer: &Explorer<'_>,
+    tally: &mut Tally,
+    crashes: &Crashes<'_>,
+    target: &Target<'_>,
+    budget: usize,
+) -> Result<()> {
+    let end = tally.clock.share(1, 4);
+    let Some(mut all) = crashes.enumerate(target.from, budget, &|| cancel::is_requested() || end.has_passed()) else {
+        cancel::check()?;
+        tally.limited(if end.has_passed() { Limit::Budget } else { Limit::MaxStates });
+        return judge_sample(explorer, tally, crashes, target, budget);
+    };
+    if tally.clock.has_budget() {
+        let seed = explorer.job.settings.seed();
+        let sample = crashes.sample(target.from, seed, all.len());
+        let ranks: HashMap<_, _> = sample.iter().map(|state| state.tree.hash()).zip(0..).collect();
+        Random::new(seed, "unsampled states").shuffle(&mut all);
+        all.sort_by_key(|state| ranks.get(&state.tree.hash()).copied().unwrap_or(usize::MAX));
+    }
+    judge_states(explorer, tally, target, all)
+}
+
+fn prune_or_sample(
+    explorer: &Explorer<'_>,
+    tally: &mut Tally,
+    crashes: &Crashes<'_>,
+    target: &Target<'_>,
+    budget: usize,
+) -> Result<()> {
+    let earlier = tally.states.clone();
+    if judge_distinguishable(explorer, tally, crashes, target, budget)? || tally.must_stop() {
+        return Ok(());
+    }
+    tally.sampled();
+    let spent = earlier.len();
+    tally.keep_only(earlier);
+    judge_sample(explorer, tally, crashes, target, budget.saturating_sub(tally.states.len() - spent).max(1))
+}
+
+/// The pruned search goes in the order of the trace, so under a time budget it gets only what a sample leaves. It
+/// need not recover again what the sample did.
+fn sample_then_prune(
+    explorer: &Explorer<'_>,
+    tally: &mut Tally,
+    crashes: &Crashes<'_>,
+    target: &Target<'_>,
+    budget: usize,
+) -> Result<()> {
+    let (earlier, limits, coverage) = (tally.states.clone(), tally.report.limits.clone(), tally.report.coverage);
+    judge_sample(explorer, tally, crashes, target, budget)?;
+    if tally.must_stop() {
+        return Ok(());
+    }
+    let sample = std::mem::replace(&mut tally.states, earlier);
+    let is_all = judge_distinguishable(explorer, tally, crashes, target, budget);
+    if matches!(is_all, Ok(true)) {
+        (tally.report.limits, tally.report.coverage) = (limits, coverage);
+        tally.keep_only(tally.states.clone());
     } else {
-        crashes.enumerate(target.from, budget, &cancel::is_requested)
-    };
-    let states = match all {
-        Some(all) => all,
-        None => {
+        tally.keep_only(sample);
+        if !tally.must_stop() {
             tally.sampled();
-            let for_worst = if target.turn == Turn::First { budget - budget.div_ceil(4) } else { 0 };
-            let worst = judge_worst_losses(explorer, tally, &crashes, target, for_worst)?;
-            let mut sample = crashes.sample(target.from, settings.seed(), budget);
-            let mut room = worst.len()..budget;
-            sample.retain(|state| worst.contains(&state.tree.hash()) || room.next().is_some());
-            sample
         }
-    };
+    }
+    is_all.map(drop)
+}
+
+fn judge_sample(
+    explorer: &Explorer<'_>,
+    tally: &mut Tally,
+    crashes: &Crashes<'_>,
+    target: &Target<'_>,
+    budget: usize,
+) -> Result<()> {
+    let for_worst = if target.turn == Turn::First { budget - budget.div_ceil(4) } else { 0 };
+    let end = Some(tally.clock.share(3, 4));
+    let worst = tally.stage(end, |tally| judge_worst_losses(explorer, tally, crashes, target, for_worst))?;
+    let mut sample = crashes.sample(target.from, explorer.job.settings.seed(), budget);
+    let mut room = worst.len()..budget;
+    sample.retain(|state| worst.contains(&state.tree.hash()) || room.next().is_some());
+    judge_states(explorer, tally, target, sample)
+}
+
+fn judge_states(explorer: &Explorer<'_>, tally: &mut Tally, target: &Target<'_>, states: Vec<Sample>) -> Result<()> {
     let candidate = |Sample { tree, crashes }| Candidate {
         tree,
         witnesses: crashes.into_iter().map(|crash| target.witness(crash)).collect(),
@@ -127,11 +202,10 @@ fn judge_distinguishable(
         let state = (kind as u128) << 1 | u128::from(target.turn == Turn::First);
         let is_over = tally.states.len() >= most_states && !tally.states.contains(&state);
         if is_over || visits_left == 0 || tally.must_stop() {
-            return ControlFlow::Break(());
+            return Ok(ControlFlow::Break(()));
         }
         visits_left -= 1;
-        explorer.judge(tally, state, tree, examination, &target.witness(crash.clone()));
-        ControlFlow::Continue(())
+        explorer.judge(tally, state, tree, examination, &target.witness(crash.clone())).map(ControlFlow::Continue)
     })
 }
 
@@ -156,13 +230,20 @@ fn judge_worst_losses(
         chosen.sort_unstable();
         let forced: Vec<_> = chosen.iter().map(|index| crashes.only_forced(search.points[*index])).collect();
         let candidate = |(tree, crash)| Candidate { tree, witnesses: vec![target.witness(crash)] };
-        let candidates: Vec<_> = crashes.trees(&forced).into_iter().zip(forced).map(candidate).collect();
+        let mut planned: Vec<_> =
+            chosen.iter().zip(crashes.trees(&forced).into_iter().zip(forced).map(candidate)).collect();
+        if tally.clock.has_budget() {
+            // The last loses most if nothing is ever synced.
+            planned.reverse();
+            Random::new(explorer.job.settings.seed(), "worst losses").shuffle(&mut planned[1..]);
+        }
+        let (indexes, candidates): (Vec<usize>, Vec<_>) = planned.into_iter().unzip();
         trees.extend(candidates.iter().map(|candidate| candidate.tree.hash()));
         explorer.judge_all(tally, &candidates)?;
         if count <= budget || tally.must_stop() {
             break;
         }
-        for (index, Candidate { tree, witnesses }) in chosen.iter().zip(&candidates) {
+        for (index, Candidate { tree, witnesses }) in indexes.iter().zip(&candidates) {
             let examination = explorer.recoverer.examination(tree, Turn::First)?;
             search.learn(*index, &explorer.rule(&examination, &witnesses[0]).losses);
         }

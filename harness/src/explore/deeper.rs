@@ -6,10 +6,10 @@ use faultfs::engine::{Call, Injector, Random};
 use faultfs::{Trace, Tree};
 
 use super::{Driver, Explorer, Tally, baseline};
-use crate::evidence::{CrashedRecovery, Cut, Recording, State, Witness};
+use crate::evidence::{CrashedRecovery, Cut, Ending, Recording, State, Witness};
 use crate::recover::Turn;
 use crate::scenario::{Fault, Phase};
-use crate::support::Result;
+use crate::support::{Result, RunError, turns};
 
 /// With less than this of the budget, a recovery would be tried too thinly to show anything.
 const LEAST_SHARE: usize = 16;
@@ -61,15 +61,25 @@ fn strike_level(
     limit: usize,
 ) -> Result<()> {
     let (mut left, lists_reads) = (parents.len(), tally.fault == Fault::Errno);
-    for batch in parents.chunks(BATCH) {
-        if tally.must_stop() || tally.spent() >= limit {
+    for batch in parents.chunks(explorer.batch(tally, BATCH)) {
+        if tally.must_stop() {
+            break;
+        }
+        if tally.spent() >= limit {
             tally.sampled();
             break;
         }
         let recordings = explorer.services.pool.map(batch, |Parent { tree, witness, .. }| {
-            explorer.recoverer.record(tree, Turn::after(witness), Injector::listing(lists_reads))
+            let recording = explorer.recoverer.record(tree, Turn::after(witness), Injector::listing(lists_reads))?;
+            Ok((recording.ran.ending != Ending::Success && turns::last_was_crowded(), recording))
         })?;
-        for (parent, Recording { trace, injector, doubts, ran, .. }) in batch.iter().zip(recordings) {
+        for (parent, (failed_beside_others, Recording { trace, injector, doubts, ran, .. })) in
+            batch.iter().zip(recordings)
+        {
+            // Recovery opened this tree before.
+            if failed_beside_others && parent.killed_at.is_none() && !parent.witness.is_fault_free() {
+                return Err(RunError::Disturbed);
+            }
             let budget = limit.saturating_sub(tally.spent());
             // The uncrashed tree may take half, since every start of the program recovers such a tree.
             let sharers = if tally.fault.reruns() && left == parents.len() { left.min(2) } else { left };

@@ -2,6 +2,8 @@
 //! states; the [`Explorer`] recovers each distinct tree once, and judges it at every point that can leave it.
 
 mod baseline;
+mod clock;
+mod confirm;
 mod corrupt;
 mod crashes;
 mod deeper;
@@ -10,9 +12,11 @@ mod scrutiny;
 mod search;
 mod tally;
 mod unheard;
+mod verdicts;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use faultfs::Tree;
 
@@ -26,6 +30,7 @@ use deeper::{Parent, Recovery};
 use tally::{COSTLY_RUNS_THAT_END_A_FAULT, Goal, Tally};
 
 pub(crate) use baseline::{Baseline, interrupted};
+pub(crate) use confirm::UNSTABLE;
 pub(crate) use search::{Search, Trial};
 pub(crate) use tally::Tried;
 
@@ -72,7 +77,10 @@ pub(crate) struct Explorer<'a> {
     job: &'a Job,
     subject: &'a dyn Subject,
     services: Services<'a>,
+    reference: Reference<'a>,
     recoverer: Recoverer<'a>,
+    doubts: confirm::Doubts,
+    allowance: search::Allowance,
     pub(crate) baseline: Baseline,
 }
 
@@ -89,16 +97,21 @@ impl<'a> Explorer<'a> {
             services.pool = Services::ALONE.pool;
         }
         let reruns = faults.iter().any(|fault| fault.reruns());
-        let baseline = Baseline::learn(&Reference { job, subject }, services.pool, recording, reruns)?;
+        let reference = Reference::new(job, subject);
+        let baseline = Baseline::learn(&reference, services.pool, recording, reruns)?;
+        if reference.ends_were_crowded() && baseline.reasons.iter().any(|why| why.code == UNSTABLE) {
+            return Err(RunError::Disturbed);
+        }
         let recoverer = Recoverer::new(job, subject, baseline.standard.mode, baseline.resume_judge());
-        Ok(Self { job, subject, services, recoverer, baseline })
+        let (doubts, allowance) = Default::default();
+        Ok(Self { job, subject, services, reference, recoverer, doubts, allowance, baseline })
     }
 
     pub(crate) fn try_faults(&self, faults: &[Fault]) -> Result<Vec<Tried>> {
         if self.baseline.in_doubt {
             return Ok(faults.iter().map(|fault| Tried::nothing(*fault)).collect());
         }
-        let unmet = self.unmet_expectations()?;
+        let unmet = self.confirmed_expectations()?;
         let try_one = |fault: &Fault| {
             let (mut tally, recoveries) = (Tally::new(*fault, self.job), self.recoverer.count());
             match self.try_fault(&mut tally, &unmet) {
@@ -108,7 +121,12 @@ impl<'a> Explorer<'a> {
             tally.report.recoveries = self.recoverer.count() - recoveries;
             Ok(tally.finish())
         };
-        faults.iter().map(try_one).collect()
+        let all = faults.iter().map(try_one).collect::<Result<Vec<_>>>()?;
+        // One bug may be diagnosed once for several faults, so they pool the time that they have left.
+        let audits = self.job.settings.audit_syncs == Some(true);
+        let left = all.iter().filter(|tried| audits || !tried.failures.is_empty()).filter_map(|tried| tried.time_left);
+        self.allowance.start(self.job.settings.budget.map(|_| left.fold(Duration::ZERO, Duration::saturating_add)));
+        Ok(all)
     }
 
     /// Whether a fault breaks an invariant, found out with no more states than it takes.
@@ -140,11 +158,34 @@ impl<'a> Explorer<'a> {
         self.baseline.standard.rule(examination, witness)
     }
 
+    /// The same, confirmed first if the state did not simply pass, and recovery is unstable or `is_due` says so.
+    fn rule_warily<'w>(
+        &'w self,
+        examination: &Examination,
+        tree: &dyn Fn() -> Tree,
+        witness: &'w Witness,
+        is_due: impl FnOnce(&Ruling<'_>) -> bool,
+    ) -> Result<Ruling<'w>> {
+        let ruling = self.rule(examination, witness);
+        let is_suspect = !ruling.violations.is_empty() || examination.state.is_none();
+        if is_suspect && (self.instability().is_some() || is_due(&ruling)) {
+            return Ok(self.overruled(&ruling.violations, examination, tree, witness)?.unwrap_or(ruling));
+        }
+        Ok(ruling)
+    }
+
+    /// How many things to do between two looks at the results. Under a budget, a failure has to be noticed while
+    /// there is still time to diagnose it.
+    fn batch(&self, tally: &Tally, most: usize) -> usize {
+        if tally.clock.has_budget() { most.min(self.services.pool.threads() * 2 - 1) } else { most }
+    }
+
     fn try_fault(&self, tally: &mut Tally, unmet: &[Violation]) -> Result<()> {
         let (end, uncrashed) = (&self.baseline.end, Witness::whole(&self.baseline.run));
         // What is wrong with no fault is wrong under every fault, even one that has nothing to inject.
         let examination = self.recoverer.examination(end, Turn::First)?;
-        for violation in unmet.iter().chain(&self.rule(&examination, &uncrashed).violations) {
+        let ruling = self.rule_warily(&examination, &|| end.clone(), &uncrashed, |_| false)?;
+        for violation in unmet.iter().chain(&ruling.violations) {
             tally.found(violation, end.hash(), &uncrashed, &examination.output);
         }
         let (driver, budget) = (driver(tally.fault), tally.start_level());
@@ -152,8 +193,8 @@ impl<'a> Explorer<'a> {
         deeper::strike_recoveries(self, &*driver, tally)
     }
 
-    /// Runs `task` on the items in parallel until time is up or too many have been costly. Gives the results up to
-    /// the first item that was not run. `task` says beside its result whether it was costly.
+    /// Runs `task` on the items in parallel until time is up or too many have been costly. Gives the results of
+    /// those that were run. `task` says beside its result whether it was costly.
     fn while_affordable<T: Sync, R: Send>(
         &self,
         tally: &mut Tally,
@@ -169,9 +210,9 @@ impl<'a> Explorer<'a> {
             costly.fetch_add(usize::from(was_costly), Ordering::Relaxed);
             Ok(Some(result))
         })?;
-        let results: Vec<_> = results.into_iter().map_while(|result| result).collect();
+        let results: Vec<_> = results.into_iter().flatten().collect();
         if results.len() < items.len() {
-            tally.sampled();
+            tally.cut_short();
         }
         Ok(results)
     }
@@ -179,9 +220,8 @@ impl<'a> Explorer<'a> {
     /// Examines the candidates' trees in parallel, then judges them in order, so that `--jobs` changes no finding.
     fn judge_all(&self, tally: &mut Tally, candidates: &[Candidate]) -> Result<()> {
         let fault = tally.fault;
-        for batch in candidates.chunks(if tally.goal.is_some() { BATCH_WITH_GOAL } else { BATCH }) {
-            if tally.has_met_goal() {
-                tally.sampled();
+        for batch in candidates.chunks(self.batch(tally, if tally.goal.is_some() { BATCH_WITH_GOAL } else { BATCH })) {
+            if tally.must_stop() {
                 break;
             }
             let mut distinct = HashSet::new();
@@ -195,9 +235,9 @@ impl<'a> Explorer<'a> {
             })?;
             let examined: HashMap<_, _> = examined.into_iter().collect();
             for Candidate { tree, witnesses } in batch {
-                let Some(examination) = examined.get(&tree.hash()) else { return Ok(()) };
+                let Some(examination) = examined.get(&tree.hash()) else { continue };
                 for witness in witnesses {
-                    self.judge(tally, tree.hash(), || tree.clone(), examination, witness);
+                    self.judge(tally, tree.hash(), &|| tree.clone(), examination, witness)?;
                 }
             }
         }
@@ -208,19 +248,15 @@ impl<'a> Explorer<'a> {
         &self,
         tally: &mut Tally,
         state: u128,
-        tree: impl FnOnce() -> Tree,
+        tree: &dyn Fn() -> Tree,
         examination: &Examination,
         witness: &Witness,
-    ) {
-        let ruling = self.rule(examination, witness);
-        tally.judged(state, examination.is_costly);
-        tally.losses.note(&ruling, witness);
-        for violation in &ruling.violations {
-            tally.found(violation, state, witness, &examination.output);
-        }
-        let is_allowed = |violation: &Violation| violation.invariant.is_allowed(&self.job.settings);
-        if examination.state.is_some() && ruling.violations.iter().all(is_allowed) {
+    ) -> Result<()> {
+        let is_due = |ruling: &Ruling<'_>| tally.is_due_for_confirmation(state, examination, ruling);
+        let ruling = self.rule_warily(examination, tree, witness, is_due)?;
+        if tally.judged(state, examination, &ruling, witness) && examination.state.is_some() {
             tally.may_go_deeper(state, tree, witness);
         }
+        Ok(())
     }
 }

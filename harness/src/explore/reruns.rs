@@ -1,17 +1,17 @@
 //! The `sigkill`, `errno` and `fsync` faults: the program runs again, with one call chosen to go wrong.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use faultfs::Tree;
 use faultfs::engine::{Call, CallKind, Injection, Injector, Random};
-use lastwrite_reports::Reason;
+use lastwrite_reports::{Limit, Reason};
 
 use super::{Baseline, COSTLY_RUNS_THAT_END_A_FAULT, Candidate, Driver, Explorer, Parent, Recovery, Tally, baseline};
 use crate::evidence::{Cut, Ending, Recording, Witness};
 use crate::plan::injections;
 use crate::scenario::{Judge, Phase};
-use crate::support::Result;
+use crate::support::{Result, RunError, turns};
 use crate::{judge, record, states};
 
 /// Reruns whose traces are held at once.
@@ -25,6 +25,23 @@ struct Repeated<'a> {
     start: &'a Tree,
     /// Its calls when nothing goes wrong.
     calls: &'a [Call],
+}
+
+/// One run with one call chosen to go wrong.
+pub(super) struct Rerun {
+    pub(super) phase: Phase,
+    start: Tree,
+    injector: Injector,
+}
+
+impl Rerun {
+    pub(super) fn record(&self, explorer: &Explorer<'_>) -> Result<Recording> {
+        let (injector, lines) = (self.injector.clone(), BTreeSet::new());
+        match self.phase {
+            Phase::Workload => record::workload(explorer.subject, &self.start, injector, lines),
+            _ => explorer.recoverer.record_again(&self.start, injector, lines),
+        }
+    }
 }
 
 impl Driver for Rerunning {
@@ -52,37 +69,63 @@ impl Driver for Rerunning {
 
 fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, budget: usize) -> Result<()> {
     let mut planned = injections::all(tally.fault, repeated.calls);
+    let (phase, mut reached) =
+        (if repeated.parent.is_none() { Phase::Workload } else { Phase::Recover }, HashSet::new());
+    if phase == Phase::Workload {
+        let calls: HashSet<_> = planned.iter().map(|(injection, _)| (injection.kind, injection.skip)).collect();
+        tally.report.crash_points.total = calls.len() as u64;
+    }
     if planned.len() > budget {
         tally.sampled();
-        let purpose = format!("{} {}", tally.fault.name(), tally.report.reruns);
-        planned = injections::spread(planned, budget, &mut Random::new(explorer.job.settings.seed(), &purpose));
     }
-    let mut missed = 0;
-    for batch in planned.chunks(BATCH) {
+    let is_timed = tally.clock.has_budget();
+    let purpose = format!("{} {}", tally.fault.name(), tally.report.reruns);
+    let mut random = Random::new(explorer.job.settings.seed(), &purpose);
+    if planned.len() > budget || is_timed {
+        planned = injections::spread(planned, budget, &mut random, is_timed);
+    }
+    let (mut missed, mut has_missed_alone) = (0, false);
+    for batch in planned.chunks(explorer.batch(tally, BATCH)) {
         if tally.must_stop() {
             return Ok(());
         }
         let reruns = explorer.while_affordable(tally, batch, |(injection, _)| {
-            let (injector, lines) = (Injector::new(*injection), BTreeSet::new());
-            let recording = match repeated.parent {
-                None => record::workload(explorer.subject, repeated.start, injector, lines)?,
-                Some(_) => explorer.recoverer.record_again(repeated.start, injector, lines)?,
-            };
+            let rerun = Rerun { phase, start: repeated.start.clone(), injector: Injector::new(*injection) };
+            let recording = rerun.record(explorer)?;
             let is_costly = recording.is_costly();
-            Ok(((recording, *injection), is_costly))
+            Ok(((recording, *injection, turns::last_was_crowded().then_some(rerun)), is_costly))
         })?;
         let mut candidates = Vec::new();
-        for (recording, injection) in reruns {
-            missed += usize::from(recording.injector.hit().is_none());
-            candidates.extend(take_in(explorer, tally, repeated, recording, injection));
+        for (recording, injection, crowded) in reruns {
+            let is_hit = recording.injector.hit().is_some();
+            // Nothing was done to it, so another job may be why it failed.
+            if let Some(rerun) = crowded.as_ref().filter(|_| !is_hit && !has_missed_alone && !has_succeeded(&recording))
+            {
+                let again = explorer.recoverer.alone(|| rerun.record(explorer))?;
+                if again.injector.hit().is_some() || has_succeeded(&again) {
+                    return Err(RunError::Disturbed);
+                }
+                has_missed_alone = true;
+            }
+            missed += usize::from(!is_hit);
+            if is_hit && phase == Phase::Workload && reached.insert((injection.kind, injection.skip)) {
+                tally.report.crash_points.reached += 1;
+            }
+            candidates.extend(take_in(explorer, tally, repeated, recording, injection, crowded));
         }
         // What the reruns have cost must not keep the trees that they left from being judged.
         let costly_runs = std::mem::take(&mut tally.costly_runs);
+        if is_timed {
+            let is_last = |witness: &Witness| witness.last().1.point(witness.last().0) == witness.last().0.events.len();
+            let last: Vec<_> = candidates.extract_if(.., |state| state.witnesses.iter().all(is_last)).collect();
+            tally.stage(None, |tally| explorer.judge_all(tally, &last))?;
+            random.shuffle(&mut candidates);
+        }
         explorer.judge_all(tally, &candidates)?;
         tally.costly_runs += costly_runs;
     }
     if missed > 0 {
-        tally.sampled();
+        tally.limited(Limit::Other);
     }
     if missed > 0 && missed == planned.len() && repeated.parent.is_none() {
         let message = "no rerun made the call that was to go wrong";
@@ -91,13 +134,19 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
     Ok(())
 }
 
-/// Counts one rerun, rules on how it ended, and gives the trees that it leaves to be judged.
+fn has_succeeded(recording: &Recording) -> bool {
+    recording.ran.ending == Ending::Success
+}
+
+/// Counts one rerun, rules on how it ended, and gives the trees that it leaves to be judged. `crowded` makes it again,
+/// if it ran beside other jobs.
 fn take_in(
     explorer: &Explorer<'_>,
     tally: &mut Tally,
     repeated: &Repeated<'_>,
     mut recording: Recording,
     injection: Injection,
+    crowded: Option<Rerun>,
 ) -> Vec<Candidate> {
     tally.report.reruns += 1;
     if let Some(doubt) = recording.doubts.first() {
@@ -123,6 +172,7 @@ fn take_in(
     tally.costly_runs += usize::from(recording.is_costly());
     let phase = if repeated.parent.is_none() { Phase::Workload } else { Phase::Recover };
     if let Some(violation) = judge::conduct(phase, &recording) {
+        crowded.into_iter().for_each(|rerun| explorer.doubt_conduct(trace, rerun));
         tally.found(&violation, trace.end().hash(), &witness(Cut::Reads(trace.events.len())), &recording.ran.output);
     } else if recording.ran.ending == Ending::Aborted && tally.costly_runs >= COSTLY_RUNS_THAT_END_A_FAULT {
         // A workload's abort is no finding, so a search that it cuts short would otherwise pass.

@@ -1,10 +1,12 @@
 //! The search as diagnosis sees it: more states judged and more runs made, apart from any fault's tally.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use faultfs::engine::Injector;
 use faultfs::{Model, Trace, Tree};
+use lastwrite_reports::Limit;
 
 use super::crashes::{self, Target};
 use super::tally::{Goal, Tally};
@@ -14,7 +16,7 @@ use crate::record;
 use crate::recover::Turn;
 use crate::scenario::{Fault, Job};
 use crate::subject::Capabilities;
-use crate::support::Result;
+use crate::support::{Deadline, Result, RunError, cancel};
 
 /// A trace to crash that is not the one recorded.
 pub(crate) struct Trial<'a> {
@@ -35,6 +37,40 @@ pub(crate) struct Probed {
     pub(crate) examination: Arc<Examination>,
 }
 
+/// The time that diagnosis has, and whether it has been refused anything for want of more.
+#[derive(Default)]
+pub(super) struct Allowance(Mutex<(Deadline, bool)>);
+
+impl Allowance {
+    pub(super) fn start(&self, time: Option<Duration>) {
+        *self.lock() = (Deadline::after(time), false);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (Deadline, bool)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn refuse(&self) -> RunError {
+        self.lock().1 = true;
+        RunError::OutOfTime
+    }
+}
+
+impl Explorer<'_> {
+    pub(crate) fn diagnosis_ran_out_of_time(&self) -> bool {
+        self.allowance.lock().1
+    }
+
+    /// When diagnosis has to end, if it may go on at all.
+    fn may_diagnose(&self) -> Result<Deadline> {
+        cancel::check()?;
+        self.check_undisturbed()?;
+        let end = self.allowance.lock().0;
+        if end.has_passed() { Err(self.allowance.refuse()) } else { Ok(end) }
+    }
+}
+
+/// Whatever would run something fails with [`RunError::OutOfTime`] once `--budget` is spent.
 pub(crate) trait Search {
     fn job(&self) -> &Job;
 
@@ -72,15 +108,20 @@ impl Search for Explorer<'_> {
     }
 
     fn probe(&self, tree: &Tree, witness: &Witness) -> Result<Probed> {
+        self.may_diagnose()?;
         let examination = self.recoverer.examination(tree, Turn::after(witness))?;
-        Ok(Probed { violations: self.rule(&examination, witness).violations, examination })
+        let violations = self.rule_warily(&examination, &|| tree.clone(), witness, |_| false)?.violations;
+        Ok(Probed { violations, examination })
     }
 
     fn explore(&self, trial: &Trial<'_>, budget: usize) -> Result<Tried> {
         let Trial { model, trace, like, from, witness, stops_at_violation } = *trial;
-        let mut tally = Tally::new(Fault::of_model(model), self.job).one_level();
+        let mut tally = Tally::new(Fault::of_model(model), self.job).one_level(self.may_diagnose()?);
         tally.goal = stops_at_violation.then_some(Goal::Any);
         crashes::crash(self, &mut tally, &Target { model, trace, from, turn: Turn::after(like), witness }, budget)?;
+        if tally.report.limits.contains(&Limit::Budget) && !tally.has_met_goal() {
+            return Err(self.allowance.refuse());
+        }
         Ok(tally.finish())
     }
 
@@ -89,6 +130,7 @@ impl Search for Explorer<'_> {
     }
 
     fn record_again(&self, witness: &Witness, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording> {
+        self.may_diagnose()?;
         let start = witness.last().0.tree_at(witness.first_point());
         match Turn::after(witness) {
             Turn::First => record::workload(self.subject, &start, injector, lines),

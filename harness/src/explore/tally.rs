@@ -1,15 +1,18 @@
 //! What one fault has shown so far, and how much of its budget is left.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::time::Instant;
+use std::time::Duration;
 
 use faultfs::Tree;
-use lastwrite_reports::{Coverage, FaultReport, Reason, Verdict};
+use lastwrite_reports::{Coverage, FaultReport, Limit, Reason, Verdict};
 
-use super::Parent;
-use crate::evidence::{Invariant, Losses, Suspects, Violation, Witness};
+use super::clock::Clock;
+use super::verdicts::Verdicts;
+use super::{Parent, confirm};
+use crate::evidence::{Examination, Invariant, Losses, Ruling, Suspects, Violation, Witness};
 use crate::plan::Levels;
 use crate::scenario::{Fault, Job};
+use crate::support::Deadline;
 
 /// Each hang costs a whole timeout and each abort in memory a thread, and the first is already a finding.
 pub(super) const COSTLY_RUNS_THAT_END_A_FAULT: usize = 3;
@@ -21,6 +24,9 @@ pub(crate) struct Tried {
     pub(crate) report: FaultReport,
     pub(crate) failures: BTreeMap<Invariant, Suspects>,
     pub(crate) losses: Losses,
+    pub(crate) notes: Vec<String>,
+    /// What is left of `--budget`.
+    pub(super) time_left: Option<Duration>,
 }
 
 impl Tried {
@@ -28,7 +34,7 @@ impl Tried {
     pub(crate) fn nothing(fault: Fault) -> Self {
         let mut report = FaultReport::default();
         report.fault = fault.name().to_owned();
-        Self { fault, report, failures: BTreeMap::new(), losses: Losses::default() }
+        Self { fault, report, failures: BTreeMap::new(), losses: Losses::default(), notes: Vec::new(), time_left: None }
     }
 
     pub(crate) fn was_tried(&self) -> bool {
@@ -56,7 +62,10 @@ pub(super) struct Tally {
     parents: Vec<Parent>,
     parent_of: HashMap<u128, usize>,
     levels: Levels,
-    deadline: Option<Instant>,
+    pub(super) clock: Clock,
+    verdicts: Verdicts,
+    /// The trees that recovery refused to open, where that is no violation.
+    refused: HashSet<u128>,
     allowed: BTreeSet<String>,
 }
 
@@ -75,14 +84,16 @@ impl Tally {
             parents: Vec::new(),
             parent_of: HashMap::new(),
             levels: Levels::new(job.settings.depth(), job.max_states(fault)),
-            deadline: job.settings.budget.and_then(|budget| Instant::now().checked_add(budget)),
+            clock: Clock::new(job.settings.budget),
+            verdicts: Verdicts::default(),
+            refused: HashSet::new(),
             allowed: job.settings.allow.clone(),
         }
     }
 
-    /// The same, for a search that never goes on into recovery.
-    pub(super) fn one_level(self) -> Self {
-        Self { levels: Levels::new(0, 0), ..self }
+    /// The same, for a search that is part of diagnosis, and never goes on into recovery.
+    pub(super) fn one_level(self, end: Deadline) -> Self {
+        Self { levels: Levels::new(0, 0), clock: Clock::until(end), ..self }
     }
 
     /// The reruns or trees used so far, whichever the fault's budget counts.
@@ -92,6 +103,7 @@ impl Tally {
 
     /// Starts a level of depth, and gives it an even share of what is left.
     pub(super) fn start_level(&mut self) -> usize {
+        self.clock.start_level(self.levels.left());
         self.levels.start_next(self.spent())
     }
 
@@ -120,13 +132,25 @@ impl Tally {
     }
 
     pub(super) fn is_out_of_time(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.clock.is_out(self.has_failed())
+    }
+
+    /// Does part of the search by a deadline of its own or, with none, whatever the time.
+    pub(super) fn stage<T>(&mut self, end: Option<Deadline>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.clock.stage, end);
+        let result = work(self);
+        self.clock.stage = outer;
+        result
+    }
+
+    fn has_failed(&self) -> bool {
+        self.failures.keys().any(|broken| !self.allowed.contains(broken.name()))
     }
 
     pub(super) fn has_met_goal(&self) -> bool {
         match &self.goal {
             None => false,
-            Some(Goal::Any) => self.failures.keys().any(|broken| !self.allowed.contains(broken.name())),
+            Some(Goal::Any) => self.has_failed(),
             Some(Goal::Invariant(name)) => self.failures.contains_key(name),
         }
     }
@@ -135,30 +159,68 @@ impl Tally {
     pub(super) fn must_stop(&mut self) -> bool {
         let stop = self.costly_runs >= COSTLY_RUNS_THAT_END_A_FAULT || self.is_out_of_time() || self.has_met_goal();
         if stop {
-            self.sampled();
+            self.cut_short();
         }
         stop
     }
 
+    /// Notes that planned work was left undone.
+    pub(super) fn cut_short(&mut self) {
+        self.limited(if self.is_out_of_time() { Limit::Budget } else { Limit::Other });
+    }
+
+    /// Notes that there are more states than `--max-states`.
     pub(super) fn sampled(&mut self) {
+        self.limited(Limit::MaxStates);
+    }
+
+    pub(super) fn limited(&mut self, limit: Limit) {
         self.report.coverage = Coverage::Sampled;
+        self.report.limits.insert(limit);
     }
 
     pub(super) fn give_up(&mut self, reason: Reason) {
-        self.sampled();
+        self.limited(Limit::Other);
         if self.report.reasons.iter().all(|known| known.code != reason.code) {
             self.report.reasons.push(reason);
         }
     }
 
-    pub(super) fn judged(&mut self, state: u128, is_costly: bool) {
-        self.costly_runs += usize::from(self.states.insert(state) && is_costly);
+    /// Whether a state that did not simply pass is one of those to confirm as they come. Each hang would cost a
+    /// timeout, so those wait until they are findings.
+    pub(super) fn is_due_for_confirmation(&mut self, state: u128, first: &Examination, ruling: &Ruling<'_>) -> bool {
+        if first.is_costly || matches!(self.goal, Some(Goal::Invariant(_))) {
+            return false;
+        }
+        if ruling.violations.is_empty() {
+            return self.refused.insert(state) && confirm::is_due(self.refused.len());
+        }
+        ruling.violations.iter().any(|violation| {
+            let known = self.failures.get(&violation.invariant).map(|found| &found.states);
+            known.is_none_or(|known| !known.contains(&state) && confirm::is_due(known.len() + 1))
+        })
     }
 
-    /// Forgets the states that showed nothing, so that a search that ran over can be done again as a sample.
-    pub(super) fn forget_passing_states(&mut self, kept: &HashSet<u128>) {
-        let examples = self.failures.values().filter_map(|found| found.states.iter().min());
-        self.states = kept.iter().chain(examples).copied().collect();
+    /// Takes in the ruling on a state. Returns whether it broke no invariant but those that are allowed.
+    pub(super) fn judged(&mut self, state: u128, seen: &Examination, ruling: &Ruling<'_>, witness: &Witness) -> bool {
+        self.costly_runs += usize::from(self.states.insert(state) && seen.is_costly);
+        self.losses.note(ruling, witness);
+        for violation in &ruling.violations {
+            self.found(violation, state, witness, &seen.output);
+        }
+        let is_wrong = ruling.violations.iter().any(|violation| !self.allowed.contains(violation.invariant.name()));
+        let point = (self.fault.model().is_some() && witness.recoveries.is_empty()).then(|| witness.point());
+        self.verdicts.note(state, point, ruling, is_wrong);
+        !is_wrong
+    }
+
+    /// Counts only the states in `kept`, and one for each invariant that none of those breaks. The pruned search and
+    /// a sample name their states differently, so one of them has to be forgotten.
+    pub(super) fn keep_only(&mut self, kept: HashSet<u128>) {
+        let unshown = self.failures.values().filter(|found| found.states.is_disjoint(&kept));
+        let examples: Vec<_> = unshown.filter_map(|found| found.states.iter().min().copied()).collect();
+        self.states = kept;
+        self.states.extend(examples);
         let states = &self.states;
         self.failures.values_mut().for_each(|found| found.states.retain(|state| states.contains(state)));
     }
@@ -168,11 +230,22 @@ impl Tally {
     }
 
     pub(super) fn finish(mut self) -> Tried {
+        let is_idle = self.spent() == 0 && self.report.coverage == Coverage::Exhaustive;
         self.states.extend(self.failures.values().flat_map(|found| &found.states));
-        self.report.states = self.states.len() as u64;
+        if self.fault.model().is_some() {
+            self.report.crash_points.reached = self.verdicts.points_reached();
+        }
+        let (undecided, notes) = std::mem::take(&mut self.verdicts).finish(&self.states);
+        (self.report.states, self.report.undecided) = (self.states.len() as u64 - undecided, undecided);
         if self.states.is_empty() && self.report.coverage == Coverage::Sampled && self.report.reasons.is_empty() {
             self.give_up(Reason::new("no-budget", "the budget ran out before any state was judged", "raise --budget"));
         }
-        Tried { fault: self.fault, report: self.report, failures: self.failures, losses: self.losses }
+        for (holds, limit) in [(is_idle, Limit::NothingToInject), (undecided > 0, Limit::Undecided)] {
+            if holds {
+                self.limited(limit);
+            }
+        }
+        let time_left = self.clock.left();
+        Tried { fault: self.fault, report: self.report, failures: self.failures, losses: self.losses, notes, time_left }
     }
 }

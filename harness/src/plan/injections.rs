@@ -30,6 +30,7 @@ pub(crate) fn spread<'c>(
     all: Vec<(Injection, &'c Call)>,
     budget: usize,
     random: &mut Random,
+    may_be_cut_short: bool,
 ) -> Vec<(Injection, &'c Call)> {
     let kinds = groups(0..all.len(), |index| (all[*index].0.kind, all[*index].0.effect));
     let mut chosen = Vec::new();
@@ -47,7 +48,10 @@ pub(crate) fn spread<'c>(
     random.shuffle(&mut queues);
     chosen.extend(in_turn(queues));
     chosen.truncate(budget);
-    chosen.sort_unstable();
+    // Where time may run out, the order of choice decides what is left untried.
+    if !may_be_cut_short {
+        chosen.sort_unstable();
+    }
     chosen.into_iter().map(|index| all[index]).collect()
 }
 

@@ -14,6 +14,11 @@ impl Levels {
         self.left > 0
     }
 
+    /// How many have not been started.
+    pub(crate) fn left(&self) -> u32 {
+        self.left
+    }
+
     /// Starts a level, and gives it an even share of what has not been spent.
     pub(crate) fn start_next(&mut self, spent: usize) -> usize {
         let share = self.budget.saturating_sub(spent).div_ceil(self.left.max(1) as usize);

@@ -13,7 +13,7 @@ use crate::evidence::{Ending, Examination, Invariant, State, Violation};
 use crate::scenario::{Judge, Observation, Phase, Restart};
 use crate::subject::Mount;
 use crate::support::text::panic_text;
-use crate::support::{Result, cancel};
+use crate::support::{Result, cancel, turns};
 
 impl Recoverer<'_> {
     /// Also gives what was looked at, where the subject knows.
@@ -26,7 +26,9 @@ impl Recoverer<'_> {
             return Ok((examination, Some(vec![Look::Everything])));
         }
         let mut mount = self.restart(tree, turn)?;
-        self.examine_on(&mut *mount, &mut examination)?;
+        let (examined, was_crowded) = turns::watch(|| self.examine_on(&mut *mount, &mut examination));
+        examined?;
+        examination.was_crowded = was_crowded;
         Ok((examination, mount.take_looks()))
     }
 

@@ -1,4 +1,5 @@
-//! The only caller of a scenario's recovery. It remembers what each tree gave, so none is recovered twice.
+//! The only caller of a scenario's recovery. It remembers what each tree gave, so none is recovered twice
+//! but to confirm a failure.
 
 mod contrast;
 mod examine;
@@ -16,7 +17,7 @@ use faultfs::{Trace, Tree};
 use crate::evidence::{Ending, Examination, Ran, Recording, State, Violation, Witness};
 use crate::scenario::{Job, Judge, Observation, Phase};
 use crate::subject::{Mount, Subject};
-use crate::support::{Result, cancel};
+use crate::support::{Result, cancel, turns};
 
 pub(crate) use reference::Reference;
 
@@ -51,6 +52,8 @@ pub(crate) struct Recoverer<'a> {
     count: AtomicU64,
     /// For a first restart, and for later ones where the scenario treats those differently.
     caches: [Mutex<Cache>; 2],
+    /// By the address of an examination in the caches, what a second one gave.
+    repeats: Mutex<HashMap<usize, Arc<Examination>>>,
 }
 
 #[derive(Default)]
@@ -69,7 +72,15 @@ impl Cache {
 
 impl<'a> Recoverer<'a> {
     pub(crate) fn new(job: &'a Job, subject: &'a dyn Subject, mode: Judge, judge: Arc<dyn ResumeJudge>) -> Self {
-        Self { job, subject, mode, judge, count: AtomicU64::new(0), caches: Default::default() }
+        Self {
+            job,
+            subject,
+            mode,
+            judge,
+            count: AtomicU64::new(0),
+            caches: Default::default(),
+            repeats: Mutex::default(),
+        }
     }
 
     /// How many recoveries have been run.
@@ -95,6 +106,26 @@ impl<'a> Recoverer<'a> {
         Ok(Arc::clone(&cache.examinations[id]))
     }
 
+    /// The tree that gave `first`, examined once more with no other job running. It adds to no count.
+    pub(crate) fn again(&self, first: &Examination, tree: &dyn Fn() -> Tree, turn: Turn) -> Result<Arc<Examination>> {
+        let key = std::ptr::from_ref(first).addr();
+        let repeats = || self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = repeats().get(&key) {
+            return Ok(Arc::clone(known));
+        }
+        let second = Arc::new(self.alone(|| self.examine(&tree(), turn))?.0);
+        repeats().insert(key, Arc::clone(&second));
+        Ok(second)
+    }
+
+    /// Does work with no other job running, and leaves its recoveries out of the count.
+    pub(crate) fn alone<T>(&self, work: impl FnOnce() -> T) -> T {
+        let count = self.count();
+        let result = turns::alone(work);
+        self.count.store(count, Ordering::Relaxed);
+        result
+    }
+
     /// Visits one crash of each kind that recovery can tell apart, at each point from `from` on. `visit` also gets a
     /// number for the kind, and a way to make its tree. Returns whether it was let run to the end.
     pub(crate) fn each_distinguishable(
@@ -102,7 +133,7 @@ impl<'a> Recoverer<'a> {
         crashes: &Crashes<'_>,
         from: usize,
         turn: Turn,
-        mut visit: impl FnMut(&Crash, usize, &Examination, &dyn Fn() -> Tree) -> ControlFlow<()>,
+        mut visit: impl FnMut(&Crash, usize, &Examination, &dyn Fn() -> Tree) -> Result<ControlFlow<()>>,
     ) -> Result<bool> {
         let mut memo = std::mem::take(&mut self.cache(turn).by_looks);
         let last_tree = RefCell::new(None);
@@ -120,7 +151,10 @@ impl<'a> Recoverer<'a> {
                 Some((last, tree)) if last == id => tree,
                 _ => crashes.tree(crash).unwrap_or_default(),
             };
-            visit(crash, id, &examination, &tree).map_break(|()| Ok(false))
+            match visit(crash, id, &examination, &tree) {
+                Ok(flow) => flow.map_break(|()| Ok(false)),
+                Err(error) => ControlFlow::Break(Err(error)),
+            }
         });
         self.cache(turn).by_looks = memo;
         searched.break_value().unwrap_or(Ok(true))

@@ -1,6 +1,8 @@
 //! Recoveries of the fault-free run's own trees, from which the judge learns what is right.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use faultfs::engine::{Injector, Reader};
 use faultfs::{Trace, Tree};
@@ -8,19 +10,50 @@ use faultfs::{Trace, Tree};
 use crate::evidence::{Ending, Ran, Recording, State};
 use crate::scenario::{Job, Judge, Observation, Phase};
 use crate::subject::Subject;
-use crate::support::{Pool, Result, cancel};
+use crate::support::{Pool, Result, RunError, cancel, turns};
 
 const ON_THE_FINAL_TREE: &str = " and on the workload's final tree";
 
 pub(crate) struct Reference<'a> {
     pub(crate) job: &'a Job,
     pub(crate) subject: &'a dyn Subject,
+    /// By tree, what was found beside other jobs and has not been confirmed.
+    crowded: Mutex<BTreeMap<u128, (Judge, Option<State>)>>,
+    /// Whether the starting or the final tree was recovered beside other jobs.
+    crowded_ends: AtomicBool,
 }
 
-impl Reference<'_> {
+impl<'a> Reference<'a> {
+    pub(crate) fn new(job: &'a Job, subject: &'a dyn Subject) -> Self {
+        Self { job, subject, crowded: Mutex::default(), crowded_ends: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn ends_were_crowded(&self) -> bool {
+        self.crowded_ends.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn has_unconfirmed(&self) -> bool {
+        !self.crowded().is_empty()
+    }
+
+    /// If a tree was recovered beside other jobs, checks that it gives the same alone.
+    pub(crate) fn confirm(&self, tree: &Tree) -> Result<()> {
+        let Some((mode, first)) = self.crowded().remove(&tree.hash()) else { return Ok(()) };
+        match (first, turns::alone(|| self.state(tree, mode))?) {
+            (None, None) => Ok(()),
+            (Some(first), Some(second)) if first.is_same(&second, mode) => Ok(()),
+            _ => Err(RunError::Disturbed),
+        }
+    }
+
+    fn crowded(&self) -> MutexGuard<'_, BTreeMap<u128, (Judge, Option<State>)>> {
+        self.crowded.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Recovers the final tree for the first time. This one is recorded, to warn of writes that are denied.
     pub(crate) fn first_look(&self, end: &Tree) -> Result<Recording> {
         let recording = self.subject.mount(end)?.record(Phase::Reference, Injector::default(), BTreeSet::new())?;
+        self.crowded_ends.fetch_or(turns::last_was_crowded(), Ordering::Relaxed);
         recording.ran.must_succeed("recovery", ON_THE_FINAL_TREE, &recording.warnings)?;
         Ok(recording)
     }
@@ -29,6 +62,7 @@ impl Reference<'_> {
     pub(crate) fn ends(&self, start: &Tree, end: &Tree, mode: Judge) -> Result<[State; 2]> {
         let must_open = |tree: &Tree, on| {
             let (ran, state) = self.recover(tree, mode)?;
+            self.crowded_ends.fetch_or(turns::last_was_crowded(), Ordering::Relaxed);
             ran.must_succeed("recovery", on, &[]).map(|()| state)
         };
         let end = must_open(end, ON_THE_FINAL_TREE)?;
@@ -52,13 +86,18 @@ impl Reference<'_> {
         const TREES_AT_ONCE: usize = 256;
         let mut known = BTreeMap::new();
         let mut states = Vec::with_capacity(points.len());
-        let mut reader = Reader::new(trace);
+        let (mut reader, mut has_failed) = (Reader::new(trace), false);
         for points in points.chunks(TREES_AT_ONCE) {
             let trees: Vec<_> = points.iter().map(|point| reader.tree_at(*point).clone()).collect();
             let mut fresh = BTreeSet::new();
             let new: Vec<_> =
                 trees.iter().filter(|tree| !known.contains_key(&tree.hash()) && fresh.insert(tree.hash())).collect();
             known.extend(pool.map(&new, |tree| Ok((tree.hash(), self.state(tree, mode)?)))?);
+            // One that fails alone too becomes a finding, so the rest need no second try.
+            if let Some(failed) = new.iter().find(|tree| !has_failed && known[&tree.hash()].is_none()) {
+                has_failed = true;
+                self.confirm(failed)?;
+            }
             states.extend(trees.iter().map(|tree| known[&tree.hash()].clone()));
         }
         Ok(states)
@@ -72,6 +111,9 @@ impl Reference<'_> {
         let mut mount = self.subject.mount(tree)?;
         let mut ran = mount.run(Phase::Reference)?;
         let state = super::state(&mut *mount, std::mem::take(&mut ran.seen), mode)?;
+        if turns::last_was_crowded() {
+            self.crowded().insert(tree.hash(), (mode, (ran.ending == Ending::Success).then(|| state.clone())));
+        }
         Ok((ran, state))
     }
 }

@@ -129,6 +129,10 @@ impl Results {
         Ok(report)
     }
 
+    pub(crate) fn has_reason(&self, code: &str) -> bool {
+        self.reasons.iter().any(|reason| reason.code == code)
+    }
+
     pub(crate) fn note(&mut self, note: String) {
         add_new(&mut self.notes, vec![note]);
     }

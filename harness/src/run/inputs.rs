@@ -8,15 +8,16 @@ use lastwrite_reports::identity::is_same_bug;
 use crate::evidence::{Breach, Invariant};
 use crate::explore::Explorer;
 use crate::report::Results;
-use crate::scenario::{Body, Host, Input, Job, Scenario};
-use crate::support::Services;
+use crate::scenario::{Body, Host, Input, Job, Scenario, Settings};
+use crate::support::{Deadline, Services, cancel};
 use crate::{explain, record, subject};
 
 const MOST_BUGS: usize = 4;
 /// The runs for one bug, in memory and on a real disk.
 const TRIALS: [usize; 2] = [400, 80];
 
-pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, services: Services<'_>) {
+/// It has until `end`, and at most one fault's budget for each bug.
+pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, services: Services<'_>, end: Deadline) {
     let Body::Rust(closures) = &scenario.body else { return };
     let Some(describe) = &closures.describe_input else { return };
     let bugs: Vec<_> =
@@ -24,10 +25,12 @@ pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, se
     // Each run of a program that hangs would cost a whole timeout.
     let quick = bugs.iter().filter(|(_, breach, _)| !matches!(breach, Breach::Hang | Breach::Conduct));
     for (bug, _, about) in quick.take(MOST_BUGS) {
-        let job = |input: &Input| {
+        // Half is kept for the run of the smallest input.
+        let trials_end = Deadline::after(end.left().min(about.settings.budget)).share(1, 2);
+        let job = |input: &Input, budget| {
             Arc::new(Job {
                 scenario: scenario.clone(),
-                settings: about.settings.clone(),
+                settings: Settings { budget, ..about.settings.clone() },
                 input: input.clone(),
                 host: host.clone(),
             })
@@ -37,15 +40,19 @@ pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, se
             true => (&found.invariant, &found.cause) == (&bug.invariant, &bug.cause),
             false => is_same_bug(found, bug),
         };
-        let (fault, real) = (about.fault, job(&about.input).is_real(about.fault));
+        let (fault, real) = (about.fault, job(&about.input, None).is_real(about.fault));
         // An input on which the scenario cannot even run does not show the bug.
         let still_fails = |input: &Input| {
+            if trials_end.has_passed() || cancel::is_requested() {
+                return false;
+            }
+            let job = job(input, trials_end.left());
             if !is_alone {
-                let tried = super::run_job(&job(input), &[fault], services);
+                let tried = super::run_job(&job, &[fault], services);
                 return tried.is_ok_and(|tried| tried.bugs().iter().any(|found| is_it(&found.finding)));
             }
             let invariant = Invariant::named(&bug.invariant);
-            let breaks = subject::with(&job(input), real, services, move |job, subject, services| {
+            let breaks = subject::with(&job, real, services, move |job, subject, services| {
                 let recording = record::fault_free(job, subject, &[fault])?;
                 Explorer::new(job, subject, services, recording, &[fault])?.breaks(fault, &invariant)
             });
@@ -53,7 +60,9 @@ pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, se
         };
         let smallest = explain::shrink_input(&about.input, describe, TRIALS[usize::from(real)], still_fails);
         if smallest != about.input
-            && let Ok(smaller) = super::run_job(&job(&smallest), &results.faults_showing(bug), services)
+            && !cancel::is_requested()
+            && let Ok(smaller) =
+                super::run_job(&job(&smallest, about.settings.budget), &results.faults_showing(bug), services)
         {
             results.simplify(bug, smaller, is_it);
         }

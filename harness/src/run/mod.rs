@@ -1,5 +1,6 @@
 //! The driver: scenarios times seeds times inputs, each taken through the [`pipeline`]. It prints nothing.
 
+mod confirmed;
 mod inputs;
 mod regressions;
 pub(crate) mod replay;
@@ -17,7 +18,7 @@ use crate::explore::{Explorer, interrupted};
 use crate::report::Results;
 use crate::scenario::{Body, Fault, Host, Input, Job, STATES_IN_MEMORY, Scenario, Settings};
 use crate::subject::Subject;
-use crate::support::{Pool, Progress, Result, RunError, Services, Silent, cancel};
+use crate::support::{Deadline, Pool, Progress, Result, RunError, Services, Silent, cancel};
 use crate::{explain, record, report, subject};
 use regressions::Regression;
 use units::Share;
@@ -28,8 +29,10 @@ pub(crate) use units::{Partition, Spread, in_words};
 fn pipeline(job: &Job, subject: &dyn Subject, services: Services<'_>, faults: &[Fault]) -> Result<Results> {
     let recording = record::fault_free(job, subject, faults)?;
     let explorer = Explorer::new(job, subject, services, recording, faults)?;
-    let tried = explorer.try_faults(faults)?; // plan -> states -> recover -> judge
-    let explained = explain::findings(&explorer, tried)?;
+    let explained = confirmed::findings(&explorer, || {
+        let tried = explorer.try_faults(faults)?; // plan -> states -> recover -> judge
+        explain::findings(&explorer, tried)
+    })?;
     Ok(Results::new(job, &explorer.baseline, explained))
 }
 
@@ -84,6 +87,8 @@ fn run_seed(
         return Results::inconclusive(faults, vec![interrupted()]).into_report(scenario, &settings, &options.output);
     }
     let jobs = Job::all(scenario, &settings, host)?;
+    let shares = (jobs.len() * faults.len()) as u32;
+    let end = Deadline::after(settings.budget.map(|budget| budget.saturating_mul(shares)));
     let mut results = Results::default();
     if seed == share.settings.seed() {
         results = run_regressions(&jobs, faults, &options.regressions, services)?;
@@ -91,7 +96,7 @@ fn run_seed(
     for job in jobs {
         results.absorb(run_job(&Arc::new(job), faults, services)?);
     }
-    inputs::shrink(&mut results, scenario, host, services);
+    inputs::shrink(&mut results, scenario, host, services, end);
     let failures = results.bugs().into_iter().filter(|bug| !settings.allow.contains(&bug.finding.invariant));
     if let Some(note) =
         options.regressions.remember(&scenario.name, failures.map(|bug| Regression::of(&bug.case.about)))
@@ -109,11 +114,15 @@ fn run_job(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Result<R
             continue;
         }
         let tried = faults.clone();
-        let part =
-            subject::with(job, real, services, move |job, subject, services| pipeline(job, subject, services, &tried));
+        let part = subject::with(job, real, services, move |job, subject, services| {
+            confirmed::undisturbed(services, |services| pipeline(job, subject, services, &tried))
+        });
+        if part.as_ref().is_ok_and(|part| part.needs_one_job) {
+            services.pool.narrow();
+        }
         results.absorb(match part {
             Err(RunError::Interrupted) => Results::inconclusive(&faults, vec![interrupted()]),
-            part => part?,
+            part => part?.results,
         });
     }
     Ok(results)

@@ -19,7 +19,7 @@ use faultfs::{SimFs, Trace};
 
 use crate::evidence::Ending;
 use crate::support::text::panic_text;
-use crate::support::{Result, RunError, cancel};
+use crate::support::{Result, RunError, cancel, turns};
 
 const POLL: Duration = Duration::from_millis(20);
 /// As much as a program's main thread has.
@@ -71,6 +71,7 @@ impl Guard {
         if let Some(fatal) = self.fatal.get(&key) {
             return Err(fatal.ending.clone());
         }
+        let _running = turns::enter();
         self.update(|call| *call = (call.0 + 1, Some(key)));
         ABORTED.set(&raw const self.aborted);
         let result = panic::catch_unwind(AssertUnwindSafe(closure));
@@ -157,11 +158,13 @@ pub(crate) fn supervise<T: Send + 'static>(
                     break (key, Ending::Hung);
                 } else if let Err(interrupted) = cancel::check() {
                     guard.abandoned.store(true, Ordering::Relaxed);
+                    turns::evict(worker.thread().id());
                     return Err(interrupted);
                 }
             }
         };
         guard.abandoned.store(true, Ordering::Relaxed);
+        turns::evict(worker.thread().id());
         let remains = guard.keep_trace_of(None).filter(|_| ending == Ending::Aborted).and_then(|disk| disk.remains());
         fatal.insert(key, Arc::new(Fatal { ending, remains, earlier: fatal.len() }));
     }

@@ -49,6 +49,12 @@ pub(crate) enum RunError {
     InScenario { name: String, source: Box<Self> },
     #[error("the run was interrupted")]
     Interrupted,
+    /// Diagnosis has used up `--budget`, and reports what it has.
+    #[error("the budget ran out")]
+    OutOfTime,
+    /// A phase went wrong beside other jobs, and may not alone. The work is done again with one job.
+    #[error("a run was disturbed by another job; use --jobs 1")]
+    Disturbed,
     #[error("a bug in lastwrite: {0}")]
     Bug(String),
 }

@@ -1,11 +1,14 @@
-//! Plumbing that knows nothing of crashes: errors, cancelling, the worker pool and text.
+//! Plumbing that knows nothing of crashes: errors, cancelling, deadlines, the worker pool and text.
 
 pub(crate) mod cancel;
+mod deadline;
 mod error;
 mod pool;
 mod services;
 pub(crate) mod text;
+pub(crate) mod turns;
 
+pub(crate) use deadline::Deadline;
 pub use error::Error;
 pub(crate) use error::{Result, RunError};
 pub(crate) use pool::Pool;

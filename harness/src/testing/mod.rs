@@ -85,6 +85,7 @@ impl Scenario {
             return Ok(report);
         }
         let mut reports = run::scenarios(&host, &[self], &options, &Silent)?;
+        lastwrite_reports::rules::require_a_state(&mut reports);
         reports.pop().ok_or_else(|| RunError::Bug("a scenario gave no report".to_owned()))
     }
 }

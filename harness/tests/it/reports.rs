@@ -87,7 +87,10 @@ fn merged_shards_count_acks_and_withhold_a_pass_as_the_whole_run_does() {
         let scenario = format!("setup = 'echo old >f'\nworkload = '{workload}'\nrecover = '{recover}'\n");
         let folder = Folder::with(&[("a.toml", &scenario)]);
         let run = "lastwrite run a.toml --fault kill,posix --seeds 2";
-        folder.exits(status, &format!("for m in 1 2 3; do {run} --partition $m/3 --output s$m; done; {run} --output whole"));
+        folder.exits(
+            status,
+            &format!("for m in 1 2 3; do {run} --partition $m/3 --output s$m; done; {run} --output whole"),
+        );
         folder.exits(status, "lastwrite report merge --output all s1 s2 s3");
         let [merged, whole] = ["all", "whole"].map(|dir| folder.report(dir).scenarios.remove(0));
         assert_eq!((merged.verdict, merged.acks, &merged.reasons), (whole.verdict, whole.acks, &whole.reasons));

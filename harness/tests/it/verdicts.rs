@@ -52,7 +52,8 @@ fn a_deleted_file_must_not_come_back() {
 #[test]
 fn a_later_delete_does_not_excuse_a_lost_put() {
     let ledger = || check("posix").setup("save a 0").recover("echo VALUE a 0; [ ! -e k ] || echo VALUE k $(cat k)");
-    let workload = |sync| format!("echo v >t; sync t; mv t k; {sync}; echo ACK 1 key=k value=v; rm k; sync .; echo ACK 2 key=k");
+    let workload =
+        |sync| format!("echo v >t; sync t; mv t k; {sync}; echo ACK 1 key=k value=v; rm k; sync .; echo ACK 2 key=k");
     for store in [ledger, || check("posix").setup("save a 0")] {
         store().run(&workload(":")).breaks(&["durability"]);
         store().run(&workload("sync .")).passes();

@@ -7,7 +7,7 @@ mod signoff;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::data::{Coverage, FaultReport, Report, Verdict};
+use crate::data::{FaultReport, Report, Verdict};
 use crate::text::{grouped, visible_lines};
 
 impl Report {
@@ -16,6 +16,7 @@ impl Report {
         let body = html! {
             (banner("Durability report", self.verdict, self.verdict.name(), html! {
                 p { (self.basis()) }
+                @for line in self.terms_of_pass() { p { (line) } }
                 @for why in &self.reasons { p { strong { (why.message) } "; " (why.remedy) } }
                 @for gap in self.left_out() { p { strong { "Not in this report: " } (gap.what) "." } }
             }))
@@ -35,8 +36,8 @@ impl Report {
         html! { @if !self.scenarios.is_empty() { section {
             h2 { "Scenarios by faults" }
             p.aside {
-                "Each cell counts the states judged. " i { "Exhaustive" } " means all that the fault can leave, and "
-                i { "sampled" } " a part chosen by the seed."
+                "Each cell counts the states judged, and says whether they are all that the fault can leave. "
+                i { "Sampled" } " means a part chosen by the seed."
             }
             div.wide { table.grid {
                 thead { tr { th { "Scenario" } th { "Verdict" } @for name in &columns { th { (name) } } } }
@@ -125,12 +126,11 @@ fn badge(verdict: Verdict, word: &str) -> Markup {
 fn cell(fault: Option<&FaultReport>) -> Markup {
     let Some(fault) = fault else { return html! { td { small { "not tried" } } } };
     html! { td class=(fault.verdict.name()) {
-        @if fault.verdict == Verdict::NotApplicable { small { "not applicable" } } @else {
+        @if fault.verdict == Verdict::NotApplicable && fault.undecided == 0 { small { "not applicable" } } @else {
             b { (sign(fault.verdict)) " " (grouped(fault.states)) }
             @if fault.verdict != Verdict::Pass { " " small.word { (fault.verdict.name()) } }
             @if !fault.waived.is_empty() { " " small.word { (fault.waived.len()) " waived" } }
-            @if fault.states == 0 { small { "no state" } }
-            @else { small.sampled[fault.coverage == Coverage::Sampled] { (fault.coverage.name()) } }
+            small.sampled[!fault.is_exhaustive()] { (fault.extent()) }
         }
     } }
 }

@@ -1,5 +1,6 @@
 //! Sign-off, diff and the renderers, on reports made by hand.
 
+mod coverage;
 mod diff;
 mod render;
 mod rules;

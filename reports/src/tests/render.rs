@@ -69,7 +69,7 @@ fn a_partial_report_says_what_it_leaves_out() {
         #[cfg(feature = "html")]
         assert!(report.html().contains(gap), "{gap}");
     }
-    for gap in ["game/load", "there is no cloud", "sample of the states of ext4", "under posix, sigkill"] {
+    for gap in ["game/load", "there is no cloud", "sample of the states of ext4", "(--fault sigkill)"] {
         assert!(report.markdown().contains(gap), "{gap}");
         #[cfg(feature = "html")]
         assert!(report.html().contains(gap), "{gap}");

@@ -19,6 +19,12 @@ pub fn scenario(report: &ScenarioReport) -> String {
 
     let mut facts: Vec<_> = report.notes.iter().flat_map(|note| labelled("note", note)).collect();
     facts.extend(report.judge.iter().flat_map(|mode| labelled("judge", mode)));
+    if report.acks.seen > 0 {
+        facts.extend(labelled(
+            "ACKs",
+            &format!("{} of {} tested", grouped(report.acks.tested), grouped(report.acks.seen)),
+        ));
+    }
     parts.push(table(2, &facts));
     parts.push(table(2, &report.faults.iter().flat_map(fault_rows).collect::<Vec<_>>()));
     parts.push(super::classes::classes(&report.classes));
@@ -66,7 +72,7 @@ fn fault_reasons(report: &ScenarioReport) -> Vec<(Verdict, &Reason, Vec<&str>)> 
 }
 
 fn fault_rows(fault: &FaultReport) -> Vec<Vec<Cell>> {
-    let mut tried = format!("{}, {}", count(fault.states, "state"), fault.coverage.name());
+    let mut tried = format!("{}, {}", count(fault.states, "state"), fault.extent());
     if fault.reruns > 0 {
         tried += &format!(", {}", count(fault.reruns, "rerun"));
     }

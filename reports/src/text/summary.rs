@@ -15,7 +15,6 @@ pub fn summary(report: &Report) -> String {
     let left_out = report.left_out().into_iter().map(|gap| vec![Cell::styled("not tested", BOLD), Cell::new(gap.what)]);
     parts.extend(Some(table(0, &left_out.collect::<Vec<_>>())).filter(|table| !table.is_empty()));
 
-    let faults = || report.scenarios.iter().flat_map(|scenario| &scenario.faults);
     let mut facts = Vec::new();
     if report.scenarios.len() > 1 {
         let tally = [Verdict::Fail, Verdict::Inconclusive, Verdict::Pass, Verdict::NotApplicable].map(|verdict| {
@@ -25,10 +24,15 @@ pub fn summary(report: &Report) -> String {
         let tally: Vec<_> = tally.into_iter().flatten().collect();
         facts.push(format!("{} ({})", count(report.scenarios.len() as u64, "scenario"), tally.join(", ")));
     }
-    facts.push(count(faults().fold(0, |sum, fault| fault.states.saturating_add(sum)), "state") + " judged");
-    facts.push(report.seeds_in_words());
+    let mut terms = report.terms_of_pass().into_iter();
+    facts.push(
+        terms
+            .next()
+            .unwrap_or_else(|| format!("{} judged, {}", count(report.states(), "state"), report.seeds_in_words())),
+    );
     let word = Cell::styled(report.verdict.name().to_uppercase(), style_of(report.verdict));
-    parts.push(table(0, &[vec![word, Cell::new(facts.join(", "))]]));
+    let rest = terms.map(|line| vec![Cell::default(), Cell::new(line)]);
+    parts.push(table(0, &Vec::from_iter([vec![word, Cell::new(facts.join(", "))]].into_iter().chain(rest))));
     parts.join("\n")
 }
 
@@ -47,13 +51,18 @@ fn matrix(scenarios: &[ScenarioReport]) -> String {
         row.extend(columns.iter().map(|name| cell(scenario.faults.iter().find(|fault| fault.fault == *name))));
         rows.push(row);
     }
-    let legend = Cell::styled("Numbers are states judged. ~ marks a sample, ? inconclusive, - not tried.", DIM);
+    let legend =
+        Cell::styled("Numbers are states judged. ~ marks a sample or a part, ? inconclusive, - not tried.", DIM);
     table(0, &rows) + &table(0, &[vec![legend]])
 }
 
 fn cell(fault: Option<&FaultReport>) -> Cell {
     let Some(fault) = fault else { return Cell::styled("-", DIM) };
-    let states = format!("{}{}", if fault.coverage == Coverage::Sampled { "~" } else { "" }, grouped(fault.states));
+    let states = format!(
+        "{}{}",
+        if fault.coverage == Coverage::Sampled && fault.states > 0 { "~" } else { "" },
+        grouped(fault.states)
+    );
     match fault.verdict {
         Verdict::Pass => Cell::new(states),
         Verdict::Fail => Cell::styled(states + " FAIL", style_of(fault.verdict)),

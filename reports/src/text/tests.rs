@@ -127,8 +127,8 @@ INCONCLUSIVE  two runs differ                                   on errno, fsync
   posix    fail          20,001 states, sampled
   sigkill  pass          1 state, exhaustive, 9 reruns, 1 waived
                          killed at stage, switch
-  errno    inconclusive  0 states, exhaustive
-  fsync    inconclusive  0 states, exhaustive
+  errno    inconclusive  0 states, not tried
+  fsync    inconclusive  0 states, not tried
 
   class  gold    pass  target 1s         worst loss 250ms      12 of 40 lost
   class  combat  fail  target 300s       worst loss unbounded  0 of 40 lost
@@ -162,14 +162,14 @@ scenario    verdict         kill  posix
 保存        pass            5     -
 log/append  fail            7 ?   ~1,000 FAIL
 cloud       not-applicable  -     -
-Numbers are states judged. ~ marks a sample, ? inconclusive, - not tried.
+Numbers are states judged. ~ marks a sample or a part, ? inconclusive, - not tried.
 
 FAIL  3 scenarios (1 fail, 1 pass, 1 not-applicable), 1,012 states judged, seed 42
 ";
     assert_eq!(plain(text::summary(&Report::new(42, scenarios.clone(), vec![]))), expected);
     assert_eq!(
         plain(text::summary(&Report::new(0, scenarios[..1].to_vec(), vec![]))),
-        "PASS  5 states judged, seed 0\n"
+        "PASS  5 states, exhaustive: seed 0\n"
     );
 }
 

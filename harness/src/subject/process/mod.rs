@@ -19,7 +19,7 @@ use crate::evidence::{Ending, OddMark, Ran, Recording, differences};
 use crate::scenario::{Body, Commands, Input, Job, Observation, Phase};
 use crate::subject::{Capabilities, Mount, Subject};
 use crate::support::text::tail;
-use crate::support::{Result, RunError, cancel};
+use crate::support::{Result, RunError, cancel, turns};
 
 pub(crate) use child::{serve_suite, serve_test};
 
@@ -106,6 +106,7 @@ impl Mounted<'_> {
         phase: Phase,
         run: impl FnOnce(&mut Sandbox, Program<'_>) -> std::result::Result<T, lastwrite_recorder::Error>,
     ) -> Result<T> {
+        let _running = turns::enter();
         let result = match self.subject.code {
             Code::Commands(commands) => {
                 let words = &arguments(commands, phase)?;

@@ -106,7 +106,8 @@ impl Trial<'_> {
         let lacks_a_sync = matches!(mistake, Mistake::NoFileSync | Mistake::NoDirectorySync | Mistake::UnsyncedDelete);
         if lacks_a_sync && found.report.verdict == Verdict::Fail {
             let advice = || format!("{:?}\n{}", faulty.steps(), found.text());
-            let mended = with_advice(faulty.steps(), &found).ok_or_else(|| format!("no sync was advised: {}", advice()))?;
+            let mended =
+                with_advice(faulty.steps(), &found).ok_or_else(|| format!("no sync was advised: {}", advice()))?;
             self.run(faulty, &mended, &format!("bad advice: {}", advice()), |checked| passes(faulty, checked))?;
         }
         Ok(())
@@ -125,9 +126,12 @@ impl Trial<'_> {
         let check = match program.mode {
             Mode::Files => check,
             Mode::Dump => check.with(&["--recover", &shell("load dump")]),
-            Mode::Ledger => check.with(&["--recover", &shell(if program.lists_ids { "load ids" } else { "load values" })]),
+            Mode::Ledger => {
+                check.with(&["--recover", &shell(if program.lists_ids { "load ids" } else { "load values" })])
+            }
         };
-        let checked = check.exec(&Vec::from_iter([self.interpreter].into_iter().chain(steps.iter().map(String::as_str))));
+        let checked =
+            check.exec(&Vec::from_iter([self.interpreter].into_iter().chain(steps.iter().map(String::as_str))));
         match is_right(&checked) {
             true => Ok(checked),
             false => Err(format!("{otherwise}\nsetup:{setup:?}\nworkload: {steps:?}\n{}", checked.text())),

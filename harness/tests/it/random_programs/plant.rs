@@ -98,7 +98,9 @@ fn sight(program: &Program, index: usize, mistake: Mistake) -> Option<Sight> {
     };
     match (mistake, program.mode) {
         (HalfABatch | RejectApplied, _) if shares_its_calls => None,
-        (AckBeforeWrite, Mode::Ledger) => (program.begins || unit.operations[0].iter().all(is_its_own)).then_some(Sight::Seen),
+        (AckBeforeWrite, Mode::Ledger) => {
+            (program.begins || unit.operations[0].iter().all(is_its_own)).then_some(Sight::Seen)
+        }
         (_, Mode::Ledger) => Some(Sight::Seen),
         (AckBeforeWrite, _) => Some(Sight::PromisedEarly),
         (HalfABatch, Mode::Files) if program.layout == Layout::FilePerKey => Some(Sight::AcrossPaths),

@@ -245,7 +245,8 @@ impl Program {
     fn commit(&self, id: usize, store: &Store, writes: &Writes, mistake: Option<Mistake>) -> Vec<String> {
         if mistake == Some(Mistake::HalfABatch) {
             let (first, rest) = (writes[..1].to_vec(), writes[1..].to_vec());
-            return [self.commit(id, store, &first, None), self.commit(id, &applied(store, &first), &rest, None)].concat();
+            return [self.commit(id, store, &first, None), self.commit(id, &applied(store, &first), &rest, None)]
+                .concat();
         }
         let replace = |name: &str, text: String| {
             let path = if mistake == Some(Mistake::InPlace) { name.to_owned() } else { format!("t{}", id % 2) };
@@ -287,7 +288,8 @@ impl Program {
 }
 
 fn record(writes: &[(char, Option<u64>)]) -> String {
-    let word = |(key, value): &(char, Option<u64>)| format!("{key}={}", value.map_or(String::new(), |it| it.to_string()));
+    let word =
+        |(key, value): &(char, Option<u64>)| format!("{key}={}", value.map_or(String::new(), |it| it.to_string()));
     Vec::from_iter(writes.iter().map(word)).join(" ") + "\n"
 }
 

@@ -1,0 +1,158 @@
+//! A failure is reported only once it has been seen again, with no other job running.
+//!
+//! Each finding's own state is confirmed, and so is a thinning share of the other failing states. If one that failed
+//! beside other jobs passes, the work starts over with one job. If one that failed alone passes, recovery is
+//! unstable, and from then on every failing state is confirmed, so that a passing fluke cannot stand for a real bug.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+
+use faultfs::engine::{MarkKind, Op};
+use faultfs::{Trace, Tree};
+use lastwrite_reports::Reason;
+
+use super::Explorer;
+use super::reruns::Rerun;
+use crate::evidence::{Examination, Invariant, Ruling, Violation, Witness};
+use crate::judge;
+use crate::recover::Turn;
+use crate::support::{Result, RunError, turns};
+
+/// The code of the reason that says that two recoveries of one tree disagree.
+pub(crate) const UNSTABLE: &str = "unstable-recovery";
+
+#[derive(Default)]
+pub(super) struct Doubts {
+    /// The reruns that misbehaved beside other jobs, by their traces.
+    misbehaved: Mutex<Vec<(Weak<Trace>, Rerun)>>,
+    unstable: OnceLock<Reason>,
+    /// Diagnosis goes on after an error, so this one has to be remembered.
+    is_disturbed: AtomicBool,
+}
+
+/// Whether the `count`th state of a kind is one to confirm: the 1st, the 4th, the 16th and so on.
+pub(super) fn is_due(count: usize) -> bool {
+    count.is_power_of_two() && count.trailing_zeros().is_multiple_of(2)
+}
+
+impl Explorer<'_> {
+    /// Set once a state has failed alone and then passed.
+    pub(crate) fn instability(&self) -> Option<&Reason> {
+        self.doubts.unstable.get()
+    }
+
+    /// Fails if a result that was got beside other jobs has turned out to be wrong.
+    pub(crate) fn check_undisturbed(&self) -> Result<()> {
+        if self.doubts.is_disturbed.load(Ordering::Relaxed) { Err(RunError::Disturbed) } else { Ok(()) }
+    }
+
+    /// Whether what a finding rests on happens again.
+    pub(crate) fn confirms(&self, violation: &Violation, witness: &Witness) -> Result<bool> {
+        if violation.is_conduct() {
+            return self.confirm_conduct(witness).map(|()| true);
+        }
+        // These were confirmed when they were found.
+        if violation.invariant == Invariant::Expectation {
+            return Ok(true);
+        }
+        let Some(tree) = self.tree(witness)? else { return Ok(true) };
+        let first = self.recoverer.examination(&tree, Turn::after(witness))?;
+        let claimed = std::slice::from_ref(violation);
+        let is_confirmed = self.overruled(claimed, &first, &|| tree.clone(), witness)?.is_none();
+        // A failure of recovery itself is compared with nothing.
+        if is_confirmed && first.state.is_some() {
+            self.confirm_references(witness)?;
+        }
+        Ok(is_confirmed)
+    }
+
+    /// Recovers a tree again. If the `claimed` violations are not borne out, gives the ruling that replaces them.
+    pub(super) fn overruled<'w>(
+        &'w self,
+        claimed: &[Violation],
+        first: &Examination,
+        tree: &dyn Fn() -> Tree,
+        witness: &'w Witness,
+    ) -> Result<Option<Ruling<'w>>> {
+        let second = self.recoverer.again(first, tree, Turn::after(witness))?;
+        let mut ruling = self.rule(&second, witness);
+        let is_gone = |violation: &&Violation| !breaks(&ruling.violations, violation);
+        let gone = match claimed.iter().find(is_gone) {
+            None if first.state.is_none() && second.state.is_some() => first.refusal.as_ref(),
+            gone => gone,
+        };
+        let is_wrong = ruling.violations.iter().any(|violation| !violation.invariant.is_allowed(&self.job.settings));
+        // A recovery that reads past its buffer, say, can be wrong in a new way each time.
+        let Some(gone) = gone.filter(|_| first.was_crowded || !is_wrong) else { return Ok(None) };
+        self.disagree(first.was_crowded, gone, [&first.output, &second.output])?;
+        ruling.violations.retain(|violation| breaks(claimed, violation));
+        ruling.undecided = Some("two recoveries of one tree disagree");
+        Ok(Some(ruling))
+    }
+
+    /// The unmet expectations that a second restart does not meet either.
+    pub(super) fn confirmed_expectations(&self) -> Result<Vec<Violation>> {
+        let (first, was_crowded) = turns::watch(|| self.unmet_expectations());
+        let mut unmet = first?;
+        if !unmet.is_empty() {
+            let second = self.recoverer.alone(|| self.unmet_expectations())?;
+            if let Some(gone) = unmet.iter().find(|violation| !breaks(&second, violation)) {
+                self.disagree(was_crowded, gone, ["", ""])?;
+            }
+            unmet.retain(|violation| breaks(&second, violation));
+        }
+        Ok(unmet)
+    }
+
+    /// Keeps what it takes to make again a rerun that misbehaved beside other jobs.
+    pub(super) fn doubt_conduct(&self, trace: &Arc<Trace>, rerun: Rerun) {
+        let mut misbehaved = self.doubts.misbehaved.lock().unwrap_or_else(PoisonError::into_inner);
+        misbehaved.push((Arc::downgrade(trace), rerun));
+    }
+
+    /// A rerun that misbehaved alone did so by itself, even if it takes a race to do it again.
+    fn confirm_conduct(&self, witness: &Witness) -> Result<()> {
+        let mut misbehaved = self.doubts.misbehaved.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = misbehaved.iter().position(|(trace, _)| trace.as_ptr() == Arc::as_ptr(witness.last().0));
+        let Some((_, rerun)) = place.map(|place| misbehaved.swap_remove(place)) else { return Ok(()) };
+        drop(misbehaved);
+        let recording = self.recoverer.alone(|| rerun.record(self))?;
+        judge::conduct(rerun.phase, &recording).map(drop).ok_or(RunError::Disturbed)
+    }
+
+    /// Confirms the recoveries of the fault-free run that a state was compared with: at its two ends, and at the
+    /// acknowledgements on either side of the crash.
+    fn confirm_references(&self, witness: &Witness) -> Result<()> {
+        if !self.reference.has_unconfirmed() {
+            return Ok(());
+        }
+        let trace = &self.baseline.run.trace;
+        let passed = acks(&witness.run.trace).take_while(|ack| *ack < witness.point()).count();
+        let around = acks(trace).take(passed + 1).skip(passed.saturating_sub(1));
+        let mut points = [0, trace.events.len()].into_iter().chain(around);
+        points.try_for_each(|point| self.reference.confirm(&trace.tree_at(point)))
+    }
+
+    fn disagree(&self, was_crowded: bool, gone: &Violation, outputs: [&str; 2]) -> Result<()> {
+        self.doubts.is_disturbed.fetch_or(was_crowded, Ordering::Relaxed);
+        self.check_undisturbed()?;
+        let [first, second] = outputs.map(|output| String::from_iter(output.lines().map(|line| format!("\n  {line}"))));
+        let message = format!(
+            "two recoveries of one tree disagree, with nothing else running\n\
+             the first: {}{first}\nthe second: that did not happen{second}",
+            gone.message
+        );
+        let remedy = "make recovery depend on its directory alone, and not on the time, chance or other files";
+        _ = self.doubts.unstable.set(Reason::new(UNSTABLE, message, remedy));
+        Ok(())
+    }
+}
+
+fn breaks(violations: &[Violation], like: &Violation) -> bool {
+    violations.iter().any(|violation| violation.invariant == like.invariant)
+}
+
+fn acks(trace: &Trace) -> impl Iterator<Item = usize> {
+    let is_ack = |op: &Op| matches!(op, Op::Mark(mark) if mark.kind == MarkKind::Ack);
+    (0..trace.events.len()).filter(move |place| is_ack(&trace.events[*place].op))
+}

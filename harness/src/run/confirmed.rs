@@ -1,0 +1,69 @@
+//! Runs the pipeline until each of its findings has been confirmed.
+
+use crate::explain::Explained;
+use crate::explore::{Explorer, UNSTABLE, interrupted};
+use crate::report::Results;
+use crate::support::{Result, RunError, Services, turns};
+
+/// Results, and whether it took one job to get them.
+pub(super) struct Undisturbed {
+    pub(super) results: Results,
+    pub(super) needs_one_job: bool,
+}
+
+/// Does `attempt` again with nothing else running if other jobs may be why it went wrong. Nothing is kept of the first.
+pub(super) fn undisturbed(
+    services: Services<'_>,
+    attempt: impl Fn(Services<'_>) -> Result<Results>,
+) -> Result<Undisturbed> {
+    match attempt(services) {
+        Err(RunError::Disturbed) => {}
+        Err(RunError::FailsWithNoFault { .. }) if turns::last_was_crowded() => {}
+        results => return Ok(Undisturbed { results: results?, needs_one_job: false }),
+    }
+    let mut results = turns::take_over(|| attempt(Services { pool: Services::ALONE.pool, ..services }))?;
+    let needs_one_job = !results.has_reason(UNSTABLE);
+    if needs_one_job {
+        let note = "a run went wrong beside other jobs and not alone, so their results were dropped and the run went \
+                    on with one job; look for a port, lock or file outside the directory, or pass --jobs 1";
+        results.note(note.to_owned());
+    }
+    Ok(Undisturbed { results, needs_one_job })
+}
+
+/// Gives what `search` finds, less what does not happen again. An unconfirmed finding may stand for others that are
+/// real, so the search is then repeated, and confirms each failing state as it comes.
+pub(super) fn findings(explorer: &Explorer<'_>, search: impl Fn() -> Result<Explained>) -> Result<Explained> {
+    let mut explained = search()?;
+    if drop_unconfirmed(explorer, &mut explained)? {
+        explained = search()?;
+        drop_unconfirmed(explorer, &mut explained)?;
+    }
+    explained.reasons.extend(explorer.instability().cloned());
+    explained.notes.extend(explained.faults.iter().flat_map(|(tried, _)| tried.notes.clone()));
+    if explorer.diagnosis_ran_out_of_time() {
+        explained.notes.push("--budget ran out during diagnosis; with more, causes and fixes may be found".to_owned());
+    }
+    Ok(explained)
+}
+
+/// Returns whether there were any.
+fn drop_unconfirmed(explorer: &Explorer<'_>, explained: &mut Explained) -> Result<bool> {
+    explorer.check_undisturbed()?;
+    let mut has_dropped = false;
+    for (_, diagnoses) in &mut explained.faults {
+        for mut diagnosis in std::mem::take(diagnoses) {
+            match explorer.confirms(&diagnosis.violation, &diagnosis.witness) {
+                Ok(true) => diagnoses.push(diagnosis),
+                Ok(false) => has_dropped = true,
+                Err(RunError::Interrupted) => {
+                    diagnosis.finding.notes.push("the run was cut short before this was confirmed".to_owned());
+                    diagnoses.push(diagnosis);
+                    explained.reasons.push(interrupted());
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    Ok(has_dropped)
+}

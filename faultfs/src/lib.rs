@@ -77,13 +77,13 @@ pub mod engine {
     pub use bytes::Bytes;
 
     pub use crate::crash::{Crash, Crashes, Fate, Landed, Memo, Sample, Switches, VISITS_EACH, makes_atoms};
-    pub use crate::inject::{Action, Call, CallKind, Effect, Injection, Injector};
+    pub use crate::inject::{Action, Call, CallKind, Effect, Injection, Injector, Unsynced};
     pub use crate::look::Look;
     pub use crate::random::Random;
     pub use crate::sim::{Instruments, Killed};
     pub use crate::trace::{
-        Described, Entry, Event, Mark, MarkKind, New, Op, Reader, Resize, Said, Site, SlowSyncs, SyncStage, SyncTarget,
-        spell, without_styles,
+        Described, Entry, Event, Mark, MarkKind, New, Op, Reader, Resize, Said, Site, SlowSyncs, SyncFailure,
+        SyncStage, SyncTarget, spell, without_styles,
     };
     pub use crate::tree::{Body, Content, Directory, Inode, Name, Node, PAGE_BYTES};
 }

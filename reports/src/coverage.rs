@@ -36,6 +36,7 @@ const UNTRIED: &[Untried] = &[
     row("a power cut on any filesystem", "--fault posix", |it| it.lacks("posix")),
     row("failing calls", "--fault errno", |it| it.lacks("errno")),
     row("failing syncs", "--fault fsync", |it| it.lacks("fsync")),
+    row("a network filesystem's errors", "--fault netfs", |it| it.lacks("netfs")),
     row("a real SIGKILL", "--fault sigkill", |it| it.lacks("sigkill")),
     row("damage at rest", "--fault corrupt", |it| it.lacks("corrupt") && it.recovers()),
 ];

@@ -33,12 +33,15 @@ impl SimFile {
         Self { fs, inode, options, position: 0, opened_at: Location::caller() }
     }
 
-    /// Checks a read and returns how many bytes lie between `offset` and the end.
-    fn begin_read(&self, disk: &mut SimState, offset: u64, len: usize) -> io::Result<u64> {
-        check_transfer(self.options.read, offset, len)?;
+    /// Checks a read of up to `len` bytes, or with none of all that is left, and returns how many it gets.
+    fn begin_read(&self, disk: &mut SimState, offset: u64, len: Option<usize>) -> io::Result<u64> {
+        check_transfer(self.options.read, offset, len.unwrap_or(0))?;
         refuse_if(disk.tree.dir(self.inode).is_some(), EISDIR)?;
-        disk.ask(CallKind::Read, CallTarget::Inode(self.inode), 0)?;
-        Ok(disk.size(self.inode).saturating_sub(offset))
+        let left = disk.size(self.inode).saturating_sub(offset);
+        match len {
+            Some(len) => Ok(disk.ask_transfer(CallKind::Read, self.inode, left.min(len as u64), false)?.0),
+            None => disk.ask(CallKind::Read, CallTarget::Inode(self.inode), left).map(|()| left),
+        }
     }
 
     fn copy_out(&self, disk: &mut SimState, buffer: &mut [u8], offset: u64) -> usize {
@@ -48,8 +51,8 @@ impl SimFile {
     }
 
     fn read_from(&self, disk: &mut SimState, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.begin_read(disk, offset, buffer.len())?;
-        Ok(self.copy_out(disk, buffer, offset))
+        let count = self.begin_read(disk, offset, Some(buffer.len()))?;
+        Ok(self.copy_out(disk, &mut buffer[..count as usize], offset))
     }
 
     /// Returns how many bytes were written, and where they end.
@@ -63,10 +66,10 @@ impl SimFile {
         refuse_if(offset >= MAX_FILE_BYTES, EFBIG)?;
         let end = disk.fit(inode, offset + 1, (offset + data.len() as u64).min(MAX_FILE_BYTES))?;
         let kind = CallKind::of_write(end, disk.tree.file(inode).map_or(0, |content| content.len()));
-        let count = disk.ask(kind, CallTarget::Inode(inode), end - offset)?;
+        let (count, failure) = disk.ask_transfer(kind, inode, end - offset, self.options.sync_writes)?;
         disk.change(Op::Write { inode, offset, data: data[..count as usize].to_vec().into(), mapped: false });
         if self.options.sync_writes {
-            disk.synced(SyncTarget::Range { inode, start: offset, end: offset + count });
+            disk.end_sync(SyncTarget::Range { inode, start: offset, end: offset + count }, failure, true)?;
         }
         Ok((count as usize, offset + count))
     }
@@ -125,6 +128,8 @@ impl File for SimFile {
                 disk.fit(self.inode, size, size)?;
                 disk.ask(CallKind::Allocate, CallTarget::Inode(self.inode), 0)?;
                 disk.change(Op::Resize { inode: self.inode, size, by: Resize::Allocate });
+            } else {
+                disk.ask_injector(CallKind::Reserve, self.inode)?;
             }
             Ok(())
         })
@@ -153,7 +158,7 @@ impl Read for SimFile {
     /// One read and one look, where the default would make many.
     fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
         let count = self.fs.call_from(self.opened_at, |disk| {
-            let left = usize::try_from(self.begin_read(disk, self.position, 0)?).unwrap_or(usize::MAX);
+            let left = usize::try_from(self.begin_read(disk, self.position, None)?).unwrap_or(usize::MAX);
             let start = bytes.len();
             bytes.try_reserve(left)?;
             bytes.resize(start + left, 0);
@@ -190,6 +195,11 @@ impl Seek for SimFile {
 
 impl Drop for SimFile {
     fn drop(&mut self) {
-        self.fs.lock().release(self.inode);
+        let mut disk = self.fs.lock();
+        if self.options.writes() {
+            disk.caller = self.opened_at;
+            disk.close(self.inode);
+        }
+        disk.release(self.inode);
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! [`Op`]: crate::trace::Op
 
+mod faults;
 mod file;
 mod looks;
 mod names;

@@ -31,12 +31,16 @@ impl SimState {
             OpenTarget::Vacant(at) => self.create(at, New::File, 0o644)?,
             OpenTarget::Existing(inode) if self.tree.dir(inode).is_some() => {
                 refuse_if(options.writes(), EISDIR)?;
+                self.ask_injector(CallKind::Open, inode)?;
                 inode
             }
             OpenTarget::Existing(inode) => {
                 if options.read {
-                    self.ask(CallKind::Read, CallTarget::Inode(inode), 0)?;
+                    self.ask(CallKind::Open, CallTarget::Inode(inode), 0)?;
+                } else {
+                    self.ask_injector(CallKind::Open, inode)?;
                 }
+                self.unsynced.opened(inode);
                 if options.truncate {
                     self.truncate(inode, 0)?;
                 }
@@ -133,7 +137,7 @@ impl SimState {
 
     pub fn read_dir(&mut self, path: &[u8]) -> io::Result<Vec<OsString>> {
         let dir = self.walk().dir(path)?;
-        self.ask(CallKind::Read, CallTarget::Inode(dir), 0)?;
+        self.ask(CallKind::List, CallTarget::Inode(dir), 0)?;
         self.looks.listing(dir);
         let entries = self.tree.dir(dir).into_iter().flat_map(|dir| dir.iter());
         Ok(entries.map(|(name, _)| name.as_os_str().to_owned()).collect())

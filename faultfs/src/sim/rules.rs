@@ -50,7 +50,7 @@ impl Rule {
         /// Syncs of files and directories. After a failed one, a file's unsynced data reads but is never written.
         syncs: Sync;
         /// Opens to read, reads and listings.
-        reads: Read;
+        reads: Open Read List;
         /// Calls that make a file, directory or link.
         creates: Create Link;
         /// Renames and exchanges.
@@ -102,7 +102,8 @@ impl Rule {
         match self.errno {
             _ if !(self.turns.0..=self.turns.1).contains(&self.seen) => Action::Proceed,
             Some(errno) => Action::Fail(errno),
-            None => call.cut_short(),
+            None if call.kind.is_read() => Action::Proceed,
+            None => Action::cut_short(call),
         }
     }
 }

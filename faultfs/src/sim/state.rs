@@ -11,8 +11,8 @@ use super::rules::Rules;
 use super::walk::Walk;
 use crate::checks::errno;
 use crate::fs::Metadata;
-use crate::inject::{Action, Call, CallKind, Injector};
-use crate::trace::{Entry, Event, Mark, MarkKind, Op, Site, SyncTarget, Trace};
+use crate::inject::{Action, Call, CallKind, Injector, Unsynced};
+use crate::trace::{Entry, Event, Mark, MarkKind, Op, Site, Trace};
 use crate::tree::{Inode, Node, Tree};
 
 /// The wall clock when every simulated run starts: the first instant of 2025.
@@ -22,6 +22,8 @@ pub(super) struct SimState {
     pub tree: Tree,
     pub looks: Looks,
     pub injector: Option<Injector>,
+    /// Kept only while there is an injector.
+    pub unsynced: Unsynced,
     pub rules: Rules,
     /// The sum of the files' sizes, kept only while there is a capacity.
     used_bytes: u64,
@@ -54,6 +56,7 @@ impl SimState {
         Self {
             looks: if instruments.looks { Looks::at(&tree) } else { Looks::default() },
             injector: instruments.injector,
+            unsynced: Unsynced::default(),
             rules: Rules::default(),
             used_bytes: 0,
             caller: Location::caller(),
@@ -140,6 +143,7 @@ impl SimState {
     pub fn change(&mut self, op: Op) {
         let resized = if let Op::Write { inode, .. } | Op::Resize { inode, .. } = op { inode } else { Inode::ROOT };
         self.used_bytes -= self.counted_bytes(resized);
+        self.follow(&op);
         self.tree.apply(&op, EPOCH_NS.saturating_add_unsigned(self.clock_ns));
         self.used_bytes += self.counted_bytes(resized);
         self.changes += 1;
@@ -172,57 +176,24 @@ impl SimState {
         Ok(())
     }
 
-    /// A sync called on `inode`.
-    pub fn sync(&mut self, inode: Inode, target: SyncTarget) -> io::Result<()> {
-        if let Some((_, Action::Fail(code))) = self.decide(CallKind::Sync, CallTarget::Inode(inode), 0)? {
-            self.record(Op::SyncFailed { target, began: self.recorded() });
-            return Err(errno(code));
-        }
-        self.synced(target);
-        Ok(())
-    }
-
-    /// Records a sync that succeeded.
-    pub fn synced(&mut self, target: SyncTarget) {
-        self.record(Op::Sync { target, began: self.recorded() });
-    }
-
-    /// Lets the injector refuse a call that is no sync. Returns how many of a write's `bytes` may be written.
-    pub fn ask(&mut self, kind: CallKind, target: CallTarget<'_>, bytes: u64) -> io::Result<u64> {
-        match self.decide(kind, target, bytes)? {
-            Some((call, Action::Fail(code))) => {
-                self.record(Op::Refused { call: Box::new(call), errno: Some(code) });
-                Err(errno(code))
-            }
-            Some((call, Action::Short(allowed))) if allowed < bytes => {
-                self.record(Op::Refused { call: Box::new(call), errno: None });
-                Ok(allowed)
-            }
-            _ => Ok(bytes),
+    /// Notes an operation that is about to be applied.
+    pub fn follow(&mut self, op: &Op) {
+        if self.injector.is_some() {
+            self.unsynced.follow(op, &self.tree);
         }
     }
 
-    /// The answer of the injector or the rules, if any cares. A kill is an error, so that the call goes no further.
-    fn decide(&mut self, kind: CallKind, target: CallTarget<'_>, bytes: u64) -> io::Result<Option<(Call, Action)>> {
-        let injector = self.injector.as_mut().filter(|it| kind != CallKind::Read || it.wants_reads());
-        if injector.is_none() && self.rules.rules.is_empty() {
-            return Ok(None);
-        }
+    /// What a call acts on, from the root.
+    pub fn path(&self, target: CallTarget<'_>) -> PathBuf {
         let path = match target {
             CallTarget::Inode(Inode::ROOT) => Some(".".into()),
             CallTarget::Inode(inode) => self.tree.path_of(inode).or_else(|| Some(self.open.get(&inode)?.path.clone())),
             CallTarget::Name(entry) => self.tree.path_of(entry.dir).map(|dir| dir.join(entry.name.as_os_str())),
         };
-        let call = Call::new(kind, path.unwrap_or_default(), bytes);
-        let action = match injector {
-            Some(injector) => injector.decide(&call),
-            None => self.rules.decide(&call),
-        };
-        self.killed = action == Action::Kill;
-        if self.killed { Err(errno(libc::EIO)) } else { Ok(Some((call, action))) }
+        path.unwrap_or_default()
     }
 
-    fn record(&mut self, mut op: Op) {
+    pub fn record(&mut self, mut op: Op) {
         self.slow_syncs.backdate(&mut op);
         if let Some(trace) = &mut self.trace {
             trace.events.push(Event { at_ns: self.clock_ns, op, site: Site::Caller(self.caller) });

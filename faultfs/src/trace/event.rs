@@ -55,9 +55,10 @@ pub enum Op {
     Touch { inode: Inode, mtime_ns: i64 },
     /// A sync that returned success. It covers the first `began` events, which had ended when it was called.
     Sync { target: SyncTarget, began: usize },
-    /// A sync that was made to fail.
+    /// A sync that was made to fail. [`SyncFailure`] says how.
     SyncFailed { target: SyncTarget, began: usize },
-    /// Any other call that was made to fail with `errno` or, with none, cut short. A short write's `Write` follows.
+    /// Any other call that was made to fail with `errno` or, with none, cut short. A short write's `Write` follows,
+    /// and so do the operations that undo what a failed close loses.
     Refused { call: Box<Call>, errno: Option<i32> },
     /// Something the workload said.
     Mark(Box<Mark>),
@@ -92,6 +93,8 @@ pub enum Resize {
     Truncate,
     /// `fallocate`.
     Allocate,
+    /// None: a failed close took the file back to this size. It ends the undoing, even if the size stays.
+    Lost,
 }
 
 /// What a sync was asked to cover.

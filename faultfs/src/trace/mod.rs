@@ -2,12 +2,14 @@
 
 mod codec;
 mod event;
+mod failure;
 mod reader;
 mod said;
 mod slow;
 mod story;
 
 pub use event::{Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SyncTarget};
+pub use failure::SyncFailure;
 pub use reader::Reader;
 pub use said::{Said, spell, without_styles};
 pub use slow::{SlowSyncs, SyncStage};

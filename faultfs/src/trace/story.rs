@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-use super::{Entry, Mark, MarkKind, New, Op, Resize, SyncTarget, Trace};
+use super::{Entry, Mark, MarkKind, New, Op, Resize, SyncFailure, SyncTarget, Trace};
 use crate::inject::CallKind;
 use crate::tree::{Inode, Tree};
 
@@ -25,9 +25,9 @@ impl Trace {
     /// One entry for each event. A file that has lost its last name keeps that path.
     #[doc(hidden)]
     pub fn describe(&self) -> Vec<Described> {
-        let mut paths = Paths { tree: self.start.clone(), last: BTreeMap::new() };
-        let describe_next = |op| {
-            let (verb, path, detail) = describe(op, &paths);
+        let mut paths = Paths { tree: self.start.clone(), last: BTreeMap::new(), is_losing: false };
+        let describe_next = |(index, op)| {
+            let (verb, path, detail) = describe(op, self.sync_failure(index), &paths);
             let destination = match op {
                 Op::Link { at, .. } | Op::Rename { to: at, .. } => Some(paths.entry(at)),
                 _ => None,
@@ -35,7 +35,7 @@ impl Trace {
             paths.follow(op);
             Described { verb, path, detail, destination }
         };
-        self.events.iter().map(|event| &event.op).map(describe_next).collect()
+        self.events.iter().map(|event| &event.op).enumerate().map(describe_next).collect()
     }
 }
 
@@ -44,10 +44,16 @@ struct Paths {
     tree: Tree,
     /// The name that each inode lost last.
     last: BTreeMap<Inode, PathBuf>,
+    /// Whether the operations are not the program's, but undo what a failed close loses.
+    is_losing: bool,
 }
 
 impl Paths {
     fn follow(&mut self, op: &Op) {
+        self.is_losing = match op {
+            Op::Refused { call, .. } => call.kind == CallKind::Close,
+            _ => self.is_losing && matches!(op, Op::Write { .. }),
+        };
         if let Op::Unlink { at, inode } | Op::Rename { to: at, replaced: Some(inode), .. } = op {
             self.last.insert(*inode, self.join(at));
         }
@@ -75,7 +81,7 @@ impl Paths {
 
 const UNNAMED: &str = "(unnamed)";
 
-fn describe(op: &Op, paths: &Paths) -> (String, String, String) {
+fn describe(op: &Op, how: SyncFailure, paths: &Paths) -> (String, String, String) {
     let none = String::new;
     let (verb, path, detail) = match op {
         Op::Create { at, new, .. } => {
@@ -91,6 +97,10 @@ fn describe(op: &Op, paths: &Paths) -> (String, String, String) {
         Op::Unlink { at, .. } => ("unlink", paths.entry(at), none()),
         Op::Rename { from, to, .. } => ("rename", paths.entry(from), format!("-> {}", paths.entry(to))),
         Op::Exchange { first, second, .. } => ("exchange", paths.entry(first), format!("<-> {}", paths.entry(second))),
+        Op::Write { inode, offset, data, .. } if paths.is_losing => {
+            ("loss", paths.inode(*inode), format!("{} as before", extent(*offset, data.len() as u64)))
+        }
+        Op::Resize { inode, size, by: Resize::Lost } => ("loss", paths.inode(*inode), format!("{} left", bytes(*size))),
         Op::Write { inode, offset, data, mapped } => {
             (if *mapped { "store" } else { "write" }, paths.inode(*inode), extent(*offset, data.len() as u64))
         }
@@ -103,7 +113,10 @@ fn describe(op: &Op, paths: &Paths) -> (String, String, String) {
         Op::Sync { target, .. } => describe_sync(*target, paths),
         Op::SyncFailed { target, .. } => {
             let (verb, path, _) = describe_sync(*target, paths);
-            (verb, path, failure(libc::EIO))
+            (verb, path, failure(how.errno) + if how.of_write { ", and so does its write" } else { "" })
+        }
+        Op::Refused { call, .. } if call.kind == CallKind::Store => {
+            ("store", call.path.clone(), "into a hole gets SIGBUS: the disk is full".into())
         }
         Op::Refused { call, errno } => {
             let detail = errno.map_or_else(|| format!("{} cut short", bytes(call.bytes)), failure);
@@ -160,10 +173,15 @@ fn verb_of(kind: CallKind) -> &'static str {
         CallKind::Remove => "remove",
         CallKind::Write | CallKind::Overwrite => "write",
         CallKind::Truncate => "truncate",
-        CallKind::Allocate => "fallocate",
+        CallKind::Allocate | CallKind::Reserve => "fallocate",
         CallKind::Chmod => "chmod",
         CallKind::Sync => "fsync",
+        CallKind::Flush => "sync",
         CallKind::Read => "read",
+        CallKind::Open => "open",
+        CallKind::List => "list",
+        CallKind::Store => "store",
+        CallKind::Close => "close",
         CallKind::Step => "step",
     }
 }
@@ -172,6 +190,8 @@ fn failure(errno: i32) -> String {
     match errno {
         libc::EIO => "fails with EIO".into(),
         libc::ENOSPC => "fails with ENOSPC".into(),
+        libc::EDQUOT => "fails with EDQUOT".into(),
+        libc::EINTR => "fails with EINTR".into(),
         _ => format!("fails: {}", io::Error::from_raw_os_error(errno)),
     }
 }

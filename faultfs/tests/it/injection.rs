@@ -46,11 +46,13 @@ fn only_valid_calls_that_do_something_are_put_to_the_injector() -> io::Result<()
         disk.mark(Mark::new(MarkKind::Step, "done"));
 
         use CallKind::*;
-        let all = [(Create, "d"), (Create, "d/f"), (Read, "d/f"), (Read, "d/f"), (Remove, "d/f"), (Write, "d/f")];
-        let all = all.into_iter().chain([(Read, "d"), (Sync, "."), (Step, "done")]);
-        let expected = all.filter(|(kind, _)| reads || *kind != Read);
-        let expected = expected.map(|(kind, path)| Call::new(kind, path, if kind == Write { 3 } else { 0 }));
-        assert_eq!(disk.take_injector().unwrap().calls(), expected.collect::<Vec<_>>());
+        let all = [(Create, "d"), (Create, "d/f"), (Open, "d/f"), (Read, "d/f"), (Remove, "d/f"), (Write, "d/f")];
+        let all = all.into_iter().chain([(List, "d"), (Sync, "."), (Step, "done")]);
+        let expected = all.filter(|(kind, _)| reads || !kind.is_read());
+        let expected = expected.map(|(kind, path)| (kind, path, if kind == Write { 3 } else { 0 }));
+        let injector = disk.take_injector().unwrap();
+        let listed = injector.calls().iter().map(|call| (call.kind, &*call.path, call.bytes));
+        assert_eq!(listed.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
     }
     Ok(())
 }
@@ -59,7 +61,7 @@ fn only_valid_calls_that_do_something_are_put_to_the_injector() -> io::Result<()
 fn a_refused_call_changes_nothing_and_is_recorded() {
     let disk = failing(CallKind::Create, 0, Effect::Enospc);
     assert_eq!(errno(disk.create("f")), Some(libc::ENOSPC));
-    let call = Box::new(Call::new(CallKind::Create, "f", 0));
+    let call = Box::new(Call { whole: true, ..Call::new(CallKind::Create, "f", 0) });
     assert_eq!(ops(&disk), [Op::Refused { call, errno: Some(libc::ENOSPC) }]);
     assert_eq!((disk.tree(), disk.changes()), (Tree::new(), 0));
     disk.create("f").unwrap();
@@ -105,12 +107,68 @@ fn a_failed_sync_is_recorded_as_one() {
 
 #[test]
 fn an_open_and_a_read_can_each_fail() {
-    for skip in [0, 1] {
-        let disk = failing(CallKind::Read, skip, Effect::Eio);
+    for kind in [CallKind::Open, CallKind::Read] {
+        let disk = failing(kind, 0, Effect::Eio);
         disk.write("f", "data").unwrap();
         assert_eq!(errno(disk.read("f")), Some(libc::EIO));
         assert_eq!(disk.read("f").unwrap(), b"data");
     }
+}
+
+#[test]
+fn the_disk_works_again_after_part_of_a_write_and_one_error() {
+    for (effect, error) in [(Effect::ShortThenEnospcOnce, libc::ENOSPC), (Effect::ShortThenEioOnce, libc::EIO)] {
+        let disk = failing(CallKind::Write, 0, effect);
+        let mut log = disk.append("log").unwrap();
+        assert_eq!(log.write(b"abcd").unwrap(), 2);
+        disk.write("other", "untouched").unwrap();
+        assert_eq!([errno(log.write(b"cd")), errno(log.write(b"ef"))], [Some(error), None]);
+        assert_eq!(disk.read("log").unwrap(), b"abef");
+    }
+}
+
+#[test]
+fn a_synced_write_that_fails_keeps_its_bytes_and_its_position() {
+    for (append, left) in [(true, "abab"), (false, "ab")] {
+        let disk = failing(CallKind::Write, 0, Effect::WrittenThenEio);
+        let options = OpenOptions::new().write(true).append(append).create(true).sync_writes(true);
+        let mut file = disk.open("f".as_ref(), options).unwrap();
+        assert_eq!([errno(file.write(b"ab")), errno(file.write(b"ab"))], [Some(libc::EIO), None]);
+        assert_eq!(disk.read_to_string("f").unwrap(), left);
+    }
+}
+
+#[test]
+fn a_failed_close_loses_what_was_not_synced_and_the_next_sync_says_so() {
+    let disk = failing(CallKind::Close, 0, Effect::Edquot);
+    let file = disk.create("f").unwrap();
+    file.write_all_at(&[1; 5000], 0).and_then(|()| file.sync_data()).unwrap();
+    file.write_all_at(&[2; 5000], 4000).unwrap();
+    drop(file);
+    assert_eq!(disk.read("f").unwrap(), [1; 5000]);
+    assert_eq!(disk.trace().end(), disk.tree());
+    let again = disk.open_read("f").unwrap();
+    assert_eq!([errno(again.sync_all()), errno(again.sync_all())], [Some(libc::EDQUOT), None]);
+}
+
+#[test]
+fn no_failure_is_offered_that_a_kernel_could_not_give() -> io::Result<()> {
+    let disk = with(Injector::listing(true).with_closes());
+    let file = disk.open("f".as_ref(), OpenOptions::new().read(true).write(true).create(true))?;
+    file.write_at(b"ab", 0)?;
+    file.read_at(&mut [0; 9], 0)?;
+    file.read_at(&mut [0; 9], 2)?;
+    file.sync_all().and_then(|()| file.sync_all())?;
+    file.allocate(0, 2)?;
+    drop(file);
+    let injector = disk.take_injector().unwrap();
+    let offered =
+        injector.calls()[2..].iter().map(|it| [it.errors(), it.sync_failures(), it.network_failures()].concat());
+    use Effect::*;
+    // A read, one at the end, a sync with data and one with none, a reservation, and no close: it has nothing to lose.
+    let expected: [&[Effect]; 5] = [&[Eio, Eintr, Short], &[], &[Eio, Enospc], &[Eio], &[Eio, Enospc, EnospcFromHere]];
+    assert_eq!(offered.collect::<Vec<_>>(), expected);
+    Ok(())
 }
 
 #[test]
@@ -156,7 +214,7 @@ proptest! {
         Runner::new(&whole).run_all(&program);
         let calls = whole.take_injector().unwrap().calls().to_vec();
         let mut shortest = 0;
-        for (index, call) in calls.iter().enumerate() {
+        for (index, call) in calls.iter().enumerate().filter(|(_, call)| !call.kills().is_empty()) {
             let skip = calls[..index].iter().filter(|earlier| earlier.kind == call.kind).count() as u64;
             let disk = failing(call.kind, skip, Effect::Kill);
             prop_assert!(catch_unwind(|| Runner::new(&disk).run_all(&program)).unwrap_err().is::<Killed>());

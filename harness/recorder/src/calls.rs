@@ -32,7 +32,9 @@ pub(crate) enum Watch {
     Escapes,
     /// Calls that change or sync a file.
     Changes,
+    /// Opens, reads and listings.
     Reads,
+    Closes,
 }
 
 /// Which uses of a call matter, by the low half of the argument with this number.
@@ -60,7 +62,7 @@ impl Row {
     }
 
     pub(crate) fn only(&self, watch: Watch) -> Only {
-        if matches!((self.only, watch), (Only::Writing(_), Watch::Reads)) { Only::Always } else { self.only }
+        if matches!(self.only, Only::Writing(_)) && watch >= Watch::Reads { Only::Always } else { self.only }
     }
 }
 
@@ -72,8 +74,8 @@ const fn change(number: i64, decode: Decode) -> Row {
     Row { from: Watch::Changes, ..escape(number, decode) }
 }
 
-const fn reading(number: i64) -> Row {
-    Row { from: Watch::Reads, ..escape(number, |a| Ok(Request::Read { fd: a.int(0) })) }
+const fn reading(number: i64, decode: Decode) -> Row {
+    Row { from: Watch::Reads, ..escape(number, decode) }
 }
 
 pub(crate) static TABLE: &[Row] = &[
@@ -92,6 +94,7 @@ pub(crate) static TABLE: &[Row] = &[
     change(SYS_msync, |a| Ok(Request::SyncMapping { address: a.word(0), length: a.word(1), flags: a.int(2) }))
         .when(Only::AnyBit(2, MS_SYNC as u32)),
     change(SYS_mmap, Arguments::map).when(Only::AnyBit(3, MAP_SHARED as u32)),
+    change(SYS_mremap, |a| Ok(Request::Remap { address: a.word(0), length: a.word(1) })),
     change(SYS_mprotect, Arguments::protect).when(Only::AnyBit(2, PROT_WRITE as u32)),
     change(SYS_pkey_mprotect, Arguments::protect).when(Only::AnyBit(2, PROT_WRITE as u32)),
     escape(SYS_openat, |a| a.open(a.int(0), 1, a.int(2), false)).when(Only::Writing(2)),
@@ -133,14 +136,15 @@ pub(crate) static TABLE: &[Row] = &[
     escape(SYS_shmget, |a| Ok(Request::GetIpc { kind: Ipc::Memory, key: a.int(0) })),
     escape(SYS_semget, |a| Ok(Request::GetIpc { kind: Ipc::Semaphores, key: a.int(0) })),
     escape(SYS_msgget, |a| Ok(Request::GetIpc { kind: Ipc::Queue, key: a.int(0) })),
-    reading(SYS_read),
-    reading(SYS_pread64),
-    reading(SYS_readv),
-    reading(SYS_preadv),
-    reading(SYS_preadv2),
-    reading(SYS_getdents64),
+    Row { from: Watch::Closes, ..escape(SYS_close, |a| Ok(Request::Close { fd: a.int(0) })) },
+    reading(SYS_read, |a| a.read(a.buffer(), None)),
+    reading(SYS_pread64, |a| a.read(a.buffer(), Some(a.long(3)))),
+    reading(SYS_readv, |a| a.read(a.vectors(), None)),
+    reading(SYS_preadv, |a| a.read(a.vectors(), Some(a.long(3)))),
+    reading(SYS_preadv2, |a| a.read(a.vectors(), Some(a.long(3)).filter(|offset| *offset != -1))),
+    reading(SYS_getdents64, |a| Ok(Request::List { fd: a.int(0) })),
     #[cfg(target_arch = "x86_64")]
-    reading(SYS_getdents),
+    reading(SYS_getdents, |a| Ok(Request::List { fd: a.int(0) })),
     #[cfg(target_arch = "x86_64")]
     escape(SYS_open, |a| a.open(AT_FDCWD, 0, a.int(1), false)).when(Only::Writing(1)),
     #[cfg(target_arch = "x86_64")]
@@ -278,6 +282,10 @@ impl Arguments {
 
     fn write(&self, source: Source, offset: Option<i64>, flags: i32) -> Result<Request> {
         Ok(Request::Write(Write { fd: self.int(0), source, offset, flags }))
+    }
+
+    fn read(&self, into: Source, offset: Option<i64>) -> Result<Request> {
+        Ok(Request::Read { fd: self.int(0), into, offset })
     }
 
     fn splice(&self, one_filesystem: bool) -> Result<Request> {

@@ -35,8 +35,8 @@ const ANSWERED: &[(i64, Only, i32)] = &[
 ];
 
 pub(crate) fn program(watch: Watch) -> &'static [sock_filter] {
-    static PROGRAMS: LazyLock<[Vec<sock_filter>; 3]> =
-        LazyLock::new(|| [Watch::Escapes, Watch::Changes, Watch::Reads].map(assemble));
+    static PROGRAMS: LazyLock<[Vec<sock_filter>; 4]> =
+        LazyLock::new(|| [Watch::Escapes, Watch::Changes, Watch::Reads, Watch::Closes].map(assemble));
     &PROGRAMS[watch as usize]
 }
 

@@ -48,6 +48,15 @@ pub(crate) enum Request {
     Write(Write),
     Read {
         fd: i32,
+        into: Source,
+        /// With none, the descriptor's position.
+        offset: Option<i64>,
+    },
+    List {
+        fd: i32,
+    },
+    Close {
+        fd: i32,
     },
     Sync {
         fd: i32,
@@ -67,6 +76,10 @@ pub(crate) enum Request {
         writable: bool,
     },
     MakeWritable {
+        address: u64,
+        length: u64,
+    },
+    Remap {
         address: u64,
         length: u64,
     },
@@ -93,7 +106,7 @@ pub(crate) struct Write {
     pub(crate) flags: i32,
 }
 
-/// Where a write's bytes come from.
+/// Where a write's bytes come from, or where a read's go.
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
     Buffer {

@@ -3,6 +3,7 @@
 //! While a call changes the disk, every other stopped call waits for it. So the trace has the order in which things
 //! really happened, and a call finds the disk as it was when the call was looked at.
 
+mod guarding;
 mod serving;
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -15,7 +16,7 @@ use crate::Exit;
 use crate::calls::{self, FIRST_FOREIGN_NUMBER, NATIVE_ARCH};
 use crate::confine::{Claim, Confinement};
 use crate::error::{Error, Result};
-use crate::kernel::{Stop, Tracee, Waited, wait};
+use crate::kernel::{Errand, Stop, Tracee, Waited, wait};
 use crate::record::{Decision, Pending, Recorder};
 use crate::request::Request;
 
@@ -35,6 +36,7 @@ pub(crate) struct Tracer<'run, 'a, 'b> {
     grace: Duration,
     live: HashSet<Tracee>,
     awaited: HashMap<Tracee, Awaited>,
+    errands: HashMap<Tracee, Errand>,
     /// The one that is changing the disk.
     changing: Option<Tracee>,
     waiting: VecDeque<(Tracee, Stop)>,
@@ -60,6 +62,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             grace,
             live: HashSet::from([first]),
             awaited: HashMap::new(),
+            errands: HashMap::new(),
             changing: None,
             waiting: VecDeque::new(),
             outcome: None,
@@ -116,7 +119,9 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         }
         match stop {
             _ if self.killing => tracee.kill(),
+            _ if self.errands.contains_key(&tracee) => self.stopped_on_errand(tracee, stop),
             Stop::Entering | Stop::Leaving => self.waiting.push_back((tracee, stop)),
+            Stop::Signal(libc::SIGSEGV) if self.has_guards() => self.waiting.push_back((tracee, stop)),
             Stop::Suspended => tracee.stay_suspended(),
             Stop::Signal(signal) => tracee.resume(signal),
             _ => tracee.resume(0),
@@ -131,6 +136,9 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         let is_first = tracee == self.first && self.outcome.is_none();
         if let Some(recorder) = &mut self.recorder {
             recorder.ended(tracee, is_first);
+            if let Exit::Signal(signal) = exit {
+                recorder.ended_by(tracee, signal);
+            }
         }
         if is_first {
             self.outcome = Some(Ok(exit));
@@ -147,6 +155,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
     fn abandon_call(&mut self, tracee: Tracee) -> Result<()> {
         self.waiting.retain(|(other, _)| *other != tracee);
         self.forget_held(tracee);
+        self.errands.remove(&tracee);
         self.settle(tracee, None)
     }
 
@@ -160,6 +169,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             match next.and_then(|index| self.waiting.remove(index)) {
                 None => return Ok(()),
                 Some((tracee, Stop::Entering)) => self.enter(tracee)?,
+                Some((tracee, Stop::Signal(_))) => self.faulted(tracee)?,
                 Some((tracee, _)) => {
                     self.settle(tracee, tracee.result())?;
                     if !self.recorder.as_ref().is_some_and(|recorder| recorder.wants_kill()) {
@@ -213,6 +223,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
                 self.awaited.insert(tracee, Awaited::Recorded(pending));
                 tracee.finish_call();
             }
+            Decision::Errand(errand) => _ = self.errands.insert(tracee, errand),
             Decision::Die => {}
         }
         Ok(())

@@ -16,7 +16,7 @@ const MOST_JOBS: u64 = 1024;
 #[derive(Args)]
 #[command(next_help_heading = "Faults and judging")]
 pub(super) struct Options {
-    /// Any of kill, ext4, posix, sigkill, errno, fsync, corrupt [default: kill,ext4,posix,errno,fsync]
+    /// Any of kill, ext4, posix, sigkill, errno, fsync, netfs, corrupt [default: kill,ext4,posix,errno,fsync]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = values::fault)]
     pub(super) fault: Vec<Fault>,
     /// files, dump or ledger [default: by what recovery prints]
@@ -37,6 +37,9 @@ pub(super) struct Options {
     /// The unit in which writes tear [default: 512]
     #[arg(long, value_name = "BYTES", value_parser = values::sector_size)]
     sector_size: Option<u32>,
+    /// Keep `errno`, `fsync` and `netfs` to the paths that match
+    #[arg(long, value_name = "GLOB", value_parser = values::glob)]
+    only: Vec<String>,
     /// Keep `corrupt` to the files that match
     #[arg(long, value_name = "GLOB", value_parser = values::glob)]
     corrupt_only: Vec<String>,
@@ -81,6 +84,7 @@ impl Options {
             audit_syncs: self.audit_syncs.then_some(true),
             garbage: self.garbage.then_some(true),
             sector_bytes: self.sector_size,
+            only: self.only,
             corrupt_only: self.corrupt_only,
             repairs: self.repairs.then_some(true),
             ..Settings::default()

@@ -10,12 +10,13 @@ use super::{paths, print};
 use crate::support::{Result, RunError};
 
 /// Accepted, so that a `check` line can be reused, but of no effect where nothing is judged.
-const JUDGING_ONLY: [&str; 12] = [
+const JUDGING_ONLY: [&str; 13] = [
     "audit_syncs",
     "recover",
     "resume",
     "damage",
     "corrupt_only",
+    "only",
     "repairs",
     "read_only",
     "judge",

@@ -50,7 +50,7 @@ pub(super) fn tell_recovery(trace: &Trace) -> Vec<StoryLine> {
 
 /// Whether an event gets a number.
 pub(crate) fn is_call(op: &Op) -> bool {
-    !matches!(op, Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. })
+    !matches!(op, Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. }) && op.as_sync_failure().is_none()
 }
 
 /// However long the story, it tells of the events `kept` of the last run.
@@ -83,6 +83,9 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Swi
     for (place, (event, described)) in trace.events.iter().zip(trace.describe()).take(told).enumerate() {
         if restarted_at == Some(place) {
             lines.push(remark("killed; restart"));
+        }
+        if event.op.as_sync_failure().is_some() {
+            continue;
         }
         let mut line = line_of(described);
         if is_call(&event.op) {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use faultfs::engine::{Call, Injector, Random};
+use faultfs::engine::{Call, Random};
 use faultfs::{Trace, Tree};
 
 use super::{Driver, Explorer, Tally, baseline};
 use crate::evidence::{CrashedRecovery, Cut, Ending, Recording, State, Witness};
 use crate::recover::Turn;
-use crate::scenario::{Fault, Phase};
+use crate::scenario::Phase;
 use crate::support::{Result, RunError, turns};
 
 /// With less than this of the budget, a recovery would be tried too thinly to show anything.
@@ -60,7 +60,7 @@ fn strike_level(
     parents: &[Parent],
     limit: usize,
 ) -> Result<()> {
-    let (mut left, lists_reads) = (parents.len(), tally.fault == Fault::Errno);
+    let (mut left, listing) = (parents.len(), explorer.job.settings.listing(&[tally.fault]));
     for batch in parents.chunks(explorer.batch(tally, BATCH)) {
         if tally.must_stop() {
             break;
@@ -70,7 +70,7 @@ fn strike_level(
             break;
         }
         let recordings = explorer.services.pool.map(batch, |Parent { tree, witness, .. }| {
-            let recording = explorer.recoverer.record(tree, Turn::after(witness), Injector::listing(lists_reads))?;
+            let recording = explorer.recoverer.record(tree, Turn::after(witness), listing.clone())?;
             Ok((recording.ran.ending != Ending::Success && turns::last_was_crowded(), recording))
         })?;
         for (parent, (failed_beside_others, Recording { trace, injector, doubts, ran, .. })) in

@@ -1,4 +1,4 @@
-//! The `sigkill`, `errno` and `fsync` faults: the program runs again, with one call chosen to go wrong.
+//! The `sigkill`, `errno`, `fsync` and `netfs` faults: the program runs again, with one call chosen to go wrong.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use lastwrite_reports::{Limit, Reason};
 
 use super::{Baseline, COSTLY_RUNS_THAT_END_A_FAULT, Candidate, Driver, Explorer, Parent, Recovery, Tally, baseline};
 use crate::evidence::{Cut, Ending, Recording, Witness};
-use crate::plan::injections;
+use crate::plan::injections::{self, Aim};
 use crate::scenario::{Judge, Phase};
 use crate::support::{Result, RunError, turns};
 use crate::{judge, record, states};
@@ -68,7 +68,11 @@ impl Driver for Rerunning {
 }
 
 fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, budget: usize) -> Result<()> {
+    let aim = Aim::new(&explorer.job.settings)?;
+    let matched = aim.matched(repeated.calls);
+    tally.unmatched.retain(|glob| !matched.contains(&**glob));
     let mut planned = injections::all(tally.fault, repeated.calls);
+    planned.retain(|(_, call)| aim.includes(tally.fault, call));
     let (phase, mut reached) =
         (if repeated.parent.is_none() { Phase::Workload } else { Phase::Recover }, HashSet::new());
     if phase == Phase::Workload {
@@ -90,7 +94,7 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
             return Ok(());
         }
         let reruns = explorer.while_affordable(tally, batch, |(injection, _)| {
-            let rerun = Rerun { phase, start: repeated.start.clone(), injector: Injector::new(*injection) };
+            let rerun = Rerun { phase, start: repeated.start.clone(), injector: aim.narrow(Injector::new(*injection)) };
             let recording = rerun.record(explorer)?;
             let is_costly = recording.is_costly();
             Ok(((recording, *injection, turns::last_was_crowded().then_some(rerun)), is_costly))

@@ -12,6 +12,7 @@ use super::crashes::{self, Target};
 use super::tally::{Goal, Tally};
 use super::{Explorer, Tried};
 use crate::evidence::{Cut, Examination, Recording, Run, Violation, Witness};
+use crate::plan::injections::Aim;
 use crate::record;
 use crate::recover::Turn;
 use crate::scenario::{Fault, Job};
@@ -131,6 +132,7 @@ impl Search for Explorer<'_> {
 
     fn record_again(&self, witness: &Witness, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording> {
         self.may_diagnose()?;
+        let injector = Aim::new(&self.job.settings)?.narrow(injector);
         let start = witness.last().0.tree_at(witness.first_point());
         match Turn::after(witness) {
             Turn::First => record::workload(self.subject, &start, injector, lines),

@@ -58,6 +58,8 @@ pub(super) struct Tally {
     pub(super) goal: Option<Goal>,
     pub(super) costly_runs: usize,
     pub(super) states: HashSet<u128>,
+    /// The globs of `--only` that have matched no call yet.
+    pub(super) unmatched: Vec<String>,
     /// Trees from which recovery came back right, to be given the fault again.
     parents: Vec<Parent>,
     parent_of: HashMap<u128, usize>,
@@ -81,6 +83,7 @@ impl Tally {
             goal: None,
             costly_runs: 0,
             states: HashSet::new(),
+            unmatched: if fault.gives_errors() { job.settings.only.clone() } else { Vec::new() },
             parents: Vec::new(),
             parent_of: HashMap::new(),
             levels: Levels::new(job.settings.depth(), job.max_states(fault)),
@@ -237,6 +240,11 @@ impl Tally {
         }
         let (undecided, notes) = std::mem::take(&mut self.verdicts).finish(&self.states);
         (self.report.states, self.report.undecided) = (self.states.len() as u64 - undecided, undecided);
+        if let Some(glob) = self.unmatched.first() {
+            let message = format!("--only {glob:?} matches no call that can be made to fail");
+            let remedy = "check the glob, which starts at the disk's root; a rename or a link goes by its new name";
+            self.give_up(Reason::new("nothing-to-fail", message, remedy));
+        }
         if self.states.is_empty() && self.report.coverage == Coverage::Sampled && self.report.reasons.is_empty() {
             self.give_up(Reason::new("no-budget", "the budget ran out before any state was judged", "raise --budget"));
         }

@@ -128,11 +128,13 @@ impl Standard {
 }
 
 /// A program that is given an error may fail, and a workload may do so in any way, but it has to end.
+/// Dying of a store is no way to fail: the program was given no error.
 pub(crate) fn conduct(phase: Phase, recording: &Recording) -> Option<Violation> {
     let who = if phase == Phase::Workload { "the workload" } else { "recovery" };
     let after = recording.injector.hit().map_or(String::new(), |call| format!(" after a call on {} failed", call.path));
     let message = match &recording.ran.ending {
         _ if recording.is_stuck() => format!("{who} is stuck, retrying or waiting{after}"),
+        _ if recording.injector.had_fatal_store() => format!("{who} died of SIGBUS on a full disk"),
         crash @ (Ending::Crashed(_) | Ending::Aborted) if phase != Phase::Workload => {
             format!("recovery {}{after}", crash.describe())
         }

@@ -1,22 +1,62 @@
 //! Which calls of a run are made to go wrong, and how.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use faultfs::engine::{Call, CallKind, Effect, Injection, Random};
+use faultfs::engine::{Call, CallKind, Effect, Injection, Injector, Random};
+use globset::{Glob, GlobSet, GlobSetBuilder};
 
-use crate::scenario::Fault;
+use crate::scenario::{Fault, Settings};
+use crate::support::{Result, RunError};
+
+/// The paths at which `--only` aims a fault.
+pub(crate) struct Aim<'a> {
+    settings: &'a Settings,
+    set: GlobSet,
+}
+
+impl<'a> Aim<'a> {
+    pub(crate) fn new(settings: &'a Settings) -> Result<Self> {
+        let mut set = GlobSetBuilder::new();
+        for glob in &settings.only {
+            set.add(Glob::new(glob).map_err(RunError::cannot("read a glob of the paths to make fail"))?);
+        }
+        Ok(Self { settings, set: set.build().map_err(RunError::cannot("read the globs of the paths to make fail"))? })
+    }
+
+    pub(crate) fn includes(&self, fault: Fault, call: &Call) -> bool {
+        !fault.gives_errors() || self.set.is_empty() || self.set.is_match(&call.path)
+    }
+
+    /// The globs that match a call which one of the scenario's faults can make fail.
+    pub(crate) fn matched(&self, calls: &[Call]) -> HashSet<&'a str> {
+        let faults = self.settings.faults().iter().filter(|fault| fault.gives_errors());
+        let fallible = calls.iter().filter(|call| faults.clone().any(|fault| !effects(*fault, call).is_empty()));
+        fallible.flat_map(|call| self.set.matches(&call.path)).map(|index| &*self.settings.only[index]).collect()
+    }
+
+    /// Keeps the errors that follow the first, as on a full disk, to the same paths.
+    pub(crate) fn narrow(&self, injector: Injector) -> Injector {
+        let kills = injector.injection().is_some_and(|injection| injection.effect == Effect::Kill);
+        if kills { injector } else { injector.only(self.set.clone()) }
+    }
+}
+
+fn effects(fault: Fault, call: &Call) -> &'static [Effect] {
+    match fault {
+        Fault::Errno => call.errors(),
+        Fault::Fsync => call.sync_failures(),
+        Fault::Netfs => call.network_failures(),
+        Fault::Sigkill => call.kills(),
+        _ => &[],
+    }
+}
 
 /// All that a fault can do to these calls, in their order.
 pub(crate) fn all(fault: Fault, calls: &[Call]) -> Vec<(Injection, &Call)> {
     let mut counts = HashMap::new();
     let mut all = Vec::new();
     for call in calls {
-        let effects = match (fault, call.kind) {
-            (Fault::Errno, _) => call.errors(),
-            (Fault::Fsync, CallKind::Sync) => &[Effect::Eio],
-            (Fault::Sigkill, kind) if kind != CallKind::Read => &[Effect::Kill],
-            _ => &[],
-        };
+        let effects = effects(fault, call);
         let skip = counts.entry(call.kind).or_insert(0);
         all.extend(effects.iter().map(|effect| (Injection { kind: call.kind, skip: *skip, effect: *effect }, call)));
         *skip += 1;
@@ -24,8 +64,8 @@ pub(crate) fn all(fault: Fault, calls: &[Call]) -> Vec<(Injection, &Call)> {
     all
 }
 
-/// Chooses `budget` injections: each named step once, then each kind of call and effect in turn, and within a kind
-/// each path in turn.
+/// Chooses `budget` injections: each named step once, then each effect on each kind of call before any is repeated.
+/// The kinds of call take turns even so, and so do the paths.
 pub(crate) fn spread<'c>(
     all: Vec<(Injection, &'c Call)>,
     budget: usize,
@@ -46,7 +86,9 @@ pub(crate) fn spread<'c>(
         queues.push(queue);
     }
     random.shuffle(&mut queues);
-    chosen.extend(in_turn(queues));
+    let kind_of = |queue: &usize| queues[*queue].first().map(|index| all[*index].0.kind);
+    let order = in_turn(groups(0..queues.len(), kind_of));
+    chosen.extend(in_turn(order.into_iter().map(|queue| std::mem::take(&mut queues[queue])).collect()));
     chosen.truncate(budget);
     // Where time may run out, the order of choice decides what is left untried.
     if !may_be_cut_short {

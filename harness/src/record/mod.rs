@@ -14,7 +14,7 @@ use crate::support::{Result, cancel};
 /// recording also lists the calls at which it can strike.
 pub(crate) fn fault_free(job: &Job, subject: &dyn Subject, faults: &[Fault]) -> Result<Recording> {
     let lists_calls = faults.iter().any(|fault| fault.reruns());
-    let injector = if lists_calls { Injector::listing(false) } else { Injector::default() };
+    let injector = if lists_calls { job.settings.listing(faults) } else { Injector::default() };
     successful(subject, &starting_tree(job, subject)?, injector)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use faultfs::Model;
-use faultfs::engine::Switches;
+use faultfs::engine::{Injector, Switches};
 use serde::{Deserialize, Serialize};
 
 use crate::support::{Result, RunError};
@@ -22,23 +22,25 @@ pub enum Fault {
     Posix,
     /// A real process on a real directory gets SIGKILL at each file operation and named step.
     Sigkill,
-    /// Each changing call in turn fails or falls short.
+    /// Each call in turn fails or falls short.
     Errno,
     /// Each sync in turn fails.
     Fsync,
     /// A file is damaged at rest.
     Corrupt,
+    /// What a network or FUSE filesystem adds: an error at `close` that loses the unsynced writes, `EINTR`, short reads.
+    Netfs,
 }
 
 impl Fault {
     /// The faults tried when none is named.
     pub(crate) const DEFAULT: [Self; 5] = [Self::Kill, Self::Ext4, Self::Posix, Self::Errno, Self::Fsync];
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Kill, Self::Ext4, Self::Posix, Self::Sigkill, Self::Errno, Self::Fsync, Self::Corrupt];
+    pub(crate) const ALL: [Self; 8] =
+        [Self::Kill, Self::Ext4, Self::Posix, Self::Sigkill, Self::Errno, Self::Fsync, Self::Corrupt, Self::Netfs];
 
     /// Its name on the command line and in reports.
     pub fn name(self) -> &'static str {
-        ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt"][self as usize]
+        ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs"][self as usize]
     }
 
     pub(crate) fn model(self) -> Option<Model> {
@@ -57,7 +59,12 @@ impl Fault {
 
     /// Whether it runs the program again for each thing that it tries.
     pub(crate) fn reruns(self) -> bool {
-        matches!(self, Self::Sigkill | Self::Errno | Self::Fsync)
+        self == Self::Sigkill || self.gives_errors()
+    }
+
+    /// Whether it makes calls fail, and so can be aimed at some paths.
+    pub(crate) fn gives_errors(self) -> bool {
+        matches!(self, Self::Errno | Self::Fsync | Self::Netfs)
     }
 }
 
@@ -119,6 +126,8 @@ pub(crate) struct Settings {
     pub(crate) repairs: Option<bool>,
     /// Globs of the files that `corrupt` may damage. With none it may damage any.
     pub(crate) corrupt_only: Vec<String>,
+    /// Globs of the paths whose calls may be made to fail. With none, any may.
+    pub(crate) only: Vec<String>,
     pub(crate) garbage: Option<bool>,
     pub(crate) sector_bytes: Option<u32>,
     /// How many inputs a workload draws.
@@ -135,6 +144,9 @@ impl Settings {
         }
         if self.corrupt_only.is_empty() {
             self.corrupt_only.clone_from(&fallback.corrupt_only);
+        }
+        if self.only.is_empty() {
+            self.only.clone_from(&fallback.only);
         }
         Self {
             faults: self.faults.or_else(|| fallback.faults.clone()),
@@ -171,6 +183,13 @@ impl Settings {
         Err(RunError::Invalid(problem.to_owned()))
     }
 
+    /// An injector that lists the calls at which these faults can strike.
+    pub(crate) fn listing(&self, faults: &[Fault]) -> Injector {
+        // Whether a glob matches anything must not depend on how the faults are shared among shards.
+        let has = |fault| faults.contains(&fault) || (!self.only.is_empty() && self.faults().contains(&fault));
+        if has(Fault::Netfs) { Injector::listing(true).with_closes() } else { Injector::listing(has(Fault::Errno)) }
+    }
+
     pub(crate) fn switches(&self) -> Switches {
         let garbage = (self.garbage == Some(true)).then(|| self.seed());
         Switches { garbage, sector_bytes: self.sector_bytes.unwrap_or(Switches::default().sector_bytes) }
@@ -199,6 +218,6 @@ mod tests {
 
     #[test]
     fn reports_and_policies_know_every_fault() {
-        assert_eq!(Fault::ALL.map(Fault::name), lastwrite_reports::FAULTS);
+        assert_eq!(Fault::ALL.map(Fault::name), lastwrite_reports::ALL_FAULTS);
     }
 }

@@ -10,7 +10,7 @@ use crate::timeouts::{is_fault_free_timeout, with_short_timeout};
 
 /// `save FILE TEXT` replaces a file safely, and `log WORDS` adds a line to `log` the same way.
 const HELPERS: &str = r#"save() { printf '%s\n' "$2" >"$1.tmp" && sync "$1.tmp" && mv "$1.tmp" "$1" && sync .; }
-log() { save log "$(cat log; echo "$*")"; }
+log() { lines=$({ test ! -e log || cat log; } && echo "$*") && save log "$lines"; }
 "#;
 
 pub struct Check {

@@ -19,8 +19,9 @@ fn store(faults: &str, mistake: &str) -> Checked {
 #[test]
 fn a_careful_store_survives_every_error() {
     let report = store("kill,ext4,posix,sigkill,errno,fsync", "none").passes().report;
-    // The create gets three errors, the write five and the rename, which adds no name, one. There are two syncs.
-    assert_eq!((report.faults[4].reruns, report.faults[5].reruns), (9, 2));
+    // The create gets three errors, the write seven and the rename, which adds no name, one. The file's sync gets two
+    // and the directory's one.
+    assert_eq!((report.faults[4].reruns, report.faults[5].reruns), (11, 3));
     assert!(report.faults.iter().all(|fault| fault.coverage == Coverage::Exhaustive));
 }
 

@@ -7,6 +7,7 @@ mod diagnosis;
 mod disk_faults;
 mod drawn_inputs;
 mod inconclusive;
+mod injected;
 mod invariants;
 mod layers;
 mod litmus;

@@ -138,9 +138,9 @@ pub(super) struct FaultName(pub(super) String);
 impl TryFrom<String> for FaultName {
     type Error = String;
     fn try_from(text: String) -> Result<Self, String> {
-        match crate::FAULTS.contains(&&*text) {
+        match crate::ALL_FAULTS.contains(&&*text) {
             true => Ok(Self(text)),
-            false => Err(format!("unknown fault {text:?}; use one of: {}", crate::FAULTS.join(", "))),
+            false => Err(format!("unknown fault {text:?}; use one of: {}", crate::ALL_FAULTS.join(", "))),
         }
     }
 }

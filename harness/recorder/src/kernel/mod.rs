@@ -3,11 +3,13 @@
 
 mod borrow;
 pub(super) mod child;
+mod errand;
 pub(super) mod ipc;
 mod spill;
 mod tracee;
 pub(super) mod zygote;
 
 pub(super) use borrow::Borrower;
+pub(super) use errand::{Errand, Protection};
 pub(super) use spill::Spill;
 pub(super) use tracee::{Killer, Region, Stop, Tracee, Waited, wait};

@@ -97,6 +97,8 @@ pub(crate) struct Entered {
 pub(crate) struct Region {
     pub(crate) start: u64,
     pub(crate) end: u64,
+    /// Its `PROT_` bits.
+    pub(crate) access: i32,
     pub(crate) shared: bool,
     pub(crate) offset: u64,
     pub(crate) inode_number: u64,
@@ -115,7 +117,7 @@ impl Tracee {
         ptrace::seize(self.pid(), follow | stops | Options::PTRACE_O_EXITKILL)
     }
 
-    fn request(self, request: i64, address: usize, data: usize) -> nix::Result<i64> {
+    pub(super) fn request(self, request: i64, address: usize, data: usize) -> nix::Result<i64> {
         // SAFETY: each caller passes plain numbers, or a pointer to a live value of the size that the request takes.
         Errno::result(unsafe { libc::syscall(libc::SYS_ptrace, request, self.0 as i64, address, data) })
     }
@@ -166,7 +168,7 @@ impl Tracee {
         self.request(request, set as usize, (&raw mut vector) as usize)
     }
 
-    fn edit_registers(self, edit: impl FnOnce(&mut libc::user_regs_struct)) {
+    pub(super) fn edit_registers(self, edit: impl FnOnce(&mut libc::user_regs_struct)) {
         // SAFETY: the struct is all integers.
         let mut registers: libc::user_regs_struct = unsafe { std::mem::zeroed() };
         if self.transfer(libc::PTRACE_GETREGSET as i64, libc::NT_PRSTATUS, &mut registers).is_ok() {
@@ -197,6 +199,14 @@ impl Tracee {
             self.edit_registers(|registers| registers.regs[0] = result as u64);
             let _ = self.transfer(libc::PTRACE_SETREGSET as i64, NT_ARM_SYSTEM_CALL, &mut -1i32);
         }
+    }
+
+    /// Changes the result of the call that it is leaving.
+    pub(crate) fn set_result(self, result: i64) {
+        #[cfg(target_arch = "x86_64")]
+        self.edit_registers(|registers| registers.rax = result as u64);
+        #[cfg(target_arch = "aarch64")]
+        self.edit_registers(|registers| registers.regs[0] = result as u64);
     }
 
     /// Sets the register that holds an argument, and returns what it held.
@@ -295,10 +305,13 @@ impl Tracee {
         let regions = maps.lines().filter_map(|line| {
             let mut words = line.splitn(6, ' ');
             let (start, end) = words.next()?.split_once('-')?;
+            let flags = words.next()?;
+            let bit = |letter, bit| if flags.contains(letter) { bit } else { 0 };
             Some(Region {
                 start: hex(start)?,
                 end: hex(end)?,
-                shared: words.next()?.ends_with('s'),
+                access: bit('r', libc::PROT_READ) | bit('w', libc::PROT_WRITE) | bit('x', libc::PROT_EXEC),
+                shared: flags.ends_with('s'),
                 offset: hex(words.next()?)?,
                 inode_number: words.nth(1)?.parse().ok()?,
                 path: words.next().unwrap_or_default().trim_start().into(),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use faultfs::engine::{CallKind, Inode, Op, PAGE_BYTES, Resize};
 
+use super::space::Space;
 use super::{Change, Decision, Recorder, can_write};
 use crate::error::Result;
 use crate::kernel::Tracee;
@@ -21,7 +22,7 @@ pub(super) struct AttributeChange {
 /// What may change beside the mode, which the kernel can alter in any of these calls.
 pub(super) enum Changed {
     Size,
-    Space { zeroed: Range<u64> },
+    Space { range: Range<u64>, is_punched: bool, zeroed: Range<u64> },
     Times,
     OnlyMode,
 }
@@ -60,13 +61,16 @@ impl Recorder<'_> {
             return Ok(Decision::Run);
         }
         let (start, end, size) = (start as u64, start as u64 + length as u64, self.log.size(inode));
-        if mode & libc::FALLOC_FL_PUNCH_HOLE == 0 {
+        let is_punched = mode & libc::FALLOC_FL_PUNCH_HOLE != 0;
+        if !is_punched {
             self.log.afford(end.saturating_sub(size.max(start)))?;
         }
         let zeroed = if mode & ZEROING == 0 { 0..0 } else { start..end.min(size) };
         let grows = mode & libc::FALLOC_FL_KEEP_SIZE == 0 && end > size;
-        let kind = (grows || !zeroed.is_empty()).then_some(CallKind::Allocate);
-        self.change_attribute(kind, AttributeChange { inode, object, what: Changed::Space { zeroed } })
+        let reserves = (!is_punched).then_some(CallKind::Reserve);
+        let kind = if grows || !zeroed.is_empty() { Some(CallKind::Allocate) } else { reserves };
+        let what = Changed::Space { range: start..end, is_punched, zeroed };
+        self.change_attribute(kind, AttributeChange { inode, object, what })
     }
 
     pub(super) fn set(&mut self, at: Resolved, attribute: Attribute) -> Result<Decision> {
@@ -86,9 +90,11 @@ impl Recorder<'_> {
         let resized = now.st_size != before.st_size;
         match &change.what {
             Changed::Size if resized => self.log.push(Op::Resize { inode, size, by: Resize::Truncate })?,
-            Changed::Space { zeroed } => {
+            Changed::Space { range, is_punched, zeroed } => {
                 if result == Some(0) {
                     self.zero(inode, zeroed)?;
+                    let change = if *is_punched { Space::free } else { Space::take };
+                    change(&mut self.log.space, inode, range.clone(), &self.log.tree);
                 }
                 if resized {
                     self.log.spend(size.saturating_sub(self.log.size(inode)))?;

@@ -6,10 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
-use faultfs::engine::{Entry, Event, Inode, Name, New, Op, Site};
+use faultfs::engine::{Entry, Event, Inode, Name, New, Op, Site, Unsynced};
 use faultfs::{Kind, Trace, Tree};
 use nix::sys::stat::{FileStat, stat};
 
+use super::space::Space;
 use crate::error::{Error, Result};
 use crate::kernel::Spill;
 use crate::limits::Limits;
@@ -29,6 +30,8 @@ pub(super) struct Log {
     pub(super) slow_syncs: faultfs::engine::SlowSyncs,
     /// Where syncs wait, while they are held.
     pub(super) held_syncs: Option<Vec<Event>>,
+    pub(super) unsynced: Unsynced,
+    pub(super) space: Space,
     bytes: u64,
     spill: Spill,
     limits: Limits,
@@ -47,6 +50,8 @@ impl Log {
             clock_ns: None,
             slow_syncs: Default::default(),
             held_syncs: None,
+            unsynced: Unsynced::default(),
+            space: Space::default(),
             bytes: 0,
             spill: Spill::default(),
             limits,
@@ -77,6 +82,8 @@ impl Log {
         }
         let at_ns = self.now_ns().max(self.events().last().map_or(0, |event| event.at_ns));
         let event = Event { at_ns, op, site: Site::Unknown };
+        self.unsynced.follow(&event.op, &self.tree);
+        self.space.follow(&event.op, &self.tree);
         self.tree.apply(&event.op, self.trace.wall_ns(&event));
         let held = self.held_syncs.as_mut().filter(|_| matches!(event.op, Op::Sync { .. }));
         held.unwrap_or(&mut self.trace.events).push(event);

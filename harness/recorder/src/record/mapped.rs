@@ -50,6 +50,14 @@ impl Mappings {
         (region.shared && region.path.starts_with(&*log.disk.to_string_lossy())).then_some(mapped.inode)
     }
 
+    pub(super) fn has(&self, inode: Inode) -> bool {
+        self.files.values().any(|mapped| mapped.inode == inode)
+    }
+
+    pub(super) fn writable(&self) -> impl Iterator<Item = (Inode, &File)> {
+        self.files.values().filter(|mapped| mapped.writable).map(|mapped| (mapped.inode, &mapped.file))
+    }
+
     pub(super) fn make_writable(&mut self, log: &Log, tracee: Tracee, address: u64, length: u64) {
         if self.files.values().all(|mapped| mapped.writable) {
             return;

@@ -6,10 +6,15 @@
 mod attributes;
 mod direct;
 mod held;
+mod holes;
+mod late;
 mod log;
 mod mapped;
 mod names;
+mod reads;
 mod said;
+mod shorten;
+mod space;
 mod syncs;
 mod writes;
 
@@ -22,14 +27,17 @@ use nix::errno::Errno;
 use nix::sys::stat::{FileStat, stat};
 
 use self::attributes::AttributeChange;
+pub(crate) use self::holes::Fault;
+use self::holes::Guards;
 use self::log::Log;
 use self::mapped::{Mappings, Scan};
 use self::names::NameChange;
 use self::said::Listener;
+use self::shorten::Shortened;
 use self::writes::Writing;
 use crate::calls::Watch;
 use crate::error::Result;
-use crate::kernel::{Borrower, Tracee};
+use crate::kernel::{Borrower, Errand, Tracee};
 use crate::limits::Limits;
 use crate::request::Request;
 use crate::scratch::Scratch;
@@ -44,6 +52,8 @@ pub(super) enum Decision {
     Return(i64),
     /// Run it, and hand this to [`Recorder::leave`].
     Await(Pending),
+    /// Its thread has been sent to do something else first, and will make it again.
+    Errand(Errand),
     /// Leave it stopped: the run is to be killed.
     Die,
 }
@@ -67,6 +77,11 @@ enum Change {
         number: u64,
         writable: bool,
     },
+    /// Mappings move, or their protection changes.
+    Remap,
+    ShortRead(Shortened),
+    /// A close that is to give this `errno`.
+    FailedClose(i32),
     /// A write that may end a mark.
     Say,
 }
@@ -103,6 +118,7 @@ pub(super) struct Recorder<'a> {
     stacks: Stacks,
     borrower: Borrower,
     mappings: Mappings,
+    guards: Guards,
     listener: Listener<'a>,
     unmodelled: Vec<String>,
     wants_kill: bool,
@@ -125,6 +141,7 @@ impl<'a> Recorder<'a> {
             stacks: Stacks::new(options.lines),
             borrower: Borrower::default(),
             mappings: Mappings::default(),
+            guards: Guards::default(),
             listener: Listener::new(streams, options.marks_on_stdout),
             unmodelled: Vec::new(),
             wants_kill: false,
@@ -137,7 +154,11 @@ impl<'a> Recorder<'a> {
     }
 
     pub(super) fn watch(&self) -> Watch {
-        if self.injector.wants_reads() { Watch::Reads } else { Watch::Changes }
+        match (self.injector.wants_closes(), self.injector.wants_reads()) {
+            (true, _) => Watch::Closes,
+            (_, true) => Watch::Reads,
+            _ => Watch::Changes,
+        }
     }
 
     pub(super) fn wants_kill(&self) -> bool {
@@ -167,14 +188,17 @@ impl<'a> Recorder<'a> {
             Request::Allocate { at, fd, mode, offset, length } => self.allocate(tracee, at, fd, mode, (offset, length)),
             Request::Set { at, attribute } => self.set(at, attribute),
             Request::Write(write) => self.write(tracee, &write),
-            Request::Read { fd } => Ok(self.read(tracee, fd)?.unwrap_or(Decision::Run)),
+            Request::Read { fd, into, offset } => Ok(self.read(tracee, fd, into, offset)?.unwrap_or(Decision::Run)),
+            Request::List { fd } => self.list(tracee, fd),
+            Request::Close { fd } => self.close(tracee, fd),
+            Request::Remap { address, length } => Ok(self.remap(tracee, address, length)),
             Request::Sync { fd, data_only } => self.sync_file(tracee, fd, data_only),
             Request::SyncAll { fd } => self.sync_all(tracee, fd),
             Request::SyncMapping { address, length, flags } => self.sync_mapping(tracee, address, length, flags),
             Request::MapShared { fd, writable } => Ok(self.map(tracee, fd, writable)),
             Request::MakeWritable { address, length } => {
                 self.mappings.make_writable(&self.log, tracee, address, length);
-                Ok(Decision::Run)
+                Ok(if self.injector.refuses_stores() { Change::Remap.into() } else { Decision::Run })
             }
         }
     }
@@ -188,6 +212,9 @@ impl<'a> Recorder<'a> {
                 return self.hear();
             }
             Change::Say => self.has_unheard = true,
+            Change::Remap => {}
+            Change::ShortRead(shortened) => shortened.restore(tracee),
+            Change::FailedClose(errno) => tracee.set_result(-i64::from(errno)),
             Change::Name(change) => self.name_changed(tracee, change, result)?,
             Change::Attribute(change) => self.attribute_changed(&change, result)?,
             Change::Write(writing) => self.written(tracee, &writing, result)?,
@@ -257,6 +284,7 @@ impl<'a> Recorder<'a> {
         }
         self.wants_kill = true;
         self.mappings.scan(&mut self.log, Scan::All)?;
+        self.count_stores();
         self.hear()?;
         self.hear_unfinished_lines(success.is_some())?;
         if let Some(success) = success {
@@ -288,13 +316,6 @@ impl<'a> Recorder<'a> {
         self.log.identify(&real, || tracee.descriptor(fd))
     }
 
-    fn read(&mut self, tracee: Tracee, fd: i32) -> Result<Option<Decision>> {
-        let Some(inode) = self.injector.wants_reads().then(|| self.inode(tracee, fd)).flatten() else {
-            return Ok(None);
-        };
-        self.ask(&Call::new(CallKind::Read, self.log.path(inode), 0))
-    }
-
     /// Asks the injector. Gives what happens in place of the call, if it is not to run.
     fn ask(&mut self, call: &Call) -> Result<Option<Decision>> {
         let action = self.injector.decide(call);
@@ -303,7 +324,7 @@ impl<'a> Recorder<'a> {
 
     fn obey(&mut self, call: &Call, action: Action) -> Result<Option<Decision>> {
         match action {
-            Action::Proceed | Action::Short(_) => Ok(None),
+            Action::Proceed | Action::Short(_) | Action::FailAfterWriting(_) => Ok(None),
             Action::Fail(errno) => {
                 self.log.push(Op::Refused { call: Box::new(call.clone()), errno: Some(errno) })?;
                 Ok(Some(Decision::fail(errno)))

@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use faultfs::engine::{CallKind, Entry, Inode, New, Op};
+use faultfs::engine::{Call, CallKind, Entry, Inode, New, Op};
 use nix::sys::stat::stat;
 
 use super::attributes::{AttributeChange, Changed};
@@ -39,6 +39,13 @@ impl Recorder<'_> {
     pub(super) fn open(&mut self, at: Resolved, flags: i32) -> Result<Decision> {
         let Some(object) = at.object else { return self.make(at, libc::S_IFREG) };
         let Some(inode) = self.log.inode(&object) else { return Ok(Decision::Run) };
+        self.log.unsynced.opened(inode);
+        if self.injector.wants_reads()
+            && can_open(object.format(), flags)
+            && let Some(instead) = self.ask(&Call::new(CallKind::Open, self.log.path(inode), 0))?
+        {
+            return Ok(instead);
+        }
         let about = |kind| Some((kind, self.log.path(inode)));
         if flags & libc::O_TMPFILE == libc::O_TMPFILE {
             let expected = about(CallKind::Create).filter(|_| object.format() == libc::S_IFDIR);
@@ -51,11 +58,11 @@ impl Recorder<'_> {
             let expected = about(CallKind::Truncate).filter(|_| object.stat.st_size > 0);
             return self.attempt(expected, Change::Attribute(AttributeChange { inode, object, what: Changed::Size }));
         }
-        let reads = self.injector.wants_reads() && flags & libc::O_ACCMODE != libc::O_WRONLY;
-        if !reads && flags & libc::O_CREAT == 0 {
-            return Ok(Decision::Run);
+        if flags & libc::O_CREAT == 0 {
+            Ok(Decision::Run)
+        } else {
+            self.attempt(None, Change::Name(NameChange::Nothing))
         }
-        self.attempt(about(CallKind::Read).filter(|_| reads), Change::Name(NameChange::Nothing))
     }
 
     pub(super) fn make(&mut self, at: Resolved, format: u32) -> Result<Decision> {
@@ -144,5 +151,15 @@ impl Recorder<'_> {
             }
             NameChange::Nothing => Ok(()),
         }
+    }
+}
+
+/// Whether an open with these flags gets a descriptor for what is already there.
+fn can_open(format: u32, flags: i32) -> bool {
+    let is_exclusive = flags & (libc::O_CREAT | libc::O_EXCL) == libc::O_CREAT | libc::O_EXCL;
+    match format {
+        libc::S_IFREG => flags & libc::O_DIRECTORY == 0 && !is_exclusive,
+        libc::S_IFDIR => flags & crate::calls::WRITING == 0,
+        _ => false,
     }
 }

@@ -13,19 +13,15 @@ impl Recorder<'_> {
         let Some(opened) = self.opened(tracee, fd) else { return Ok(Decision::Run) };
         let inode = self.log.identify(&opened.real, || tracee.descriptor(fd));
         let Some(inode) = inode.filter(|_| is_open(opened.position_and_flags())) else { return Ok(Decision::Run) };
-        self.sync(inode, &[if data_only { SyncTarget::Data(inode) } else { SyncTarget::Full(inode) }])
+        self.sync(CallKind::Sync, inode, &[if data_only { SyncTarget::Data(inode) } else { SyncTarget::Full(inode) }])
     }
 
     pub(super) fn sync_all(&mut self, tracee: Tracee, fd: Option<i32>) -> Result<Decision> {
         match fd {
             Some(fd) if !is_open(tracee.position_and_flags(fd)) => Ok(Decision::fail(libc::EBADF)),
             Some(fd) if self.inode(tracee, fd).is_none() => Ok(Decision::Return(0)),
-            Some(_) => self.sync(Inode::ROOT, &[SyncTarget::Everything]),
-            // `sync` has no way to report an error, so a failed one looks like any other to the program.
-            None => Ok(match self.sync(Inode::ROOT, &[SyncTarget::Everything])? {
-                Decision::Return(_) => Decision::Return(0),
-                decision => decision,
-            }),
+            Some(_) => self.sync(CallKind::Sync, Inode::ROOT, &[SyncTarget::Everything]),
+            None => self.sync(CallKind::Flush, Inode::ROOT, &[SyncTarget::Everything]),
         }
     }
 
@@ -50,26 +46,25 @@ impl Recorder<'_> {
             reached = region.end;
         }
         // Over a gap in memory the call fails, and earns nothing.
-        first.filter(|_| reached >= end).map_or(Ok(Decision::Run), |inode| self.sync(inode, &targets))
+        first.filter(|_| reached >= end).map_or(Ok(Decision::Run), |inode| self.sync(CallKind::Sync, inode, &targets))
     }
 
-    fn sync(&mut self, named: Inode, targets: &[SyncTarget]) -> Result<Decision> {
+    fn sync(&mut self, kind: CallKind, named: Inode, targets: &[SyncTarget]) -> Result<Decision> {
         self.mappings.scan(&mut self.log, Scan::All)?;
+        let call = Call::new(kind, self.log.path(named), self.log.unsynced.to_sync(targets[0]));
+        let failure = match self.injector.decide(&call) {
+            // An interrupted sync gives up nothing.
+            action @ (Action::Kill | Action::Fail(libc::EINTR)) => {
+                return Ok(self.obey(&call, action)?.unwrap_or(Decision::Run));
+            }
+            Action::Fail(errno) => Some(errno),
+            _ if kind == CallKind::Flush => None,
+            _ => self.log.unsynced.take_sync_error(targets[0]),
+        };
         let began = self.log.events().len();
-        match self.injector.decide(&Call::new(CallKind::Sync, self.log.path(named), 0)) {
-            Action::Proceed | Action::Short(_) => {
-                targets.iter().try_for_each(|&target| self.log.push(Op::Sync { target, began }))?;
-                Ok(Decision::Return(0))
-            }
-            Action::Fail(errno) => {
-                targets.iter().try_for_each(|&target| self.log.push(Op::SyncFailed { target, began }))?;
-                Ok(Decision::fail(errno))
-            }
-            Action::Kill => {
-                self.wants_kill = true;
-                Ok(Decision::Die)
-            }
-        }
+        let mut ops = targets.iter().flat_map(|target| Op::of_sync(*target, began, failure, false));
+        ops.try_for_each(|op| self.log.push(op))?;
+        Ok(failure.map_or(Decision::Return(0), Decision::fail))
     }
 }
 

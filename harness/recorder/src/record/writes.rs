@@ -7,6 +7,7 @@ use nix::sys::stat::stat;
 
 use super::direct::Opened;
 use super::mapped::Scan;
+use super::shorten::{self, Shortened};
 use super::{Change, Decision, Recorder, can_write};
 use crate::error::Result;
 use crate::kernel::Tracee;
@@ -15,8 +16,6 @@ use crate::resolve::{format, identity};
 
 /// The most that Linux moves in one call.
 const MOST_BYTES: u64 = 0x7fff_f000;
-/// The argument that holds a buffer's length, or the number of vectors.
-const COUNT_ARGUMENT: usize = 2;
 
 pub(super) struct Writing {
     inode: Inode,
@@ -30,15 +29,15 @@ pub(super) struct Writing {
     synced: bool,
     /// Whether it waits for a pipe or a socket.
     pub(super) may_block: bool,
-    /// What cutting it short overwrote: an argument, and the length of a vector.
-    argument: Option<(usize, u64)>,
-    word: Option<(u64, u64)>,
+    shortened: Shortened,
+    /// The error with which its sync fails.
+    sync_error: Option<i32>,
 }
 
 impl Recorder<'_> {
     pub(super) fn write(&mut self, tracee: Tracee, write: &Write) -> Result<Decision> {
-        if let Source::Copy { fd, .. } = write.source
-            && let Some(instead) = self.read(tracee, fd)?
+        if let Source::Copy { fd, offset, .. } = write.source
+            && let Some(instead) = self.read(tracee, fd, write.source, offset)?
         {
             return Ok(instead);
         }
@@ -54,13 +53,21 @@ impl Recorder<'_> {
                 self.log.afford(expected + writing.offset.saturating_sub(real.st_size as u64))?;
             }
             let kind = CallKind::of_write(writing.offset.saturating_add(expected), real.st_size as u64);
-            let call = Call::new(kind, self.log.path(writing.inode), expected);
+            let synced = writing.synced && !writing.pieces.is_empty();
+            let call = Call { synced, ..Call::new(kind, self.log.path(writing.inode), expected) };
             let action = self.injector.decide(&call);
             if let Some(instead) = self.obey(&call, action)? {
                 return Ok(instead);
             }
-            if let Action::Short(length) = action {
-                writing.shorten(tracee, write.source, length);
+            if let Action::FailAfterWriting(errno) = action {
+                writing.sync_error = Some(errno);
+                match self.write_in_place(tracee, write.fd, &writing.pieces, (writing.offset, expected)) {
+                    Some(data) => self.push_write(&writing, data, true)?,
+                    None => self.log.push(Op::Refused { call: Box::new(call), errno: Some(errno) })?,
+                }
+                return Ok(Decision::fail(errno));
+            } else if let Action::Short(length) = action {
+                writing.shortened = Shortened::to(length, tracee, write.source, &writing.pieces);
                 self.log.push(Op::Refused { call: Box::new(call), errno: None })?;
             } else if let Some(data) = opened.write(write, writing.open_flags) {
                 let count = data.len() as i64;
@@ -79,15 +86,8 @@ impl Recorder<'_> {
         let appends = (flags & libc::O_APPEND != 0 && write.flags & libc::RWF_NOAPPEND == 0)
             || write.flags & libc::RWF_APPEND != 0;
         let offset = write.offset.map_or(Ok(position), u64::try_from).ok()?;
-        let (mut pieces, mut may_block) = (Vec::new(), false);
-        match write.source {
-            Source::Buffer { address, length } => pieces.push((address, length)),
-            Source::Vectors { address, count } if count <= libc::UIO_MAXIOV as u64 => {
-                pieces.extend(tracee.words(address, count * 2).ok()?.chunks(2).map(|pair| (pair[0], pair[1])));
-            }
-            _ => {}
-        }
-        let mut length = pieces.iter().fold(0u64, |sum, (_, length)| sum.saturating_add(*length));
+        let (pieces, mut may_block) = (shorten::pieces(tracee, write.source)?, false);
+        let mut length = shorten::total(&pieces);
         let mut expected = length;
         if let Source::Copy { fd, offset, length: asked, one_filesystem, .. } = write.source {
             let source = self.stat(tracee, fd)?;
@@ -108,14 +108,14 @@ impl Recorder<'_> {
             open_flags: flags,
             synced: flags & libc::O_DSYNC != 0 || write.flags & (libc::RWF_DSYNC | libc::RWF_SYNC) != 0,
             may_block,
-            argument: None,
-            word: None,
+            shortened: Shortened::default(),
+            sync_error: None,
         };
         Some((writing, expected.min(MOST_BYTES)))
     }
 
     pub(super) fn written(&mut self, tracee: Tracee, writing: &Writing, result: Option<i64>) -> Result<()> {
-        writing.restore(tracee);
+        writing.shortened.restore(tracee);
         let &Writing { inode, offset, .. } = writing;
         let data = match result {
             Some(..=0) => return Ok(()),
@@ -143,8 +143,8 @@ impl Recorder<'_> {
         let end = offset + data.len() as u64;
         self.log.push(Op::Write { inode, offset, data: data.into(), mapped: false })?;
         if writing.synced && returned {
-            let began = self.log.events().len();
-            self.log.push(Op::Sync { target: SyncTarget::Range { inode, start: offset, end }, began })?;
+            let (target, began) = (SyncTarget::Range { inode, start: offset, end }, self.log.events().len());
+            Op::of_sync(target, began, writing.sync_error, true).into_iter().try_for_each(|op| self.log.push(op))?;
         }
         Ok(())
     }
@@ -166,36 +166,5 @@ impl Recorder<'_> {
             data.truncate(data.iter().zip(&known).rposition(|(new, old)| new != old).map_or(0, |last| last + 1));
         }
         data
-    }
-}
-
-impl Writing {
-    fn shorten(&mut self, tracee: Tracee, source: Source, length: u64) {
-        let (index, value) = match source {
-            Source::Buffer { .. } => (COUNT_ARGUMENT, length),
-            Source::Copy { length_argument, .. } => (length_argument, length),
-            Source::Vectors { address, .. } => {
-                let (mut last, mut left) = (0, length);
-                while last + 1 < self.pieces.len() && self.pieces[last].1 < left {
-                    left -= self.pieces[last].1;
-                    last += 1;
-                }
-                let field = address + (last * size_of::<libc::iovec>() + size_of::<usize>()) as u64;
-                tracee.poke(field, left);
-                self.word = Some((field, self.pieces[last].1));
-                (COUNT_ARGUMENT, last as u64 + 1)
-            }
-        };
-        self.argument = Some((index, tracee.swap_argument(index, value)));
-    }
-
-    /// A program may rely on finding its registers and vectors as it left them.
-    fn restore(&self, tracee: Tracee) {
-        if let Some((index, value)) = self.argument {
-            tracee.swap_argument(index, value);
-        }
-        if let Some((address, value)) = self.word {
-            tracee.poke(address, value);
-        }
     }
 }

@@ -50,7 +50,7 @@ fn sizes() {
     check(
         "sizes",
         r"create /f; write /f 0 abcdefgh; Truncate /f 6; Truncate /f 7; Allocate /f 5000; write /f 1 \x00\x00",
-        "Create Write Truncate Truncate Allocate Allocate",
+        "Create Write Truncate Truncate Reserve Allocate Allocate",
     );
 }
 
@@ -74,7 +74,7 @@ fn attributes() {
 
 #[test]
 fn syncs() {
-    check("syncs", "create /f; sync /f; sync data /; sync all; sync all", "Create Sync Sync Sync Sync");
+    check("syncs", "create /f; sync /f; sync data /; sync all; sync all", "Create Sync Sync Sync Flush");
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn stores_keep_their_order_against_marks_and_syncs() {
     check(
         "mappings",
         "create /f; Truncate /f 5000; store /f 512+512; Ack 1; store /f 0+1024; sync /f 0..5000; store /f 4608+392",
-        "Create Truncate Sync",
+        "Create Truncate Store Sync Store",
     );
 }
 
@@ -105,7 +105,7 @@ fn a_large_mapping_is_compared_at_syncs_and_at_the_end() {
     check(
         "large-mapping",
         "create /f; Truncate /f 1073741824; create /g; store /f 1048576+512; sync data /f; store /f 1049600+512",
-        "Create Truncate Create Sync",
+        "Create Truncate Create Sync Store",
     );
 }
 

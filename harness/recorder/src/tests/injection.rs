@@ -59,12 +59,74 @@ fn reads_fail_only_on_request() {
     let command = shell("echo x >f; read line <f");
     let reads = |injector| {
         let recorded = record_in(&mut sandbox(), Program::Exec(&command), injector).unwrap();
-        recorded.injector.calls().iter().filter(|call| call.kind == CallKind::Read).count() as u64
+        recorded.injector.calls().iter().filter(|call| call.kind.is_read()).count() as u64
     };
     assert_eq!(reads(Injector::listing(false)), 0);
     assert!(reads(Injector::listing(true)) >= 2, "the open and a read");
-    for skip in 0..2 {
-        let story = story(&inject(&command, CallKind::Read, skip, Effect::Eio).trace);
-        assert!(story.ends_with("refused Read f Some(5); exit false"), "{story}");
+    for kind in [CallKind::Open, CallKind::Read] {
+        let story = story(&inject(&command, kind, 0, Effect::Eio).trace);
+        assert!(story.ends_with(&format!("refused {kind:?} f Some(5); exit false")), "{story}");
     }
+}
+
+/// What a case of the program that meets failures printed, and how it ended.
+fn meet(case: &str, kind: CallKind, skip: u64, effect: Effect) -> (String, Recorded) {
+    static PROGRAM: OnceLock<OsString> = OnceLock::new();
+    let recorded = inject(&[PROGRAM.get_or_init(|| compile("failures", &[])).clone(), case.into()], kind, skip, effect);
+    (String::from_utf8_lossy(&recorded.finished.stderr).trim().to_owned(), recorded)
+}
+
+#[test]
+fn a_synced_write_fails_with_its_bytes_in_the_file_and_its_position_unmoved() {
+    let (said, recorded) = meet("synced", CallKind::Write, 0, Effect::WrittenThenEnospc);
+    assert_eq!(said, "-28 0 4");
+    assert!(story(&recorded.trace).contains("write /f 0 abcd; failed sync /f"));
+}
+
+#[test]
+fn a_read_is_cut_short_or_interrupted_whatever_its_form() {
+    assert_eq!(meet("reads", CallKind::Read, 0, Effect::Short).0, "4 8 5 0");
+    assert_eq!(meet("reads", CallKind::Read, 1, Effect::Short).0, "8 4 5 0");
+    assert_eq!(meet("reads", CallKind::Read, 1, Effect::Eintr).0, "8 -4 5 0");
+    assert_eq!(meet("reads", CallKind::Read, 2, Effect::Eio).0, "8 8 5 0", "a read at the end needs no disk");
+}
+
+#[test]
+fn a_failed_close_closes_and_loses_the_unsynced_writes() {
+    let (said, recorded) = meet("closes", CallKind::Close, 0, Effect::Eio);
+    assert_eq!(said, "-5 -9 -5 -5 0");
+    assert_eq!(recorded.left.read("f").unwrap(), b"abcd");
+}
+
+#[test]
+fn sync_has_no_result_and_syncfs_has_one() {
+    let (said, recorded) = meet("flushes", CallKind::Sync, 0, Effect::Eio);
+    assert_eq!((&*said, &*story(&recorded.trace)), ("-5", "sync all; failed sync all; exit true"));
+}
+
+#[test]
+fn only_a_store_into_a_hole_gets_sigbus_and_a_handler_sees_where() {
+    // The pages were written, reserved, left alone, left alone, and written once mapped.
+    let (said, recorded) = meet("holes", CallKind::Store, 0, Effect::EnospcFromHere);
+    assert_eq!(said, "0 0 2 3 0 -28");
+    assert!(recorded.finished.exit == Exit::Code(0) && !recorded.injector.had_fatal_store());
+    assert_eq!(meet("holes", CallKind::Store, 1, Effect::EnospcFromHere).0, "0 0 0 3 0 -28");
+    assert_eq!(meet("holes", CallKind::Reserve, 0, Effect::EnospcFromHere).0, "0 1 2 3 0 -28");
+}
+
+#[test]
+fn holes_stay_guarded_as_a_mapping_moves_or_is_inherited() {
+    assert_eq!(meet("moved", CallKind::Store, 0, Effect::EnospcFromHere).0, "0 1 2");
+    assert_eq!(meet("inherited", CallKind::Store, 0, Effect::EnospcFromHere).0, "0 2");
+}
+
+#[test]
+fn a_program_dies_of_a_store_unless_it_handles_it() {
+    for case in ["unhandled", "blocked"] {
+        let (said, recorded) = meet(case, CallKind::Store, 0, Effect::EnospcFromHere);
+        assert!(said.is_empty() && recorded.injector.had_fatal_store(), "{case}: {said}");
+        assert!(story(&recorded.trace).ends_with("refused Store f Some(28); exit false"));
+    }
+    let (_, wild) = meet("wild", CallKind::Store, 0, Effect::EnospcFromHere);
+    assert!(wild.finished.exit == Exit::Signal(libc::SIGSEGV) && !wild.injector.had_fatal_store());
 }

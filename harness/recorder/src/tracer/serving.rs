@@ -131,7 +131,7 @@ impl<'run> Tracer<'run, '_, '_> {
                 serving.look.1 = false;
                 serving.held.push(Held { tracee, since: Instant::now(), syncs });
             }
-            None => tracee.resume(0),
+            None => self.resume_guarded(tracee),
         }
     }
 

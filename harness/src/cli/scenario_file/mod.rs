@@ -20,7 +20,7 @@ use crate::support::{Result, RunError};
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Each key, with a value to show when its own is of the wrong kind.
-const KEYS: [(&str, &str); 32] = [
+const KEYS: [(&str, &str); 33] = [
     ("name", r#""sqlite/wal""#),
     ("about", r#""what this scenario shows""#),
     ("from", r#""fixtures/start""#),
@@ -43,6 +43,7 @@ const KEYS: [(&str, &str); 32] = [
     ("sector-size", "4096"),
     ("damage", r#"["truncate -s -1 f"]"#),
     ("corrupt-only", r#"["*.sav"]"#),
+    ("only", r#"["*.db", "wal/*"]"#),
     ("repairs", "true"),
     ("audit-syncs", "true"),
     ("seed", "42"),
@@ -112,6 +113,7 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
             "sector-size" => settings.sector_bytes = Some(field.scalar(values::sector_size)?),
             "damage" => commands.damage = field.list(values::command)?,
             "corrupt-only" => settings.corrupt_only = field.list(values::glob)?,
+            "only" => settings.only = field.list(values::glob)?,
             "repairs" => settings.repairs = Some(field.flag()?),
             "audit-syncs" => settings.audit_syncs = Some(field.flag()?),
             "seed" => settings.seed = Some(field.scalar(|text| seed::parse(text).map_err(Refusal::rule))?),

@@ -44,6 +44,7 @@ fn every_key_is_read() {
         sector-size = 4096
         damage = ["rm a", "rm b"]
         corrupt-only = ["*.db"]
+        only = ["wal/*"]
         repairs = true
         audit-syncs = true
         depth = 2
@@ -75,6 +76,7 @@ fn every_key_is_read() {
     assert_eq!(settings.sector_bytes, Some(4096));
     assert_eq!(commands.damage, ["rm a", "rm b"]);
     assert_eq!(settings.corrupt_only, ["*.db"]);
+    assert_eq!(settings.only, ["wal/*"]);
     assert_eq!(settings.faults(), [Fault::Posix, Fault::Kill]);
     assert_eq!((settings.judge, settings.read_only), (Some(Judge::Dump), Some(true)));
     assert_eq!(settings.allow, ["durability".into(), "hash".into()].into());

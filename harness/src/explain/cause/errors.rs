@@ -13,6 +13,9 @@ const RETRIES_THAT_SHOW_A_LOOP: usize = 100;
 
 /// A run that hung, kept retrying or crashed.
 pub(in crate::explain) fn of_conduct(trace: &Trace, places: &Places) -> Cause {
+    if let Some(cause) = super::injected::of_refused_store(trace, places) {
+        return cause;
+    }
     let first = trace.events.iter().position(is_failure);
     let Some(failed) = unrepaired_failure(trace, places, trace.events.len()).or(first) else { return Cause::unknown() };
     let failure = failure(trace, places.call(failed), failed);
@@ -52,7 +55,11 @@ impl Facts<'_> {
             let later = &trace.events[*later].op;
             !is_failure_of_sync(later) && synced(later).is_some() && synced(later) == synced(op)
         });
-        let cause = match (retry.filter(|_| !self.shrunk.given_up.is_empty()), claim) {
+        let retry = retry.filter(|_| !self.shrunk.given_up.is_empty());
+        if let Some(cause) = self.of_its_kind(failed, decisive, claim, retry) {
+            return Some(cause.at(failed, places));
+        }
+        let cause = match (retry, claim) {
             (Some(retry), _) => Cause::new(
                 "retried-sync",
                 format!("{call} failed and dropped its data, so {} succeeded without writing it", self.call(retry)),
@@ -79,7 +86,7 @@ impl Facts<'_> {
                 format!("{call} wrote only a part, and {claim} reported success all the same"),
                 "write in a loop until every byte is written",
             ),
-            Op::Refused { call: refused, .. } if refused.kind == CallKind::Read => Cause::new(
+            Op::Refused { call: refused, .. } if refused.kind.is_read() => Cause::new(
                 "ignored-error",
                 format!("{call} failed, and the program went on without what it would have read"),
                 "start afresh only if the file does not exist, and refuse on any other error",
@@ -163,6 +170,9 @@ fn unrepaired_failure(trace: &Trace, places: &Places, point: usize) -> Option<us
 /// Whether the very next write to the file was the rest of a short one.
 fn was_finished(trace: &Trace, short: usize) -> bool {
     let Op::Refused { call, .. } = &trace.events[short].op else { return false };
+    if call.kind == CallKind::Read {
+        return false;
+    }
     let mut writes = trace.events[short..].iter().filter_map(|event| match &event.op {
         Op::Write { inode, offset, data, .. } => Some((*inode, *offset, data.len() as u64)),
         _ => None,

@@ -4,6 +4,7 @@
 mod atomicity;
 mod damage;
 mod errors;
+mod injected;
 mod promises;
 mod syncs;
 

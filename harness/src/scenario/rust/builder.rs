@@ -262,6 +262,12 @@ impl<S: Storage + ?Sized> Builder<S> {
         self.set(|settings| settings.corrupt_only.push(glob.into()))
     }
 
+    /// Aims [`Fault::Errno`], [`Fault::Fsync`] and [`Fault::Netfs`] at the paths that match this glob or another one
+    /// given. A glob that matches no call makes the scenario inconclusive.
+    pub fn only(self, glob: impl Into<String>) -> Self {
+        self.set(|settings| settings.only.push(glob.into()))
+    }
+
     /// Also drops each sync in turn, and reports those that the scenario needs and those that it never misses.
     pub fn audit_syncs(self) -> Self {
         self.set(|settings| settings.audit_syncs = Some(true))

@@ -149,7 +149,7 @@ impl From<MarkKind> for live::MarkKind {
 
 impl From<Call> for live::Call {
     fn from(Call { kind, path, bytes }: Call) -> Self {
-        Self { kind: kind.into(), path, bytes }
+        Self::new(kind.into(), path, bytes)
     }
 }
 

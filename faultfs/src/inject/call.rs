@@ -1,0 +1,170 @@
+//! The calls at which a fault can strike, and what each fault can do to each: only what a real kernel could.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// What a call sets out to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum CallKind {
+    /// Make a file, directory or symbolic link.
+    Create,
+    /// Give a file another name.
+    Link,
+    /// Move a name to one that is free.
+    Rename,
+    /// Remove a name.
+    Remove,
+    /// Write or copy bytes that extend a file.
+    Write,
+    /// Set a file's size, `O_TRUNC` included.
+    Truncate,
+    /// `fallocate` that changes a file's size or bytes.
+    Allocate,
+    /// Set a mode.
+    Chmod,
+    /// Any call that forces atoms and has a result, but for a write with `O_SYNC`.
+    Sync,
+    /// Read or copy bytes from a file.
+    Read,
+    /// Not a call: a `STEP` mark has just been made.
+    Step,
+    /// Move a name over another, or exchange two. It adds no name, so a full disk lets it through.
+    Replace,
+    /// Write or copy bytes inside a file's size.
+    Overwrite,
+    /// Open a file or directory that exists.
+    Open,
+    /// Start to list a directory.
+    List,
+    /// `fallocate` that only reserves space.
+    Reserve,
+    /// Not a call: a store into a hole of a shared mapping.
+    Store,
+    /// Close a descriptor that can write, on a file with unsynced writes.
+    Close,
+    /// `sync(2)`, which has no result.
+    Flush,
+}
+
+impl CallKind {
+    /// The kind of a write that ends at `end`, to a file of `size` bytes.
+    pub fn of_write(end: u64, size: u64) -> Self {
+        if end > size { Self::Write } else { Self::Overwrite }
+    }
+
+    /// Whether it is an open, a read or a listing.
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Read | Self::Open | Self::List)
+    }
+
+    pub(super) fn needs_space(self) -> bool {
+        use CallKind::{Allocate, Create, Link, Rename, Reserve, Store, Write};
+        matches!(self, Create | Link | Rename | Write | Allocate | Reserve | Store)
+    }
+}
+
+/// A call on the simulated disk that is about to run and, as far as can be told beforehand, to succeed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    /// What it does.
+    pub kind: CallKind,
+    /// What it acts on, from the root; for a step, its name. A file with no name or several is given one at best.
+    pub path: String,
+    /// The length of a write or a read. For a sync or a close, how much has been written since the last sync.
+    pub bytes: u64,
+    /// Whether it is a write with `O_SYNC` or `O_DSYNC`.
+    #[serde(default)]
+    pub synced: bool,
+    /// Whether the program can never see it interrupted or, if it reads, cut short.
+    #[serde(default)]
+    pub whole: bool,
+}
+
+/// What happens at the chosen call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Effect {
+    /// `EIO`, once. On a sync this is a failed sync.
+    Eio,
+    /// `ENOSPC`, once.
+    Enospc,
+    /// `ENOSPC` for this call and each later one that needs space. For a store that is `SIGBUS`.
+    EnospcFromHere,
+    /// Half the write or read.
+    Short,
+    /// Half the write, and the disk is full from then on.
+    ShortThenEnospc,
+    /// SIGKILL before the call runs.
+    Kill,
+    /// Half the write, then `ENOSPC` for the next write to that file only.
+    ShortThenEnospcOnce,
+    /// The same with `EIO`.
+    ShortThenEioOnce,
+    /// A synced write puts its bytes in the file, and its sync fails with `EIO`.
+    WrittenThenEio,
+    /// The same with `ENOSPC`.
+    WrittenThenEnospc,
+    /// `EDQUOT`, once.
+    Edquot,
+    /// `EINTR`, with nothing done.
+    Eintr,
+}
+
+impl Call {
+    /// A call on `path`.
+    pub fn new(kind: CallKind, path: impl Into<PathBuf>, bytes: u64) -> Self {
+        Self { kind, path: path.into().to_string_lossy().into_owned(), bytes, synced: false, whole: false }
+    }
+
+    /// What the `errno` fault does to this call, one rerun each.
+    pub fn errors(&self) -> &'static [Effect] {
+        use CallKind::{Close, Flush, Open, Overwrite, Read, Step, Store, Sync, Write};
+        use Effect::{Eio, Enospc, EnospcFromHere, Short, ShortThenEioOnce, ShortThenEnospc, ShortThenEnospcOnce};
+        match self.kind {
+            Sync | Flush | Step | Close => &[],
+            // Neither goes to the disk: the working directory is in memory, and so is a file's size.
+            Open if self.path == "." => &[],
+            Read if self.bytes == 0 => &[],
+            Store => &[EnospcFromHere],
+            Write | Overwrite if self.bytes > 1 => {
+                &[Eio, Enospc, EnospcFromHere, Short, ShortThenEnospc, ShortThenEnospcOnce, ShortThenEioOnce]
+            }
+            kind if kind.needs_space() || kind == Overwrite => &[Eio, Enospc, EnospcFromHere],
+            _ => &[Eio],
+        }
+    }
+
+    /// What the `fsync` fault does to it.
+    pub fn sync_failures(&self) -> &'static [Effect] {
+        match self.kind {
+            // Space runs out only where there is data to write.
+            CallKind::Sync if self.bytes > 0 => &[Effect::Eio, Effect::Enospc],
+            CallKind::Sync => &[Effect::Eio],
+            _ if self.synced => &[Effect::WrittenThenEio, Effect::WrittenThenEnospc],
+            _ => &[],
+        }
+    }
+
+    /// What the `netfs` fault does to it.
+    pub fn network_failures(&self) -> &'static [Effect] {
+        use CallKind::{Allocate, Close, Create, Open, Overwrite, Read, Reserve, Sync, Truncate, Write};
+        match self.kind {
+            Close => &[Effect::Eio, Effect::Edquot],
+            _ if self.whole => &[],
+            Read if self.bytes == 0 => &[],
+            Read if self.bytes > 1 => &[Effect::Eintr, Effect::Short],
+            Create | Open | Read | Write | Overwrite | Truncate | Allocate | Reserve | Sync => &[Effect::Eintr],
+            _ => &[],
+        }
+    }
+
+    /// What the `sigkill` fault does to it. A kill before a call that changes nothing would repeat another.
+    pub fn kills(&self) -> &'static [Effect] {
+        let is_idle = self.kind.is_read() || matches!(self.kind, CallKind::Reserve | CallKind::Store | CallKind::Close);
+        if is_idle { &[] } else { &[Effect::Kill] }
+    }
+
+    pub(super) fn admits(&self, effect: Effect) -> bool {
+        [self.errors(), self.sync_failures(), self.network_failures(), self.kills()].concat().contains(&effect)
+    }
+}

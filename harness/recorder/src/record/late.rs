@@ -1,0 +1,71 @@
+//! Calls that fail after doing something: a synced write whose bytes stay, and a close that loses the unsynced writes.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use faultfs::engine::{Action, Call, CallKind, Op};
+
+use super::mapped::Scan;
+use super::{Change, Decision, Recorder, can_write};
+use crate::error::{Error, Result};
+use crate::kernel::Tracee;
+
+impl Recorder<'_> {
+    /// Writes on a program's behalf and leaves its position alone, as the kernel does when the write's sync fails.
+    pub(super) fn write_in_place(
+        &mut self,
+        tracee: Tracee,
+        fd: i32,
+        pieces: &[(u64, u64)],
+        (offset, length): (u64, u64),
+    ) -> Option<Vec<u8>> {
+        let mut data = vec![0; length as usize];
+        tracee.gather(pieces, &mut data).ok()?;
+        let file = reopen(tracee, fd).or_else(|| self.borrower.borrow(tracee, fd))?;
+        file.write_all_at(&data, offset).ok().map(|()| data)
+    }
+
+    pub(super) fn close(&mut self, tracee: Tracee, fd: i32) -> Result<Decision> {
+        let writes = || tracee.position_and_flags(fd).is_some_and(|(_, flags)| can_write(flags));
+        // A mapping keeps its file open, and would see its pages change.
+        let inode = self.inode(tracee, fd).filter(|inode| writes() && !self.mappings.has(*inode));
+        let Some(inode) = inode else { return Ok(Decision::Run) };
+        let (bytes, owed) = (self.log.unsynced.to_close(inode), self.log.unsynced.close_error(inode));
+        let call = Call::new(CallKind::Close, self.log.path(inode), bytes.unwrap_or(0));
+        let errno = match bytes.map(|_| self.injector.decide(&call)) {
+            Some(Action::Fail(errno)) => Some(errno),
+            _ => owed,
+        };
+        let Some(errno) = errno else {
+            self.log.unsynced.flushed(inode);
+            return Ok(Decision::Run);
+        };
+        let file = reopen(tracee, fd).or_else(|| self.borrower.borrow(tracee, fd));
+        let Some(file) = file else {
+            self.unmodelled("A close could not be made to fail, because its file's mode forbids writing.");
+            return Ok(Decision::Run);
+        };
+        self.mappings.scan(&mut self.log, Scan::Small)?;
+        self.log.push(Op::Refused { call: Box::new(call), errno: Some(errno) })?;
+        for op in self.log.unsynced.lose(inode, errno, &self.log.tree) {
+            undo(&file, &op).map_err(Error::cannot("take back the writes that a failed close loses"))?;
+            self.log.push(op)?;
+        }
+        self.log.unsynced.flushed(inode);
+        Ok(Change::FailedClose(errno).into())
+    }
+}
+
+/// A descriptor of the recorder's own, which has none of the program's flags.
+fn reopen(tracee: Tracee, fd: i32) -> Option<File> {
+    File::options().write(true).open(tracee.descriptor(fd)).ok()
+}
+
+fn undo(file: &File, op: &Op) -> io::Result<()> {
+    match op {
+        Op::Write { offset, data, .. } => file.write_all_at(data, *offset),
+        Op::Resize { size, .. } => file.set_len(*size),
+        _ => Ok(()),
+    }
+}

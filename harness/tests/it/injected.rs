@@ -1,0 +1,206 @@
+//! Each injected failure has a program that it catches, with a cause of its own, and a twin that passes.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use lastwrite::faultfs::{Fs, FsExt, OpenOptions, RealFs};
+use lastwrite::reports::{ScenarioReport, Verdict};
+use lastwrite::{Builder, Fault, Observation, Ops, Storage, fs_scenario, scenario};
+
+use crate::check::{check, compile};
+
+/// A workload, given whether to be careful.
+type Workload = fn(&dyn Fs, &Ops, bool) -> io::Result<()>;
+
+fn causes(report: &ScenarioReport) -> Vec<&str> {
+    let mut causes: Vec<_> = report.faults.iter().flat_map(|fault| &fault.findings).map(|it| &*it.cause).collect();
+    causes.sort_unstable();
+    causes.dedup();
+    causes
+}
+
+/// `log` holds records of four equal letters, and recovery stops at the first that is not one.
+fn store<S: Storage + ?Sized>(new: Builder<S>, on: fn(&S) -> Arc<dyn Fs>, work: Workload, careful: bool) -> Builder<S> {
+    let load = move |disk: &S| -> io::Result<_> {
+        let log = on(disk).read("log")?;
+        let records = log.chunks(4).take_while(|record| record[0] != 0 && **record == [record[0]; 4]);
+        Ok(Observation::new().have(records.map(|record| char::from(record[0]))))
+    };
+    new.setup(move |disk| on(disk).write("log", "0000"))
+        .workload(move |disk, ops| work(&*on(disk), ops, careful))
+        .recover(load)
+}
+
+/// In memory and over a path alike.
+#[track_caller]
+fn catches(fault: Fault, cause: &str, work: Workload) {
+    let real = |dir: &Path| -> Arc<dyn Fs> { Arc::new(RealFs::new(dir)) };
+    for (careful, names) in [(false, ["hasty", "hasty on disk"]), (true, ["careful", "careful on disk"])] {
+        let in_memory = store(fs_scenario(names[0]), Arc::clone, work, careful).faults([fault]).run().unwrap();
+        let on_disk = store(scenario(names[1]), real, work, careful).faults([fault]).run().unwrap();
+        for report in [in_memory, on_disk] {
+            let expected = if careful { (Verdict::Pass, vec![]) } else { (Verdict::Fail, vec![cause]) };
+            assert_eq!((report.verdict, causes(&report)), expected, "{report:#?}");
+        }
+    }
+}
+
+fn replace(fs: &dyn Fs, log: &[u8]) -> io::Result<()> {
+    let mut file = fs.create("new")?;
+    file.write_all(log).and_then(|()| file.sync_all())?;
+    fs.rename("new".as_ref(), "log".as_ref()).and_then(|()| fs.sync_dir(".".as_ref()))
+}
+
+#[test]
+fn part_of_an_append_left_before_the_next() {
+    catches(Fault::Errno, "partial-write-left", |fs, ops, careful| {
+        let mut log = fs.append("log")?;
+        for id in ["a", "b"] {
+            let size = log.metadata()?.len;
+            if ops.run(id, || log.write_all(id.repeat(4).as_bytes())).is_err() && careful {
+                log.set_len(size)?;
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_read_error_taken_for_an_empty_store() {
+    catches(Fault::Errno, "ignored-read-error", |fs, ops, careful| {
+        let old = if careful { fs.read("log")? } else { fs.read("log").unwrap_or_default() };
+        ops.run("a", || replace(fs, &[&old, &b"aaaa"[..]].concat()))
+    });
+}
+
+#[test]
+fn a_listing_error_taken_for_an_empty_directory() {
+    catches(Fault::Errno, "ignored-read-error", |fs, ops, careful| {
+        let names = fs.read_dir(".".as_ref()).or_else(|error| if careful { Err(error) } else { Ok(Vec::new()) })?;
+        ops.run("a", || replace(fs, if names.is_empty() { b"aaaa" } else { b"0000aaaa" }))
+    });
+}
+
+#[test]
+fn a_synced_append_that_is_retried() {
+    catches(Fault::Fsync, "failed-write-landed", |fs, ops, careful| {
+        let log = fs.open("log".as_ref(), OpenOptions::new().write(true).append(!careful).sync_writes(true))?;
+        ops.run("a", || log.write_all_at(b"aaaa", 4).or_else(|_| log.write_all_at(b"aaaa", 4)))
+    });
+}
+
+#[test]
+fn a_sync_that_is_retried_only_on_a_full_disk() {
+    catches(Fault::Fsync, "retried-full-sync", |fs, ops, careful| {
+        let mut log = fs.append("log")?;
+        ops.run("a", || match log.write_all(b"aaaa").and_then(|()| log.sync_data()) {
+            Err(error) if error.kind() == ErrorKind::StorageFull && !careful => log.sync_data(),
+            result => result,
+        })
+    });
+}
+
+#[test]
+fn a_file_dropped_with_no_sync() {
+    catches(Fault::Netfs, "ignored-close-error", |fs, ops, careful| {
+        ops.run("a", || {
+            fs.write("new", "0000aaaa")?;
+            if careful {
+                fs.open_read("new")?.sync_all()?;
+            }
+            fs.rename("new".as_ref(), "log".as_ref())
+        })
+    });
+}
+
+#[test]
+fn an_append_acknowledged_before_its_close() {
+    catches(Fault::Netfs, "lost-at-close", |fs, ops, careful| {
+        let mut log = fs.append("log")?;
+        ops.run("a", || log.write_all(b"aaaa").and_then(|()| if careful { log.sync_data() } else { Ok(()) }))?;
+        drop(log);
+        // It would have noticed, but too late.
+        if fs.read("log")?.len() == 8 { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
+    });
+}
+
+#[test]
+fn a_short_read_taken_for_the_whole() {
+    catches(Fault::Netfs, "short-read", |fs, ops, careful| {
+        let (mut file, mut log) = (fs.open_read("log")?, *b"\0\0\0\0aaaa");
+        if careful { file.read_exact(&mut log[..4]) } else { file.read(&mut log[..4]).map(drop) }?;
+        ops.run("a", || replace(fs, &log))
+    });
+}
+
+#[test]
+fn an_interrupted_write_taken_as_done() {
+    catches(Fault::Netfs, "ignored-interrupt", |fs, ops, careful| {
+        let mut log = fs.append("log")?;
+        ops.run("a", || {
+            match log.write(b"aaaa") {
+                Err(error) if error.kind() == ErrorKind::Interrupted && careful => log.write_all(b"aaaa"),
+                Err(error) if error.kind() != ErrorKind::Interrupted => Err(error),
+                _ => Ok(()),
+            }
+            .and_then(|()| log.sync_data())
+        })
+    });
+}
+
+#[test]
+fn a_store_into_a_hole() {
+    let program = compile("mapper");
+    let log = || check("errno").setup(": >log").recover("echo HAVE $(tr -d '\\0' <log)");
+    let run = |room| log().exec(&[program.to_str().unwrap(), room]);
+    assert_eq!(causes(&run("sparse").breaks(&["recovery"]).says("died of SIGBUS").report), ["store-into-hole"]);
+    assert_eq!(causes(&run("unchecked").breaks(&["recovery"]).report), ["ignored-reservation"]);
+    run("reserved").passes();
+    // The death counts even where the process is not the first.
+    log().run(&format!("{} sparse || exit 1", program.display())).breaks(&["recovery"]);
+}
+
+#[test]
+fn a_command_that_checks_its_close_passes() {
+    let replacing = |script| check("netfs").setup("save f old").recover("cat f").run(script);
+    replacing("echo new | tee t >/dev/null; mv t f").breaks(&["hash"]).says("ignored-close-error").says("0 bytes left");
+    replacing("echo new | tee t >/dev/null && mv t f").passes();
+}
+
+#[test]
+fn sync_cannot_fail_and_syncfs_can() {
+    let replacing = |sync| check("fsync").setup("save f old").run(&format!("echo new >t; {sync}; mv t f; sync"));
+    assert_eq!(replacing("sync").passes().report.faults[0].reruns, 0);
+    replacing("sync -f t").breaks(&["hash"]);
+}
+
+#[test]
+fn a_story_gives_a_failed_sync_one_line_with_its_error() {
+    let retried = "echo new >t && { LC_ALL=C sync t 2>&1 | grep -q Input && exit 1; sync t; } && mv t f && sync .";
+    let checked = check("fsync").setup("save f old").run(retried).breaks(&["hash"]).says("fails with ENOSPC");
+    checked.says("the fsync at 3 found the disk full and dropped its data, so the fsync at 4 succeeded");
+}
+
+#[test]
+fn errors_can_be_aimed_at_some_paths() {
+    let store = |only: &[&str]| check("errno,fsync,netfs").with(only).setup("save f 0").recover("cat f");
+    let workload = "echo started >notes; echo 1 >t; sync t && mv t f && sync .";
+    store(&["--only", "t"]).run(workload).breaks(&["hash"]);
+    // A disk that is full for `notes` has room for `t`.
+    let elsewhere = store(&["--only", "n*", "--only", "f"]).run(workload).passes().report;
+    assert_eq!(elsewhere.faults.iter().map(|fault| fault.reruns).collect::<Vec<_>>(), [11, 0, 2]);
+    store(&["--only", "notes", "--only", "*.wal"]).run(workload).withholds_for("nothing-to-fail").says("*.wal");
+}
+
+#[test]
+fn a_glob_may_match_only_what_recovery_does() {
+    let aimed = |glob: &str, depth| {
+        let scenario = fs_scenario("aimed").faults([Fault::Errno]).only(glob).depth(depth);
+        let scenario = scenario.setup(|fs| fs.write("settings", "1").and_then(|()| replace(fs, b"old")));
+        scenario.workload(|fs, _| replace(fs, b"new")).recover(|fs| fs.read("settings").and(fs.read("log"))).run()
+    };
+    assert_eq!(aimed("settings", 1).unwrap().verdict, Verdict::Inconclusive);
+    assert_eq!(aimed("settings", 2).unwrap().verdict, Verdict::Pass);
+    assert!(aimed("{", 1).unwrap_err().to_string().contains("glob"));
+}

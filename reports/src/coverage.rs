@@ -34,6 +34,7 @@ const UNTRIED: &[Untried] = &[
     row("a killed process", "--fault kill", |it| it.lacks("kill")),
     row("a power cut on ext4", "--fault ext4", |it| it.lacks("ext4")),
     row("a power cut on any filesystem", "--fault posix", |it| it.lacks("posix")),
+    row("a power cut on btrfs", "--fault btrfs", |it| it.lacks("btrfs")),
     row("failing calls", "--fault errno", |it| it.lacks("errno")),
     row("failing syncs", "--fault fsync", |it| it.lacks("fsync")),
     row("a network filesystem's errors", "--fault netfs", |it| it.lacks("netfs")),

@@ -45,8 +45,8 @@ pub use signoff::{Commit, Policy, PolicyError, Signoff, sha256};
 /// The JSON Schema of `report.json`.
 pub const SCHEMA: &str = include_str!("../report.schema.json");
 
-/// The name of every fault.
+/// The first seven of [`ALL_FAULTS`].
 pub const FAULTS: [&str; 7] = ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt"];
 
 /// Every fault of this release, in the order of a report's columns. [`FAULTS`] keeps the length that it was released with.
-pub const ALL_FAULTS: &[&str] = &["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs"];
+pub const ALL_FAULTS: &[&str] = &["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs", "btrfs"];

@@ -96,13 +96,13 @@ fn redb() {
             .setup(|dir| commit(&Database::create(dir.join("db"))?, 0, Durability::Immediate))
             .workload(workload)
             .recover(recover)
-            .faults([Fault::Kill, Fault::Ext4, Fault::Posix, Fault::Sigkill, Fault::Errno, Fault::Fsync])
+            .faults([Fault::Kill, Fault::Ext4, Fault::Posix, Fault::Btrfs, Fault::Sigkill, Fault::Errno, Fault::Fsync])
             .max_states(40)
             .run()
             .unwrap();
         println!("{}", lastwrite::reports::text::scenario(&report));
         report.faults.iter().map(|fault| outcome(fault).to_owned()).collect::<Vec<_>>()
     };
-    assert_eq!(verdicts(Durability::Immediate), ["pass"; 6]);
-    assert_eq!(verdicts(Durability::None), ["loses"; 6]);
+    assert_eq!(verdicts(Durability::Immediate), ["pass"; 7]);
+    assert_eq!(verdicts(Durability::None), ["loses"; 7]);
 }

@@ -1,6 +1,7 @@
 //! The pieces of a trace that a power cut keeps or loses whole. They are numbered in program order, and an atom only
 //! depends on earlier ones.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -15,7 +16,7 @@ pub type ObjectId = u32;
 /// An index into [`Atoms::slots`].
 pub type SlotId = u32;
 
-/// One atom or, for the growth of one write, a run of them that land in order: its steps. A run takes the same room
+/// One atom or, for a change of size, a run of them that land in order: its steps. A run takes the same room
 /// however large a hole it spans.
 pub struct Atom {
     pub event: u32,
@@ -41,11 +42,13 @@ pub enum Change {
     Data(Data),
 }
 
-/// One of the two atoms of a move to another directory.
+/// An atom that changes one name, and is only a part of its call.
 #[derive(Clone, Copy)]
 pub enum Half {
     Link,
     Unlink,
+    /// The name goes back to what it stood for earlier.
+    Return(Option<Inode>),
 }
 
 pub struct Size {
@@ -53,6 +56,15 @@ pub struct Size {
     pub to: u64,
     /// For growth, the write's data atom for its first sector. Those of its other sectors follow.
     pub first_data: Option<AtomId>,
+    /// Sorted by size. Each is one more step, strictly between `from` and `to`.
+    pub stops: Vec<Stop>,
+}
+
+/// A size at which a later call lets an unforced size atom stop.
+#[derive(Clone, Copy)]
+pub struct Stop {
+    pub size: u64,
+    pub event: u32,
 }
 
 /// New bytes within one sector.
@@ -63,6 +75,10 @@ pub struct Data {
     /// The neighbours in the sector, where the earlier of the two was still unforced when the later was made.
     pub previous: Option<AtomId>,
     pub next: Option<AtomId>,
+    /// Whether it can land before the earlier atoms of its sector, as a truncate's zeros can.
+    pub is_loose: bool,
+    /// The first loose atom along `next`.
+    pub next_loose: Option<AtomId>,
     /// The first later truncate that drops its page.
     pub dropped_by: Option<AtomId>,
     /// The growth that brings its bytes inside the file, if its own write extended the file.
@@ -89,6 +105,7 @@ pub struct Object {
 /// One name in one directory, with the atoms that change what it stands for.
 pub struct Slot {
     pub dir: ObjectId,
+    pub name: Name,
     pub atoms: Vec<AtomId>,
 }
 
@@ -175,6 +192,16 @@ impl<'t> Atoms<'t> {
         std::iter::successors(Some(id), |id| self[*id].data()?.next)
     }
 
+    /// The loose atoms that come after a data atom in its sector.
+    pub fn loose_after(&self, id: AtomId) -> impl Iterator<Item = (AtomId, &Data)> {
+        let next = |data: &Data| data.next_loose.and_then(|id| Some((id, self[id].data()?)));
+        std::iter::successors(self[id].data().and_then(next), move |(_, data)| next(data))
+    }
+
+    pub fn is_loose(&self, id: AtomId) -> bool {
+        self[id].data().is_some_and(|data| data.is_loose)
+    }
+
     /// The bytes of a data atom. For one of a write, `len` may reach over its next atoms.
     pub fn bytes(&self, id: AtomId, data: &Data, len: usize) -> &[u8] {
         match (data.source, self.op(id)) {
@@ -189,8 +216,36 @@ impl<'t> Atoms<'t> {
         match steps {
             0 => size.from,
             _ if steps >= atom.steps => size.to,
-            _ => (size.from / self.sector_bytes + steps) * self.sector_bytes,
+            _ => match self.find_stop(size, steps) {
+                Ok(stop) => stop.size,
+                Err(passed) => (size.from / self.sector_bytes + steps - passed) * self.sector_bytes,
+            },
         }
+    }
+
+    /// The stop at which some steps of an atom end, if they do.
+    pub fn stop_at(&self, atom: &Atom, steps: u64) -> Option<Stop> {
+        self.find_stop(atom.size().filter(|_| (1..atom.steps).contains(&steps))?, steps).ok()
+    }
+
+    /// The stop that is a step other than the last, or else how many stops come before that step.
+    fn find_stop(&self, size: &Size, step: u64) -> Result<Stop, u64> {
+        if size.to < size.from {
+            return Ok(size.stops[size.stops.len() - step as usize]);
+        }
+        let mut passed = 0;
+        for stop in &size.stops {
+            match (self.boundaries_to_reach(size, stop.size) + passed).cmp(&step) {
+                Ordering::Less => passed += 1,
+                Ordering::Equal => return Ok(*stop),
+                Ordering::Greater => break,
+            }
+        }
+        Err(passed)
+    }
+
+    fn boundaries_to_reach(&self, size: &Size, len: u64) -> u64 {
+        len.div_ceil(self.sector_bytes) - size.from / self.sector_bytes
     }
 
     /// How many steps of a size atom must land for the file to reach `len`.
@@ -198,6 +253,7 @@ impl<'t> Atoms<'t> {
         if len <= size.from {
             return 0;
         }
-        (len.div_ceil(self.sector_bytes) - size.from / self.sector_bytes).min(atom.steps)
+        (self.boundaries_to_reach(size, len) + size.stops.partition_point(|stop| stop.size < len) as u64)
+            .min(atom.steps)
     }
 }

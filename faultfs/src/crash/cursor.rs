@@ -97,6 +97,7 @@ impl<'a> Cursor<'a> {
             }
         }
         self.point = self.point.max(point);
+        self.landing.point = self.point;
     }
 
     fn apply_rulings(&mut self, event: u32) {
@@ -136,11 +137,11 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Drops an object if the last name atom that it will ever have has left it with no name.
+    /// Drops an object if a name atom has left it with no name, and no other is left to land.
     fn bury_if_dead(&mut self, id: ObjectId, name_atom: AtomId) {
         let object = self.atoms.object(id);
-        let is_nameless = || self.forced.tree.node(object.inode).is_some_and(|node| node.names().is_empty());
-        if object.names.last() == Some(&name_atom) && is_nameless() {
+        let is_nameless = self.forced.tree.node(object.inode).is_some_and(|node| node.names().is_empty());
+        if is_nameless && object.names.iter().rev().all(|id| *id == name_atom || self.landing.is_done(*id)) {
             self.dead[id as usize] = true;
             self.forced.forget(self.atoms, id);
             let own = (Chain::Of(id, Part::Mode), 0)..(Chain::Of(id + 1, Part::Mode), 0);
@@ -195,7 +196,8 @@ impl<'a> Cursor<'a> {
         let issued = self.landing.issued;
         let is_well_formed = whole.iter().all(|run| run.start < run.end && run.end <= issued)
             && whole.is_sorted_by(|earlier, later| earlier.end <= later.start)
-            && partly.iter().all(|(id, steps)| *id < issued && (1..self.atoms[*id].steps).contains(steps));
+            && partly.iter().all(|(id, steps)| *id < issued && (1..self.atoms[*id].steps).contains(steps))
+            && partly.iter().all(|(id, steps)| self.landing.can_stop(*id, *steps));
         if !is_well_formed {
             return None;
         }

@@ -1,6 +1,8 @@
 //! What the disk holds once some atoms have landed. Atoms may be added in any order that keeps the set closed, and the
 //! result is that of applying the whole set in program order.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use imbl::OrdMap;
@@ -49,6 +51,10 @@ impl DiskImage {
     fn add_metadata(&mut self, atoms: &Atoms, id: AtomId) {
         match (&atoms[id].change, atoms.op(id)) {
             (Change::Mode(mode), _) => self.tree.set_mode(atoms.object(atoms[id].object).inode, *mode),
+            (Change::Name { half: Some(Half::Return(holder)), slots: [Some(slot), _], .. }, _) => {
+                let slot = &atoms.slots[*slot as usize];
+                self.tree.set_entry(atoms.object(slot.dir).inode, &slot.name, *holder);
+            }
             (_, Op::Create { at: None, .. }) => {}
             (_, Op::Create { at: Some(at), inode, .. })
             | (Change::Name { half: Some(Half::Link), .. }, Op::Rename { to: at, inode, .. }) => {
@@ -100,6 +106,7 @@ impl FileImage<'_> {
                 self.resize(*id, size);
             }
         }
+        let gained = &*self.with_loose_atoms_above(gained);
         let kept = |data: &&Data| data.dropped_by.is_none_or(|truncate| !landing.is_whole(truncate));
         let pieces = || gained.iter().filter_map(|id| Some((*id, atoms[*id].data().filter(kept)?)));
         let mut rest = pieces().peekable();
@@ -128,6 +135,24 @@ impl FileImage<'_> {
                 }
             }
         }
+    }
+
+    /// Adds the loose atoms that had landed ahead of the gained ones in their sectors, and have to go on top again.
+    fn with_loose_atoms_above<'g>(&self, gained: &'g [AtomId]) -> Cow<'g, [AtomId]> {
+        let mut passed = BTreeSet::new();
+        for id in gained {
+            for (later, _) in self.atoms.loose_after(*id) {
+                if later >= self.landing.issued || !passed.insert(later) {
+                    break;
+                }
+            }
+        }
+        passed.retain(|id| self.landing.is_whole(*id));
+        if passed.is_empty() {
+            return Cow::Borrowed(gained);
+        }
+        passed.extend(gained);
+        passed.into_iter().collect()
     }
 
     fn resize(&mut self, id: AtomId, size: &Size) {
@@ -176,7 +201,10 @@ impl FileImage<'_> {
         let range = overlap(&data.range(), &uncovered);
         let key = u128::from(seed) << 64 | u128::from(atoms.object(self.object).inode.0);
         let blocks = (range.start / 16..range.end.div_ceil(16)).flat_map(|block| mix(key, block).to_le_bytes());
-        let bytes: Vec<_> = blocks.skip((range.start % 16) as usize).take(range.clone().count()).collect();
+        let mut bytes: Vec<_> = blocks.skip((range.start % 16) as usize).take(range.clone().count()).collect();
+        for (_, zeros) in atoms.loose_after(id).filter(|(later, _)| self.landing.is_whole(*later)) {
+            bytes[within(&range, &zeros.range())].fill(0);
+        }
         self.put(range.start, &bytes);
         Some(())
     }
@@ -193,4 +221,10 @@ impl FileImage<'_> {
 pub fn overlap(left: &Range<u64>, right: &Range<u64>) -> Range<u64> {
     let start = left.start.max(right.start);
     start..left.end.min(right.end).max(start)
+}
+
+/// The same part, as places in a buffer that holds `window`.
+pub fn within(window: &Range<u64>, range: &Range<u64>) -> Range<usize> {
+    let part = overlap(window, range);
+    if part.is_empty() { 0..0 } else { (part.start - window.start) as usize..(part.end - window.start) as usize }
 }

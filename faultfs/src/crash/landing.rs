@@ -28,6 +28,8 @@ pub struct Landing<'a> {
     atoms: &'a Atoms<'a>,
     /// How many atoms the calls so far have made.
     pub issued: AtomId,
+    /// How many events have happened.
+    pub point: usize,
     steps: Vec<u64>,
     status: Vec<Status>,
     /// The first held atom of the journal, which rules out the rest without a walk along it.
@@ -40,7 +42,8 @@ impl<'a> Landing<'a> {
     pub fn new(atoms: &'a Atoms<'a>) -> Self {
         let count = atoms.list.len();
         let (steps, status) = (vec![0; count], vec![Status::Open; count]);
-        Self { atoms, issued: 0, steps, status, journal_held: AtomId::MAX, choices: Vec::new(), to_land: Vec::new() }
+        let (choices, to_land) = (Vec::new(), Vec::new());
+        Self { atoms, issued: 0, point: 0, steps, status, journal_held: AtomId::MAX, choices, to_land }
     }
 
     pub fn steps(&self, id: AtomId) -> u64 {
@@ -71,7 +74,13 @@ impl<'a> Landing<'a> {
 
     /// Whether an atom's bytes reached the disk: with it or, if it was given up, with the atom that carried them.
     pub fn is_written(&self, id: AtomId) -> bool {
-        self.atoms.sector_from(id).find(|id| !self.is_given_up(*id)).is_some_and(|id| self.is_whole(id))
+        let may_carry = |later: &AtomId| !self.is_given_up(*later) && (*later == id || !self.atoms.is_loose(*later));
+        self.atoms.sector_from(id).find(may_carry).is_some_and(|id| self.is_whole(id))
+    }
+
+    /// Whether an atom can end after some steps. It cannot at a stop whose call is yet to come.
+    pub fn can_stop(&self, id: AtomId, steps: u64) -> bool {
+        self.atoms.stop_at(&self.atoms[id], steps).is_none_or(|stop| (stop.event as usize) < self.point)
     }
 
     /// Applies a sync's ruling, which is never taken back.
@@ -82,8 +91,11 @@ impl<'a> Landing<'a> {
         }
     }
 
-    /// Lands the first steps of an atom, and all that it depends on. Changes nothing if one of those is held.
-    pub fn land(&mut self, id: AtomId, steps: u64) -> bool {
+    /// Lands at least the first steps of an atom, and all that it depends on. Changes nothing if one of those is held.
+    pub fn land(&mut self, id: AtomId, mut steps: u64) -> bool {
+        while !self.can_stop(id, steps) {
+            steps += 1;
+        }
         let mark = self.mark();
         self.to_land.push((id, steps));
         while let Some((atom, steps)) = self.to_land.pop() {

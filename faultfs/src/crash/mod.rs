@@ -45,8 +45,10 @@ pub enum Model {
     Kill,
     /// A power cut on ext4 with its default options, which keeps changes of names in order.
     Ext4,
-    /// A power cut on any filesystem that careful software is written for, such as XFS or btrfs.
+    /// A power cut on any filesystem that careful software is written for, such as XFS.
     Posix,
+    /// A power cut on btrfs, whose log can bring back names and bytes that were changed again before a sync.
+    Btrfs,
 }
 
 /// Variations on the power-loss models.
@@ -56,11 +58,14 @@ pub struct Switches {
     pub garbage: Option<u64>,
     /// How much the disk writes wholly or not at all. It is clamped to between 1 byte and 1 MiB.
     pub sector_bytes: u32,
+    /// The rules by which cases of format 1 name their states: a truncate's zeros wait for earlier data in their sector.
+    #[serde(default)]
+    pub zeros_wait: bool,
 }
 
 impl Default for Switches {
     fn default() -> Self {
-        Self { garbage: None, sector_bytes: 512 }
+        Self { garbage: None, sector_bytes: 512, zeros_wait: false }
     }
 }
 

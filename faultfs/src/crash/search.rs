@@ -4,15 +4,16 @@
 //! will come back and land that atom instead. So the tree in hand always has the fewest atoms that the choices allow,
 //! and whatever else lands, the answers given so far stay the same.
 
+use std::borrow::Cow;
 use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashSet;
 use twox_hash::XxHash3_128;
 
 use super::Crash;
-use super::atoms::{AtomId, ObjectId, Source};
+use super::atoms::{AtomId, Data, ObjectId, Source};
 use super::cursor::{Chain, Cursor, Part};
-use super::image::{DiskImage, overlap};
+use super::image::{DiskImage, overlap, within};
 use super::memo::{LazyTree, Step};
 use crate::look::Look;
 use crate::tree::{Content, Inode, Tree};
@@ -27,6 +28,15 @@ struct Fork {
     disk: DiskImage,
     step: Step,
     resume: Option<Chain>,
+}
+
+/// The part of one sector that is looked at.
+struct Window {
+    chain: Chain,
+    range: Range<u64>,
+    /// Whether it is all of the sector that lies inside the file.
+    is_all: bool,
+    bytes: Vec<u8>,
 }
 
 pub struct Search<'c, 'a> {
@@ -159,58 +169,105 @@ impl<'c, 'a> Search<'c, 'a> {
         }
     }
 
-    /// Settles the bytes of a sector that lie in `range`, once the file's size is settled.
+    /// Settles the bytes of a sector that lie in `range`, once the file's size is settled: first how many of its atoms
+    /// land in order, then which loose ones land ahead of their turn.
     fn fix_sector(&mut self, file: ObjectId, sector: u64, range: &Range<u64>) {
-        let changes = self.changes(file, sector, range);
+        let Some(seen) = self.window(file, sector, range) else { return };
+        let (changes, loose) = (self.changes(&seen), self.loose_changes(&seen));
+        let has_loose = self.unlanded(&seen).any(|(_, data)| data.is_loose);
+        let resume = Some(Chain::Of(file, Part::Sector(sector + u64::from(!has_loose))));
         for (place, (id, is_new)) in changes.iter().enumerate().rev() {
             if *is_new {
-                let next_change = changes.get(place + 1).map(|(id, _)| *id);
-                self.fork(*id, next_change, Some(Chain::Of(file, Part::Sector(sector + 1))));
+                self.fork(*id, changes.get(place + 1).map(|(id, _)| *id), resume);
             }
         }
         if let Some((first, _)) = changes.first() {
             self.cursor.landing.hold(*first);
         }
+        for id in loose {
+            self.fork(id, None, resume);
+            self.cursor.landing.hold(id);
+        }
     }
 
-    /// The open atoms of a sector that change the bytes in `range`, each with whether what it leaves has to be tried.
-    fn changes(&self, file: ObjectId, sector: u64, range: &Range<u64>) -> Vec<(AtomId, bool)> {
-        let (atoms, landing) = (self.cursor.atoms, &self.cursor.landing);
-        let Some(content) = self.content(file) else { return Vec::new() };
-        let visible = overlap(&(sector * atoms.sector_bytes..(sector + 1) * atoms.sector_bytes), &(0..content.len()));
-        let window = overlap(&visible, range);
-        let mut bytes = vec![0; (window.end - window.start) as usize];
-        content.read(window.start, &mut bytes);
+    fn window(&self, file: ObjectId, sector: u64, range: &Range<u64>) -> Option<Window> {
+        let (content, sector_bytes) = (self.content(file)?, self.cursor.atoms.sector_bytes);
+        let visible = overlap(&(sector * sector_bytes..(sector + 1) * sector_bytes), &(0..content.len()));
+        let range = overlap(&visible, range);
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        content.read(range.start, &mut bytes);
+        Some(Window { chain: Chain::Of(file, Part::Sector(sector)), is_all: range == visible, range, bytes })
+    }
 
-        let chain = Chain::Of(file, Part::Sector(sector));
+    /// The atoms of a window's sector that have not landed, in order.
+    fn unlanded(&self, window: &Window) -> impl Iterator<Item = (AtomId, &Data)> {
+        let pending = self.cursor.chains_from(window.chain).take_while(|(chain, _)| *chain == window.chain);
+        let unlanded = pending.filter(|(_, id)| !self.cursor.landing.is_whole(*id));
+        unlanded.filter_map(|(_, id)| Some((id, self.cursor.atoms[id].data()?)))
+    }
+
+    fn is_dropped(&self, data: &Data) -> bool {
+        data.dropped_by.is_some_and(|truncate| self.cursor.landing.is_whole(truncate))
+    }
+
+    /// The open loose atoms that would change a window as it is now.
+    fn loose_changes(&self, window: &Window) -> Vec<AtomId> {
+        let is_open = |id, data: &Data| data.is_loose && !self.cursor.landing.is_held(id) && !self.is_dropped(data);
+        let clears = |data: &Data| window.bytes[within(&window.range, &data.range())].iter().any(|byte| *byte != 0);
+        self.unlanded(window).filter(|(id, data)| is_open(*id, data) && clears(data)).map(|(id, _)| id).collect()
+    }
+
+    /// The open atoms that change a window when they land after all before them, each with whether what it leaves has
+    /// to be tried. A loose atom is not listed, but the next that brings it along is.
+    fn changes(&self, window: &Window) -> Vec<(AtomId, bool)> {
+        let (atoms, landing) = (self.cursor.atoms, &self.cursor.landing);
         let waits_for_truncate =
             |id| atoms.depends_on(id).iter().any(|id| atoms[*id].size().is_some() && !landing.is_whole(*id));
-        let open = (self.cursor.chains_from(chain).take_while(|(other, _)| *other == chain).map(|(_, id)| id))
-            .skip_while(|id| landing.is_whole(*id))
-            .take_while(|id| !landing.is_held(*id) && !waits_for_truncate(*id));
-        let (mut changes, mut tried) = (Vec::new(), FxHashSet::default());
-        for (id, data) in open.filter_map(|id| Some((id, atoms[id].data()?))) {
-            let part = overlap(&data.range(), &window);
-            if part.is_empty() || data.dropped_by.is_some_and(|truncate| landing.is_whole(truncate)) {
-                continue;
+        let mut open =
+            self.unlanded(window).take_while(|(id, _)| !landing.is_held(*id) && !waits_for_truncate(*id)).peekable();
+        let zeroed_by = open.peek().map_or_else(Vec::new, |(first, _)| self.zeroed_ahead(window, *first));
+        let (mut bytes, mut changes, mut tried) = (window.bytes.clone(), Vec::new(), FxHashSet::default());
+        let mut has_changed = false;
+        for (id, data) in open {
+            let place = within(&window.range, &data.range());
+            if !place.is_empty() && !self.is_dropped(data) {
+                let skipped = (window.range.start + place.start as u64 - data.offset) as usize;
+                let mut new = Cow::from(&atoms.bytes(id, data, data.len as usize)[skipped..][..place.len()]);
+                for (index, _) in
+                    zeroed_by.iter().skip(place.start).take(place.len()).enumerate().filter(|it| *it.1 > id)
+                {
+                    new.to_mut()[index] = 0;
+                }
+                // `bytes` does not follow garbage exactly, so an atom that may clear some always counts.
+                if atoms.garbage.is_some() && (data.growth.is_some() || matches!(data.source, Source::Carried(_))) {
+                    tried.clear();
+                    has_changed = true;
+                } else if bytes[place.clone()] != *new {
+                    if changes.is_empty() && !has_changed {
+                        tried.insert(XxHash3_128::oneshot(&bytes));
+                    }
+                    has_changed = true;
+                }
+                bytes[place].copy_from_slice(&new);
             }
-            let len = (part.end - part.start) as usize;
-            let new = &atoms.bytes(id, data, data.len as usize)[(part.start - data.offset) as usize..][..len];
-            let within = (part.start - window.start) as usize..(part.end - window.start) as usize;
-            // `bytes` does not follow garbage exactly, so an atom that may clear some always counts.
-            if atoms.garbage.is_some() && (data.growth.is_some() || matches!(data.source, Source::Carried(_))) {
-                tried.clear();
-            } else if bytes[within.clone()] == *new {
-                continue;
-            } else if changes.is_empty() {
-                tried.insert(XxHash3_128::oneshot(&bytes));
+            if !data.is_loose && std::mem::take(&mut has_changed) {
+                // With the size settled, nothing else hangs on which version lands, so one that comes round again adds
+                // nothing: unless a later look could tell the two apart.
+                changes.push((id, !window.is_all || tried.insert(XxHash3_128::oneshot(&bytes))));
             }
-            bytes[within].copy_from_slice(new);
-            // With the size settled, nothing else hangs on which version lands, so one that comes round again adds
-            // nothing: unless a later look could tell the two apart.
-            changes.push((id, window != visible || tried.insert(XxHash3_128::oneshot(&bytes))));
         }
         changes
+    }
+
+    /// For each byte of a window, the last loose atom after `first` that has landed on it, or 0. Empty if none has.
+    fn zeroed_ahead(&self, window: &Window, first: AtomId) -> Vec<AtomId> {
+        let (landing, mut zeroed_by) = (&self.cursor.landing, Vec::new());
+        let issued = self.cursor.atoms.loose_after(first).take_while(|(id, _)| *id < landing.issued);
+        for (id, data) in issued.filter(|(id, _)| landing.is_whole(*id)) {
+            zeroed_by.resize(window.bytes.len(), 0);
+            zeroed_by[within(&window.range, &data.range())].fill(id);
+        }
+        zeroed_by
     }
 
     fn fork(&mut self, land: AtomId, then_hold: Option<AtomId>, resume: Option<Chain>) {

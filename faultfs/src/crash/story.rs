@@ -73,7 +73,9 @@ pub fn adopt(ours: &Atoms, theirs: &Atoms, crash: &Crash, point: usize) -> Optio
     given.enter(crash).filter(|()| ours.list.len() == theirs.list.len())?;
     adopted.advance(point);
     for id in adopted.pending() {
-        adopted.landing.land(id, given.landing.steps(id));
+        // A sync changes which stops a size atom has, and so the number of its steps.
+        let steps = if given.landing.is_whole(id) { u64::MAX } else { given.landing.steps(id) };
+        adopted.landing.land(id, steps.min(ours[id].steps));
     }
     Some(adopted.crash())
 }

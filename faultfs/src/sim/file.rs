@@ -130,6 +130,9 @@ impl File for SimFile {
                 disk.change(Op::Resize { inode: self.inode, size, by: Resize::Allocate });
             } else {
                 disk.ask_injector(CallKind::Reserve, self.inode)?;
+                if let Some(len) = Some(disk.size(self.inode)).filter(|len| size < *len) {
+                    disk.record(Op::Resize { inode: self.inode, size: len, by: Resize::AllocateInside { end: size } });
+                }
             }
             Ok(())
         })

@@ -45,7 +45,7 @@ pub enum Op {
     Rename { from: Entry, to: Entry, inode: Inode, replaced: Option<Inode> },
     /// `first` stood for `inodes[0]` and `second` for `inodes[1]`, and they swap.
     Exchange { first: Entry, second: Entry, inodes: [Inode; 2] },
-    /// Bytes written by a call or, if `mapped`, stored to a shared mapping. With `O_SYNC` a range sync follows.
+    /// Bytes written by a call or, if `mapped`, stored to a shared mapping. With `O_SYNC` or `O_DSYNC` a sync follows.
     Write { inode: Inode, offset: u64, data: Bytes, mapped: bool },
     /// A change of size.
     Resize { inode: Inode, size: u64, by: Resize },
@@ -95,17 +95,22 @@ pub enum Resize {
     Allocate,
     /// None: a failed close took the file back to this size. It ends the undoing, even if the size stays.
     Lost,
+    /// A `fallocate` that ends inside the file. It leaves the size as it reads, but can change the one on the disk.
+    AllocateInside {
+        /// Where it ends.
+        end: u64,
+    },
 }
 
 /// What a sync was asked to cover.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each variant's line covers its fields")]
 pub enum SyncTarget {
-    /// `fsync` of a file or directory.
+    /// `fsync` of a file or directory, or a write with `O_SYNC`.
     Full(Inode),
     /// `fdatasync` of a file or directory.
     Data(Inode),
-    /// A write with `O_SYNC` or `O_DSYNC`, or `msync(MS_SYNC)`, of the bytes `start..end`.
+    /// A write with `O_DSYNC`, or `msync(MS_SYNC)`, of the bytes `start..end`.
     Range { inode: Inode, start: u64, end: u64 },
     /// `sync` or `syncfs`.
     Everything,

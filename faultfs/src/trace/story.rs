@@ -106,7 +106,8 @@ fn describe(op: &Op, how: SyncFailure, paths: &Paths) -> (String, String, String
         }
         Op::Resize { inode, size, by } => {
             let verb = if *by == Resize::Truncate { "truncate" } else { "fallocate" };
-            (verb, paths.inode(*inode), format!("to {}", bytes(*size)))
+            let end = if let Resize::AllocateInside { end } = by { end } else { size };
+            (verb, paths.inode(*inode), format!("to {}", bytes(*end)))
         }
         Op::Chmod { inode, mode } => ("chmod", paths.inode(*inode), format!("{mode:o}")),
         Op::Touch { inode, .. } => ("touch", paths.inode(*inode), none()),

@@ -93,6 +93,13 @@ fn names_stay_pending_after_a_failed_sync_of_their_directory() {
 }
 
 #[test]
+fn a_failed_sync_gives_up_a_write_whose_truncate_is_forced() {
+    let mut trace = trace("f=p512", &["write f 0 b131", "truncate f 485", "fsync .", "fsync f", "fsync f"]);
+    fail_sync(&mut trace, 1);
+    assert_leaves(&trace, Switches::default(), &["f=p485"]);
+}
+
+#[test]
 fn a_larger_sector_tears_less() {
     let switches = Switches { sector_bytes: 4096, ..Switches::default() };
     let expected = ["f=a4096+b904", "f=a5000", "f=b4096+a904", "f=b5000"];

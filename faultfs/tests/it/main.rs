@@ -1,5 +1,6 @@
 //! The tests of `faultfs`, in one binary.
 
+mod btrfs;
 mod codec;
 mod conformance;
 mod fault_rules;

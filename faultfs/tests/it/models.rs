@@ -16,7 +16,7 @@ use crate::rules::{FILE_BYTES, Rules};
 /// Two sectors a page keep the atoms few enough to try every subset.
 const SECTOR: u32 = 2048;
 const MAX_ATOMS: usize = 16;
-const MODELS: [Model; 3] = [Model::Kill, Model::Ext4, Model::Posix];
+const MODELS: [Model; 4] = [Model::Kill, Model::Ext4, Model::Posix, Model::Btrfs];
 const PATHS: [&str; 10] = ["f", "g", "d", "e", "d/f", "d/g", "d/e", "e/f", "e/d", "d/e/f"];
 const OFFSETS: [u64; 7] = [0, 0, 1000, 2048, 3000, 4096, 5000];
 
@@ -81,7 +81,7 @@ fn case(seed: u64) -> Case {
         _ => ("d/ f=a3000", format!("{names} {bytes} syncfs")),
     };
     let (fs, verbs, mut calls) = (disk(start), verbs.split(' ').collect::<Vec<_>>(), Vec::new());
-    let rules = Rules { ext4: false, sector: SECTOR as usize, garbage: None };
+    let rules = Rules { ext4: false, sector: SECTOR as usize, zeros_wait: false, garbage: None };
     while calls.len() < 9 && rules.count_atoms(&fs.trace()) < MAX_ATOMS - 3 {
         let line = random_call(&mut random, &fs.tree(), &verbs);
         calls.extend(call(&fs, &line).is_ok().then_some(line));
@@ -97,7 +97,15 @@ fn case(seed: u64) -> Case {
             *began = began.saturating_sub(usize::from(random.below(6) == 0));
         }
     }
-    Case { calls, trace, switches: Switches { garbage: (random.below(3) == 0).then_some(1), sector_bytes: SECTOR } }
+    Case {
+        calls,
+        trace,
+        switches: Switches {
+            garbage: (random.below(3) == 0).then_some(1),
+            sector_bytes: SECTOR,
+            zeros_wait: random.below(8) == 0,
+        },
+    }
 }
 
 fn cases() -> impl Strategy<Value = Case> {
@@ -162,7 +170,7 @@ proptest! {
         let garbage = |inode| known.borrow_mut().entry(inode).or_insert_with(|| garbage_of(inode, case.switches)).clone();
         for model in [Model::Ext4, Model::Posix] {
             let garbage = case.switches.garbage.map(|_| &garbage as _);
-            let rules = Rules { ext4: model == Model::Ext4, sector: SECTOR as usize, garbage };
+            let rules = Rules { ext4: model == Model::Ext4, sector: SECTOR as usize, zeros_wait: case.switches.zeros_wait, garbage };
             for (point, found) in states(&Crashes::new(&case.trace, model, case.switches)) {
                 prop_assert_eq!(found, rules.states(&case.trace, point), "{:?} at {} of {:?}", model, point, case.calls);
             }
@@ -170,8 +178,8 @@ proptest! {
     }
 
     #[test]
-    fn kill_lies_within_ext4_and_ext4_within_posix(case in cases()) {
-        let [kill, ext4, posix] = MODELS.map(|model| states(&Crashes::new(&case.trace, model, case.switches)));
+    fn each_model_lies_within_the_next(case in cases()) {
+        let [kill, ext4, posix, btrfs] = MODELS.map(|model| states(&Crashes::new(&case.trace, model, case.switches)));
         let events = &case.trace.events;
         let failure = events.iter().position(|event| matches!(event.op, Op::SyncFailed { .. })).unwrap_or(events.len());
         for (point, trees) in kill.range(..=failure) {
@@ -181,11 +189,30 @@ proptest! {
         for (point, trees) in ext4.range(..=failure) {
             prop_assert!(trees.is_subset(&posix[point]));
         }
+        for (point, trees) in &posix {
+            prop_assert!(trees.is_subset(&btrfs[point]));
+        }
+    }
+
+    #[test]
+    fn btrfs_never_loses_a_file_that_always_had_a_name(seed: u64) {
+        let (fs, mut random) = (disk("d/ d/f=a1 f=b1 g=c1"), Random::new(seed, "names"));
+        let mut calls = Vec::new();
+        while calls.len() < 6 {
+            let line = random_call(&mut random, &fs.tree(), &["rename", "rename", "exchange", "link", "unlink", "syncdir"]);
+            calls.extend(call(&fs, &line).is_ok().then_some(line));
+        }
+        let trace = fs.take_trace();
+        let files = |tree: &Tree| tree.paths().iter().filter_map(|path| tree.read(path)).collect::<BTreeSet<_>>();
+        let kept = files(&trace.end());
+        for tree in trace.crash_states(Model::Btrfs, 10_000).trees {
+            prop_assert!(files(&tree).is_superset(&kept), "{:?}", calls);
+        }
     }
 
     #[test]
     fn the_pruned_search_makes_every_observation(case in cases(), seed: u64, is_fickle in prop::bool::weighted(0.2)) {
-        // One memo serves all three models, as it may serve any tree.
+        // One memo serves all the models, as it may serve any tree.
         let (mut memo, mut observations) = (Memo::default(), Vec::new());
         for model in MODELS {
             let crashes = Crashes::new(&case.trace, model, case.switches);

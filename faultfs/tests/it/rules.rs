@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use faultfs::engine::{Entry, Inode, Op, SyncTarget};
+use faultfs::engine::{Entry, Inode, Op, Resize, SyncTarget};
 use faultfs::{Kind, Trace, Tree};
 
 const PAGE: usize = 4096;
@@ -14,6 +14,8 @@ pub const FILE_BYTES: usize = 8 * PAGE;
 pub struct Rules<'a> {
     pub ext4: bool,
     pub sector: usize,
+    /// The rules of case format 1.
+    pub zeros_wait: bool,
     /// What an inode reads where it has garbage.
     pub garbage: Option<&'a dyn Fn(Inode) -> Vec<u8>>,
 }
@@ -43,6 +45,7 @@ enum What {
     },
 }
 
+#[derive(Clone)]
 struct Atom {
     event: usize,
     what: What,
@@ -79,6 +82,25 @@ impl What {
 
     fn is_mode_of(&self, inode: Inode) -> bool {
         matches!(self, Self::Mode(of, _) if *of == inode)
+    }
+}
+
+/// Makes two atoms of the unforced growth that last took a file past a size, of which the first ends there.
+fn split_growth(atoms: &mut Vec<Atom>, inode: Inode, end: usize) {
+    let starts_below = |atom: &Atom| matches!(atom.what, What::Size { file, from, .. } if file == inode && from < end);
+    let Some(place) = atoms.iter().rposition(starts_below).filter(|place| !atoms[*place].forced) else { return };
+    let mut first = atoms[place].clone();
+    let (What::Size { to, written: Some(_), .. }, What::Size { from, .. }) = (&mut first.what, &mut atoms[place].what)
+    else {
+        return;
+    };
+    if end < *to {
+        (*to, *from) = (end, end);
+        for atom in &mut atoms[place..] {
+            atom.needs = atom.needs.iter().map(|id| id + usize::from(*id >= place)).collect();
+        }
+        atoms[place].needs.insert(place);
+        atoms.insert(place, first);
     }
 }
 
@@ -141,6 +163,9 @@ impl Rules<'_> {
                     from = to;
                 }
                 made
+            }
+            Op::Resize { inode, by: Resize::AllocateInside { end }, .. } => {
+                return split_growth(atoms, *inode, *end as usize);
             }
             Op::Resize { inode, size: to, .. } if *to as usize != size(*inode) => {
                 let (from, to) = (size(*inode), *to as usize);
@@ -210,6 +235,7 @@ impl Rules<'_> {
                         written.is_none() && earlier.event == event && old.data_of(*file).is_some_and(is_cut);
                     old.sizes(*file) || (self.ext4 && is_own_zeros)
                 }
+                What::Data { is_zeros: true, .. } if !self.zeros_wait => false,
                 What::Data { file, at, is_zeros, .. } => match old {
                     What::Size { from, to, .. } => {
                         old.sizes(*file) && to < from && *at >= to.next_multiple_of(PAGE) && !is_zeros

@@ -16,7 +16,7 @@ const MOST_JOBS: u64 = 1024;
 #[derive(Args)]
 #[command(next_help_heading = "Faults and judging")]
 pub(super) struct Options {
-    /// Any of kill, ext4, posix, sigkill, errno, fsync, netfs, corrupt [default: kill,ext4,posix,errno,fsync]
+    /// Any of kill, ext4, posix, btrfs, sigkill, errno, fsync, netfs, corrupt [default: kill,ext4,posix,errno,fsync]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = values::fault)]
     pub(super) fault: Vec<Fault>,
     /// files, dump or ledger [default: by what recovery prints]

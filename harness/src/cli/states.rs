@@ -48,7 +48,7 @@ enum At {
 
 fn tailor(arg: Arg) -> Arg {
     match arg.get_id().as_str() {
-        "fault" => arg.required(true).value_name("MODEL").help("kill, ext4 or posix"),
+        "fault" => arg.required(true).value_name("MODEL").help("kill, ext4, posix or btrfs"),
         "output" => arg.required(true).help("A new or empty directory, which gets the trees as 1, 2 and so on"),
         id if JUDGING_ONLY.contains(&id) => arg.hide(true),
         _ => arg,
@@ -61,7 +61,9 @@ impl States {
             [fault] => fault.model().map(|model| (fault, model)),
             _ => None,
         }) else {
-            return Err(RunError::Invalid("states takes one crash model; use --fault kill, ext4 or posix".into()));
+            return Err(RunError::Invalid(
+                "states takes one crash model; use --fault kill, ext4, posix or btrfs".into(),
+            ));
         };
         let (mut scenario, plan) = (self.subject.scenario("states")?, self.options.plan());
         scenario.settings = plan.overrides.or(&scenario.settings);

@@ -24,7 +24,7 @@ pub(super) fn if_asked(diagnoser: &Diagnoser<'_>, tried: &Tried, explained: &mut
     let power_loss = |fault: &Fault| fault.model().filter(|model| *model != Model::Kill);
     match power_loss(&tried.fault) {
         None if settings.faults().iter().any(|fault| power_loss(fault).is_some()) => {}
-        None => explained.notes.push("no sync was audited: that takes the fault ext4 or posix".to_owned()),
+        None => explained.notes.push("no sync was audited: that takes the fault ext4, posix or btrfs".to_owned()),
         Some(_) if tried.failures.keys().any(|broken| !broken.is_allowed(settings)) => {
             explained.notes.push(format!("the syncs are audited under {} only once it passes", tried.fault.name()));
         }

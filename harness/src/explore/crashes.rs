@@ -1,4 +1,4 @@
-//! The `kill`, `ext4` and `posix` faults: every state of a recording where the budget allows, and a sample where not.
+//! The `kill`, `ext4`, `posix` and `btrfs` faults: every state of a recording where the budget allows, and a sample where not.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;

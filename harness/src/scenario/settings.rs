@@ -30,17 +30,28 @@ pub enum Fault {
     Corrupt,
     /// What a network or FUSE filesystem adds: an error at `close` that loses the unsynced writes, `EINTR`, short reads.
     Netfs,
+    /// Power loss on btrfs, which allows more than `Posix` where a name or a file changes twice before a sync.
+    Btrfs,
 }
 
 impl Fault {
     /// The faults tried when none is named.
     pub(crate) const DEFAULT: [Self; 5] = [Self::Kill, Self::Ext4, Self::Posix, Self::Errno, Self::Fsync];
-    pub(crate) const ALL: [Self; 8] =
-        [Self::Kill, Self::Ext4, Self::Posix, Self::Sigkill, Self::Errno, Self::Fsync, Self::Corrupt, Self::Netfs];
+    pub(crate) const ALL: [Self; 9] = [
+        Self::Kill,
+        Self::Ext4,
+        Self::Posix,
+        Self::Sigkill,
+        Self::Errno,
+        Self::Fsync,
+        Self::Corrupt,
+        Self::Netfs,
+        Self::Btrfs,
+    ];
 
     /// Its name on the command line and in reports.
     pub fn name(self) -> &'static str {
-        ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs"][self as usize]
+        ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs", "btrfs"][self as usize]
     }
 
     pub(crate) fn model(self) -> Option<Model> {
@@ -48,6 +59,7 @@ impl Fault {
             Self::Kill => Some(Model::Kill),
             Self::Ext4 => Some(Model::Ext4),
             Self::Posix => Some(Model::Posix),
+            Self::Btrfs => Some(Model::Btrfs),
             _ => None,
         }
     }
@@ -133,6 +145,9 @@ pub(crate) struct Settings {
     /// How many inputs a workload draws.
     pub(crate) inputs: Option<u32>,
     pub(crate) audit_syncs: Option<bool>,
+    /// No choice of the user's: a case of format 1 names its state by the crash model's rules of that time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) zeros_wait: bool,
 }
 
 impl Settings {
@@ -192,7 +207,8 @@ impl Settings {
 
     pub(crate) fn switches(&self) -> Switches {
         let garbage = (self.garbage == Some(true)).then(|| self.seed());
-        Switches { garbage, sector_bytes: self.sector_bytes.unwrap_or(Switches::default().sector_bytes) }
+        let sector_bytes = self.sector_bytes.unwrap_or(Switches::default().sector_bytes);
+        Switches { garbage, sector_bytes, zeros_wait: self.zeros_wait }
     }
 
     pub(crate) fn faults(&self) -> &[Fault] {

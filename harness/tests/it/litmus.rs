@@ -4,7 +4,7 @@
 #[path = "../../../faultfs/tests/it/notation.rs"]
 mod notation;
 
-use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
@@ -23,23 +23,42 @@ fn entries(root: &Path, dir: &Path) -> Vec<String> {
     paths.iter().flat_map(describe).collect()
 }
 
+fn trees(player: &Path, start: &str, calls: &[impl AsRef<OsStr>], model: &str) -> Vec<String> {
+    let (from, states) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    notation::build(&RealFs::new(from.path()), start);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
+    command.args(["states", "--fault", model, "--at", "end", "--from"]).arg(from.path());
+    let output = command.arg("--output").arg(states.path()).arg("--").arg(player).args(calls).output();
+    assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+    let trees = states.path().read_dir().unwrap().map(|tree| tree.unwrap().path());
+    let mut trees: Vec<_> = trees.map(|tree| entries(&tree, &tree).join(" ")).collect();
+    trees.sort();
+    trees
+}
+
 #[test]
 fn each_program_leaves_exactly_its_listed_trees() {
     let player = crate::check::compile("litmus");
     for program in notation::programs() {
-        let start = tempfile::tempdir().unwrap();
-        notation::build(&RealFs::new(start.path()), &program.start);
-        for (model, expected) in [("ext4", &program.ext4), ("posix", &program.posix)] {
-            let states = tempfile::tempdir().unwrap();
-            let mut command = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
-            command.args(["states", "--fault", model, "--at", "end", "--from"]).arg(start.path());
-            let output =
-                command.arg("--output").arg(states.path()).arg("--").arg(&player).args(&program.calls).output();
-            assert!(output.as_ref().unwrap().status.success(), "{output:?}");
-            let trees = states.path().read_dir().unwrap().map(|tree| tree.unwrap().path());
-            let trees: Vec<_> = trees.map(|tree| entries(&tree, &tree).join(" ")).collect();
-            assert_eq!(trees.len(), expected.len(), "{} under {model}: {trees:?}", program.name);
-            assert_eq!(&BTreeSet::from_iter(trees), expected, "{} under {model}", program.name);
+        for (model, expected) in [("ext4", program.ext4), ("posix", program.posix)] {
+            let found = trees(&player, &program.start, &program.calls, model);
+            assert_eq!(found, Vec::from_iter(expected), "{} under {model}", program.name);
         }
     }
+}
+
+#[test]
+fn a_write_with_o_sync_keeps_an_earlier_rename_and_one_with_o_dsync_does_not() {
+    let player = crate::check::compile("litmus");
+    let after = |verb| trees(&player, "t=a1", &["rename t f", &format!("{verb} f 0 b1")], "ext4");
+    assert_eq!(["osync", "rwf_sync"].map(after), [["f=b1"]; 2]);
+    assert_eq!(["dsync", "rwf_dsync"].map(after), [["f=b1", "t=b1"]; 2]);
+}
+
+#[test]
+fn btrfs_is_a_fault_of_its_own() {
+    let player = crate::check::compile("litmus");
+    let under = |model| trees(&player, "f=o9", &["create f", "append f n4"], model);
+    assert_eq!(under("posix"), ["f=", "f=_4", "f=n4", "f=o9"]);
+    assert_eq!(under("btrfs"), ["f=", "f=_4", "f=n4", "f=o4", "f=o9"]);
 }

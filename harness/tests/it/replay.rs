@@ -152,6 +152,15 @@ fn a_case_of_the_first_format_opens_and_any_other_is_refused() {
     project.exits(2, "lastwrite replay /dev/zero");
 }
 
+/// The release that wrote it took a synced truncate to force the write before it, so the case does not list that write.
+#[test]
+fn a_case_of_the_first_format_keeps_its_tree_though_the_model_has_changed() {
+    let project = Project::new();
+    project.write("old.case", include_bytes!("../cases/format-1/truncate.case"));
+    project.exits(1, "lastwrite replay old.case --keep tree");
+    assert_eq!(project.exits(0, "cat tree/f tree/g").trim(), "NEW45");
+}
+
 /// The tests below run this one in a process of its own. With `BREAK_AT`, a save of that value is not synced.
 #[test]
 fn a_test_that_the_environment_can_break() {

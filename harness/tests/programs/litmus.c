@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 static char bytes[1 << 16];
@@ -25,6 +26,11 @@ static long call(const char *verb, const char *path, char *second, char *third) 
     if (IS("create")) return open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
     if (IS("write")) return pwrite(open(path, O_WRONLY), bytes, expand(third), atol(second));
     if (IS("dsync")) return pwrite(open(path, O_WRONLY | O_DSYNC), bytes, expand(third), atol(second));
+    if (IS("osync")) return pwrite(open(path, O_WRONLY | O_SYNC), bytes, expand(third), atol(second));
+    if (IS("rwf_sync") || IS("rwf_dsync")) {
+        struct iovec part = {bytes, expand(third)};
+        return pwritev2(open(path, O_WRONLY), &part, 1, atol(second), IS("rwf_sync") ? RWF_SYNC : RWF_DSYNC);
+    }
     if (IS("append")) return write(open(path, O_WRONLY | O_APPEND), bytes, expand(second));
     if (IS("truncate")) return truncate(path, atol(second));
     if (IS("fallocate")) return fallocate(open(path, O_WRONLY), 0, atol(second), atol(third));

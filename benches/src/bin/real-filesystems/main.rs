@@ -56,6 +56,7 @@ enum ModelName {
     Kill,
     Ext4,
     Posix,
+    Btrfs,
 }
 
 /// The folder of an image in which programs run.
@@ -91,7 +92,8 @@ fn check(workshop: &Workshop, kind: Filesystem, arguments: &Arguments, interrupt
     let model = match (arguments.model, kind) {
         (Some(ModelName::Kill), _) => Model::Kill,
         (Some(ModelName::Ext4), _) | (None, Filesystem::Ext4) => Model::Ext4,
-        (Some(ModelName::Posix) | None, _) => Model::Posix,
+        (Some(ModelName::Posix), _) | (None, Filesystem::Xfs) => Model::Posix,
+        (Some(ModelName::Btrfs), _) | (None, Filesystem::Btrfs) => Model::Btrfs,
     };
     let start = workshop.format(kind, |root| {
         RealFs::new(root).create_dir_all(TREE)?;

@@ -12,16 +12,9 @@ const SECTOR_BYTES: usize = 512;
 
 #[derive(Clone, PartialEq)]
 pub enum Entry {
-    File {
-        mode: u32,
-        bytes: Vec<u8>,
-    },
-    Dir {
-        mode: u32,
-    },
+    File { mode: u32, bytes: Vec<u8> },
+    Dir { mode: u32 },
     Symlink(PathBuf),
-    /// Stands for whatever is there.
-    Any,
 }
 
 #[derive(Clone, PartialEq)]
@@ -49,18 +42,8 @@ impl Snapshot {
         some_state(trace, model, |fs| self.0.iter().all(|(path, entry)| self.agrees(fs, path, entry).unwrap_or(false)))
     }
 
-    /// Whether each file, and the absence of each starting path that is gone, is in some state of its own.
-    pub fn is_allowed_path_by_path(&self, trace: &Trace, model: Model) -> bool {
-        let starting = trace.start.paths().into_iter().map(|path| Path::new(".").join(path));
-        let mut gone = starting.filter(|path| !self.0.contains_key(path));
-        let mut files = self.0.iter().filter(|(_, entry)| !matches!(entry, Entry::Dir { .. }));
-        gone.all(|path| some_state(trace, model, |fs| fs.kind(&path).is_err()))
-            && files.all(|(path, entry)| some_state(trace, model, |fs| self.agrees(fs, path, entry).unwrap_or(false)))
-    }
-
     fn agrees(&self, fs: &dyn Fs, path: &Path, entry: &Entry) -> io::Result<bool> {
         Ok(match (entry, fs.kind(path)?) {
-            (Entry::Any, _) => true,
             (Entry::Symlink(target), Kind::Symlink) => fs.read_link(path)? == *target,
             (Entry::Dir { mode }, Kind::Dir) => {
                 let names = self.0.keys().filter(|child| child.parent() == Some(path)).filter_map(|it| it.file_name());
@@ -103,7 +86,6 @@ impl fmt::Display for Snapshot {
                 }
                 Entry::Dir { mode } => format!("{mode:o} directory"),
                 Entry::Symlink(target) => format!("-> {}", target.display()),
-                Entry::Any => "anything".to_owned(),
             };
             writeln!(out, "  {}  {description}", path.display())
         })

@@ -19,7 +19,7 @@ impl Analysis<'_> {
             let (sector_bytes, journal) = (self.atoms.sector_bytes, self.journal.last().copied());
             self.depend_on(journal);
             self.depend_on(self.atoms.object(file).sizes.last().copied());
-            let size = Size { from, to: end, first_data: Some(written.start) };
+            let size = Size { from, to: end, first_data: Some(written.start), stops: Vec::new() };
             let growth = self.push(file, end.div_ceil(sector_bytes) - from / sector_bytes, journal, Change::Size(size));
             for id in written {
                 self.edit_data(id, |data| data.growth = (data.range().end > from).then_some(growth));
@@ -43,7 +43,7 @@ impl Analysis<'_> {
             }
         }
         self.depend_on(self.atoms.object(file).sizes.last().copied());
-        let id = self.push_journalled(file, Change::Size(Size { from, to, first_data: None }));
+        let id = self.push_journalled(file, Change::Size(Size { from, to, first_data: None, stops: Vec::new() }));
         let live = &mut self.live[file as usize];
         live.resizes.push(id);
         if to < from {
@@ -55,6 +55,9 @@ impl Analysis<'_> {
     }
 
     fn note_size(&mut self, file: ObjectId, id: AtomId, size: u64) {
+        if self.rules.truncate_stops_at_later_sizes {
+            self.stop_truncates(file, size);
+        }
         self.atoms.objects[file as usize].sizes.push(id);
         self.live[file as usize].size = size;
     }
@@ -102,12 +105,28 @@ impl Analysis<'_> {
         }
         let truncate = drop_covering(&live.drops, range.start).filter(|_| source != Source::Zeros);
         self.depend_on(truncate);
+        let is_loose = source == Source::Zeros && !self.zeros_wait;
+        // A loose atom does not bring those before it along, so they are named too.
+        let mut earlier = previous.filter(|_| !is_loose);
+        while let Some(id) = earlier {
+            self.depend_on([id]);
+            earlier = self.atoms[id].data().filter(|data| data.is_loose).and_then(|data| data.previous);
+        }
         if let Some(previous) = previous {
-            self.depend_on([previous]);
             self.edit_data(previous, |data| data.next = Some(id));
         }
         let len = (range.end - range.start) as u32;
-        let data = Data { offset: range.start, len, source, previous, next: None, dropped_by: None, growth: None };
+        let data = Data {
+            offset: range.start,
+            len,
+            source,
+            previous,
+            next: None,
+            is_loose,
+            next_loose: None,
+            dropped_by: None,
+            growth: None,
+        };
         self.push(file, 1, None, Change::Data(data));
     }
 
@@ -117,17 +136,22 @@ impl Analysis<'_> {
         }
     }
 
-    /// Fills in [`Data::dropped_by`], working backwards.
-    pub(super) fn find_dropped_data(&mut self) {
+    /// Fills in [`Data::dropped_by`] and [`Data::next_loose`], working backwards.
+    pub(super) fn look_ahead(&mut self) {
         let mut later: FxHashMap<ObjectId, Vec<(u64, AtomId)>> = FxHashMap::default();
-        for (id, atom) in self.atoms.list.iter_mut().enumerate().rev() {
+        for id in (0..self.next_id()).rev() {
+            let atom = &mut self.atoms.list[id as usize];
             match &mut atom.change {
                 Change::Size(size) if size.to < size.from => {
                     let page_end = size.to.next_multiple_of(self.atoms.page_bytes);
-                    push_drop(later.entry(atom.object).or_default(), page_end, id as AtomId);
+                    push_drop(later.entry(atom.object).or_default(), page_end, id);
                 }
                 Change::Data(data) => {
                     data.dropped_by = later.get(&atom.object).and_then(|drops| drop_covering(drops, data.offset));
+                    let loose = if data.is_loose { Some(id) } else { data.next_loose };
+                    if let (Some(previous), Some(_)) = (data.previous, loose) {
+                        self.edit_data(previous, |data| data.next_loose = loose);
+                    }
                 }
                 _ => {}
             }

@@ -4,18 +4,20 @@
 mod contents;
 mod model_rules;
 mod names;
+mod separate_names;
+mod stops;
 mod syncs;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use model_rules::ModelRules;
 
 use super::Switches;
 use super::atoms::{Atom, AtomId, Atoms, Change, Object, ObjectId};
 use crate::fs::Kind;
-use crate::trace::{Op, Trace};
+use crate::trace::{Op, Resize, Trace};
 use crate::tree::{Content, Inode, PAGE_BYTES, Tree};
 
 const MAX_SECTOR_BYTES: u32 = 1 << 20;
@@ -36,7 +38,7 @@ struct Live {
     shrinks: Vec<usize>,
     /// For each offset, in rising order, the latest truncate that dropped the pages from there on.
     drops: Vec<(u64, AtomId)>,
-    /// The last atom of each sector that may be unforced.
+    /// The last atom of each sector in which some may be unforced.
     dirty: BTreeMap<u64, AtomId>,
     /// The last atom of each sector that a failed sync gave up.
     given_up: BTreeMap<u64, AtomId>,
@@ -45,6 +47,9 @@ struct Live {
 struct Analysis<'t> {
     atoms: Atoms<'t>,
     rules: ModelRules,
+    zeros_wait: bool,
+    /// The renames whose new name changes again before its directory is synced, if the rules ask.
+    unsettled_renames: FxHashSet<u32>,
     event: u32,
     live: Vec<Live>,
     /// For each atom, how many steps need no more forcing: they are forced, or given up.
@@ -85,6 +90,12 @@ pub fn analyse(trace: &Trace, rules: ModelRules, switches: Switches) -> Atoms<'_
             zeros: vec![0; sector_bytes as usize],
         },
         rules,
+        zeros_wait: switches.zeros_wait,
+        unsettled_renames: if rules.separates_names {
+            separate_names::unsettled_renames(trace)
+        } else {
+            FxHashSet::default()
+        },
         event: 0,
         live: Vec::new(),
         decided: Vec::with_capacity(expected_atoms),
@@ -101,7 +112,7 @@ pub fn analyse(trace: &Trace, rules: ModelRules, switches: Switches) -> Atoms<'_
         }
         analysis.read(&event.op);
     }
-    analysis.find_dropped_data();
+    analysis.look_ahead();
     analysis.atoms
 }
 
@@ -115,6 +126,7 @@ impl<'t> Analysis<'t> {
             Op::Rename { from, to, inode, replaced } => self.rename(from, to, *inode, *replaced),
             Op::Exchange { first, second, inodes } => self.exchange([first, second], *inodes),
             Op::Write { inode, offset, data, .. } => self.write(*inode, *offset, data.len() as u64),
+            Op::Resize { inode, by: Resize::AllocateInside { end }, .. } => self.stop_growth(*inode, *end),
             Op::Resize { inode, size, .. } => self.resize(*inode, *size),
             Op::Chmod { inode, mode } => self.chmod(*inode, *mode),
             Op::Touch { inode, .. } => self.find(*inode).map(drop),

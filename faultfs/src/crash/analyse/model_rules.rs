@@ -2,7 +2,8 @@
 
 use crate::crash::Model;
 
-/// The rules of one disk model. Case files store atom numbers, so the rules of an existing model never change.
+/// The rules of one disk model. Case files store atom numbers, so a change to an existing model needs a switch that
+/// keeps the earlier rules for them, such as [`Switches::zeros_wait`](crate::crash::Switches::zeros_wait).
 #[derive(Clone, Copy)]
 pub struct ModelRules {
     /// Moving a file to another directory is a link and then an unlink, so both names can survive (rule 7).
@@ -18,6 +19,10 @@ pub struct ModelRules {
     pub fsync_forces_names: bool,
     /// `fsync` of a file forces its last truncate or fallocate.
     pub fsync_forces_resizes: bool,
+    /// The names of one file land separately, and a name that changes twice can go back (rules 15 to 17).
+    pub separates_names: bool,
+    /// An unforced truncate can stop at any size that its file has later (rule 18).
+    pub truncate_stops_at_later_sizes: bool,
 }
 
 const EXT4: ModelRules = ModelRules {
@@ -27,6 +32,8 @@ const EXT4: ModelRules = ModelRules {
     sync_forces_creation: true,
     fsync_forces_names: true,
     fsync_forces_resizes: true,
+    separates_names: false,
+    truncate_stops_at_later_sizes: false,
 };
 
 const POSIX: ModelRules = ModelRules {
@@ -36,7 +43,11 @@ const POSIX: ModelRules = ModelRules {
     sync_forces_creation: false,
     fsync_forces_names: false,
     fsync_forces_resizes: false,
+    separates_names: false,
+    truncate_stops_at_later_sizes: false,
 };
+
+const BTRFS: ModelRules = ModelRules { separates_names: true, truncate_stops_at_later_sizes: true, ..POSIX };
 
 impl ModelRules {
     /// A kill has no rules, because it loses no call that finished.
@@ -45,6 +56,7 @@ impl ModelRules {
             Model::Kill => None,
             Model::Ext4 => Some(EXT4),
             Model::Posix => Some(POSIX),
+            Model::Btrfs => Some(BTRFS),
         }
     }
 }

@@ -39,6 +39,7 @@ impl<'t> Analysis<'t> {
 
     pub(super) fn unlink(&mut self, at: &'t Entry, inode: Inode) -> Option<()> {
         let (slot, object) = (self.slot(at)?, self.find(inode)?);
+        self.let_name_go_back(slot, object, true);
         self.depend_on_emptying(object);
         self.push_name(object, None, [Some(slot), None], None);
         self.move_name(object, Some(at), None);
@@ -49,6 +50,7 @@ impl<'t> Analysis<'t> {
         let (source, target, object) = (self.slot(from)?, self.slot(to)?, self.find(inode)?);
         let replaced = old.and_then(|old| self.find(old));
         if let Some(replaced) = replaced {
+            self.let_name_go_back(target, replaced, false);
             self.depend_on_emptying(replaced);
             self.move_name(replaced, Some(to), None);
         }
@@ -56,8 +58,10 @@ impl<'t> Analysis<'t> {
             self.depend_on_path(to.dir);
         }
         let is_directory = self.keep_directory_moves_in_order(&[object]);
-        if from.dir != to.dir && !is_directory && self.rules.splits_moves_between_directories {
+        let is_move = from.dir != to.dir && self.rules.splits_moves_between_directories;
+        if !is_directory && (is_move || self.may_keep_old_name(source, inode)) {
             self.push_name(object, replaced, [Some(target), None], Some(Half::Link));
+            self.let_name_go_back(source, object, true);
             self.push_name(object, None, [Some(source), None], Some(Half::Unlink));
         } else {
             self.push_name(object, replaced, [Some(source), Some(target)], None);
@@ -84,18 +88,28 @@ impl<'t> Analysis<'t> {
         let dir = self.find_kind(at.dir, Kind::Dir)?;
         let slots = &mut self.atoms.slots;
         Some(*self.atoms.slot_ids.entry((at.dir, &at.name)).or_insert_with(|| {
-            slots.push(Slot { dir, atoms: Vec::new() });
+            slots.push(Slot { dir, name: at.name.clone(), atoms: Vec::new() });
             slots.len() as SlotId - 1
         }))
     }
 
     /// Adds an atom that lands after the earlier ones on each of its names and each of its inodes.
-    fn push_name(&mut self, object: ObjectId, other: Option<ObjectId>, slots: [Option<SlotId>; 2], half: Option<Half>) {
+    pub(super) fn push_name(
+        &mut self,
+        object: ObjectId,
+        other: Option<ObjectId>,
+        slots: [Option<SlotId>; 2],
+        half: Option<Half>,
+    ) {
         let objects = || [Some(object), other].into_iter().flatten();
         for slot in slots.into_iter().flatten() {
             self.depend_on(self.atoms.slots[slot as usize].atoms.last().copied());
+            self.depend_on_newer_names(slot);
         }
         for object in objects() {
+            if self.has_separate_names(object) {
+                continue;
+            }
             self.depend_on(self.atoms.object(object).names.last().copied());
         }
         let id = self.push_journalled(object, Change::Name { half, slots, other });

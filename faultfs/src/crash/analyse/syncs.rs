@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Analysis;
-use crate::crash::atoms::{AtomId, ObjectId, Ruling, Source};
+use crate::crash::atoms::{AtomId, Data, ObjectId, Ruling, Source};
 use crate::fs::Kind;
 use crate::trace::SyncTarget;
 use crate::tree::MAX_FILE_BYTES;
@@ -62,7 +62,7 @@ impl Analysis<'_> {
 
     fn give_up(&mut self, file: ObjectId, sector: u64, last: AtomId) {
         self.live[file as usize].dirty.remove(&sector);
-        if !self.is_decided(last) {
+        if !self.is_clean(last) {
             self.live[file as usize].given_up.insert(sector, last);
         }
         for atom in self.undecided_from(last).collect::<Vec<_>>() {
@@ -86,9 +86,8 @@ impl Analysis<'_> {
 
     fn sync_file(&mut self, file: ObjectId, covered: AtomId, with_metadata: bool) {
         for (sector, last) in std::mem::take(&mut self.live[file as usize].dirty) {
-            let newest_covered = self.undecided_from(last).find(|id| *id < covered);
-            self.force(newest_covered);
-            if !self.is_decided(last) {
+            self.force_in_sector(last, |id, _| id < covered);
+            if !self.is_clean(last) {
                 self.live[file as usize].dirty.insert(sector, last);
             }
         }
@@ -108,15 +107,11 @@ impl Analysis<'_> {
     fn sync_range(&mut self, file: ObjectId, range: Range<u64>, covered: AtomId) {
         self.force_creation(file, covered);
         for (sector, last) in self.dirty_pages(file, &range) {
-            let wanted = |id: &AtomId| {
-                self.atoms[*id].data().is_some_and(|data| {
-                    let overlaps = data.offset < range.end && range.start < data.range().end;
-                    *id < covered && (overlaps || matches!(data.source, Source::Carried(_)))
-                })
-            };
-            let newest_wanted = self.undecided_from(last).find(wanted);
-            self.force(newest_wanted);
-            if self.is_decided(last) {
+            self.force_in_sector(last, |id, data| {
+                let overlaps = data.offset < range.end && range.start < data.range().end;
+                id < covered && (overlaps || matches!(data.source, Source::Carried(_)))
+            });
+            if self.is_clean(last) {
                 self.live[file as usize].dirty.remove(&sector);
             }
         }
@@ -161,7 +156,24 @@ impl Analysis<'_> {
 
     /// A sector's undecided atoms, latest first.
     fn undecided_from(&self, last: AtomId) -> impl Iterator<Item = AtomId> {
-        std::iter::successors(Some(last), |id| self.atoms[*id].data()?.previous).take_while(|id| !self.is_decided(*id))
+        let earlier = std::iter::successors(Some(last), |id| self.atoms[*id].data()?.previous);
+        earlier.take_while(|id| !self.is_decided(*id) || self.atoms.is_loose(*id)).filter(|id| !self.is_decided(*id))
+    }
+
+    /// Whether every atom of a sector is decided.
+    fn is_clean(&self, last: AtomId) -> bool {
+        self.undecided_from(last).next().is_none()
+    }
+
+    /// Forces the wanted atoms of a sector. The latest that is not loose brings along all before it.
+    fn force_in_sector(&mut self, last: AtomId, is_wanted: impl Fn(AtomId, &Data) -> bool) {
+        let mut from = Some(last);
+        while let Some(id) = from.and_then(|from| {
+            self.undecided_from(from).find(|id| self.atoms[*id].data().is_some_and(|data| is_wanted(*id, data)))
+        }) {
+            self.force(Some(id));
+            from = self.atoms[id].data().filter(|data| data.is_loose).and_then(|data| data.previous);
+        }
     }
 
     fn force(&mut self, id: Option<AtomId>) {

@@ -34,7 +34,7 @@ impl Spans {
 
         let (mut whole, mut partly, mut run_start) = (Vec::new(), Vec::new(), 0);
         let mut last = self.first_forcing[self.by_atom.partition_point(|ruling| ruling.atom < end)];
-        let mut rulings = &self.by_atom[..];
+        let (mut rulings, mut last_stop) = (&self.by_atom[..], None);
         for id in pending.iter().copied().take_while(|id| *id < end) {
             let steps = landing.steps(id);
             if rulings.first().is_some_and(|ruling| ruling.atom < id) {
@@ -48,12 +48,13 @@ impl Spans {
                 whole.push(run_start..id);
                 run_start = id + 1;
                 partly.extend((steps > 0).then_some((id, steps)));
+                last_stop = last_stop.max(cursor.atoms.stop_at(&cursor.atoms[id], steps).map(|stop| stop.event));
             }
         }
         whole.push(run_start..end);
         whole.retain(|run| !run.is_empty());
 
-        let last_issue = end.checked_sub(1).map(|id| cursor.atoms[id].event);
+        let last_issue = end.checked_sub(1).map(|id| cursor.atoms[id].event).max(last_stop);
         let failures = &self.failures[..self.failures.partition_point(|event| (*event as usize) < cursor.point)];
         let first = last_issue.max(failures.last().copied()).map_or(0, |event| event as usize + 1);
         let span =

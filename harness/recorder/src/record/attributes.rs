@@ -22,7 +22,13 @@ pub(super) struct AttributeChange {
 /// What may change beside the mode, which the kernel can alter in any of these calls.
 pub(super) enum Changed {
     Size,
-    Space { range: Range<u64>, is_punched: bool, zeroed: Range<u64> },
+    /// `inside` is where it ends, if that is inside the file and it was not told to keep the size.
+    Space {
+        range: Range<u64>,
+        is_punched: bool,
+        zeroed: Range<u64>,
+        inside: Option<u64>,
+    },
     Times,
     OnlyMode,
 }
@@ -69,7 +75,8 @@ impl Recorder<'_> {
         let grows = mode & libc::FALLOC_FL_KEEP_SIZE == 0 && end > size;
         let reserves = (!is_punched).then_some(CallKind::Reserve);
         let kind = if grows || !zeroed.is_empty() { Some(CallKind::Allocate) } else { reserves };
-        let what = Changed::Space { range: start..end, is_punched, zeroed };
+        let inside = (mode & libc::FALLOC_FL_KEEP_SIZE == 0 && end < size).then_some(end);
+        let what = Changed::Space { range: start..end, is_punched, zeroed, inside };
         self.change_attribute(kind, AttributeChange { inode, object, what })
     }
 
@@ -90,7 +97,7 @@ impl Recorder<'_> {
         let resized = now.st_size != before.st_size;
         match &change.what {
             Changed::Size if resized => self.log.push(Op::Resize { inode, size, by: Resize::Truncate })?,
-            Changed::Space { range, is_punched, zeroed } => {
+            Changed::Space { range, is_punched, zeroed, inside } => {
                 if result == Some(0) {
                     self.zero(inode, zeroed)?;
                     let change = if *is_punched { Space::free } else { Space::take };
@@ -99,6 +106,8 @@ impl Recorder<'_> {
                 if resized {
                     self.log.spend(size.saturating_sub(self.log.size(inode)))?;
                     self.log.push(Op::Resize { inode, size, by: Resize::Allocate })?;
+                } else if let (&Some(end), Some(0)) = (inside, result) {
+                    self.log.push(Op::Resize { inode, size, by: Resize::AllocateInside { end } })?;
                 }
             }
             Changed::Times if (now.st_mtime, now.st_mtime_nsec) != (before.st_mtime, before.st_mtime_nsec) => {

@@ -27,6 +27,8 @@ pub(super) struct Writing {
     pieces: Vec<(u64, u64)>,
     open_flags: i32,
     synced: bool,
+    /// Whether its sync is that of `O_SYNC`, and not only of `O_DSYNC`.
+    fsyncs: bool,
     /// Whether it waits for a pipe or a socket.
     pub(super) may_block: bool,
     shortened: Shortened,
@@ -107,6 +109,7 @@ impl Recorder<'_> {
             pieces,
             open_flags: flags,
             synced: flags & libc::O_DSYNC != 0 || write.flags & (libc::RWF_DSYNC | libc::RWF_SYNC) != 0,
+            fsyncs: flags & libc::O_SYNC == libc::O_SYNC || write.flags & libc::RWF_SYNC != 0,
             may_block,
             shortened: Shortened::default(),
             sync_error: None,
@@ -143,7 +146,9 @@ impl Recorder<'_> {
         let end = offset + data.len() as u64;
         self.log.push(Op::Write { inode, offset, data: data.into(), mapped: false })?;
         if writing.synced && returned {
-            let (target, began) = (SyncTarget::Range { inode, start: offset, end }, self.log.events().len());
+            let began = self.log.events().len();
+            let target =
+                if writing.fsyncs { SyncTarget::Full(inode) } else { SyncTarget::Range { inode, start: offset, end } };
             Op::of_sync(target, began, writing.sync_error, true).into_iter().try_for_each(|op| self.log.push(op))?;
         }
         Ok(())

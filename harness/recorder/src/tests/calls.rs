@@ -30,7 +30,7 @@ fn writes() {
     check(
         "writes",
         "create /f; write /f 0 12; write /f 2 34; write /f 1 x; write /f 4 abcdefgh; write /f 20 ab; write /f 22 y; \
-         write /f 23 ab; write /f 12 ab; sync /f 12..14; write /f 0 s; sync /f 0..1",
+         write /f 23 ab; write /f 12 ab; sync /f 12..14; write /f 0 s; sync /f",
         "Create Write Write Overwrite Write Write Write Write Overwrite Overwrite",
     );
 }

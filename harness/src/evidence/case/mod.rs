@@ -140,7 +140,9 @@ impl Case {
                 error => damaged(error),
             })?,
         };
-        Ok(Self { about: serde_json::from_str(about).map_err(damaged)?, evidence })
+        let mut about: About = serde_json::from_str(about).map_err(damaged)?;
+        about.settings.zeros_wait |= *version <= 1;
+        Ok(Self { about, evidence })
     }
 
     pub(crate) fn replay_command(&self, path: &Path) -> String {

@@ -25,6 +25,7 @@ pub(crate) fn run(case: Case, scenario: Scenario, host: Host, options: &ReplayOp
     }
     let about = case.about;
     let settings =
-        Settings { faults: Some(vec![about.fault]), audit_syncs: Some(false), ..about.settings }.or(&scenario.settings);
+        Settings { faults: Some(vec![about.fault]), audit_syncs: Some(false), zeros_wait: false, ..about.settings }
+            .or(&scenario.settings);
     super::rerun(Job { scenario, settings, input: about.input, host }, &options.output.join("rerun"))
 }

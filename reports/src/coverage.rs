@@ -35,6 +35,7 @@ const UNTRIED: &[Untried] = &[
     row("a power cut on ext4", "--fault ext4", |it| it.lacks("ext4")),
     row("a power cut on any filesystem", "--fault posix", |it| it.lacks("posix")),
     row("a power cut on btrfs", "--fault btrfs", |it| it.lacks("btrfs")),
+    row("a restart on a changed machine", "--fault reboot", |it| it.lacks("reboot") && it.recovers()),
     row("failing calls", "--fault errno", |it| it.lacks("errno")),
     row("failing syncs", "--fault fsync", |it| it.lacks("fsync")),
     row("a network filesystem's errors", "--fault netfs", |it| it.lacks("netfs")),

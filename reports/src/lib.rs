@@ -49,4 +49,5 @@ pub const SCHEMA: &str = include_str!("../report.schema.json");
 pub const FAULTS: [&str; 7] = ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt"];
 
 /// Every fault of this release, in the order of a report's columns. [`FAULTS`] keeps the length that it was released with.
-pub const ALL_FAULTS: &[&str] = &["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs", "btrfs"];
+pub const ALL_FAULTS: &[&str] =
+    &["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs", "btrfs", "reboot"];

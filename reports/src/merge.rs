@@ -155,6 +155,7 @@ fn join(shards: Vec<Shard>, parts: Shards) -> Report {
 fn joint_provenance(mut parts: Vec<Provenance>) -> Provenance {
     parts.sort_by_key(|part| part.shard);
     let distinct = |field: fn(&Provenance) -> &str| parts.iter().map(field).collect::<BTreeSet<_>>();
+    let filesystems: BTreeSet<_> = parts.iter().filter_map(|part| part.scratch_filesystem.clone()).collect();
     let binaries = distinct(|part| &part.binary_sha256);
     let text = |text: Option<&&str>| text.map_or_else(String::new, |text| (*text).to_owned());
     Provenance {
@@ -165,6 +166,7 @@ fn joint_provenance(mut parts: Vec<Provenance>) -> Provenance {
         command: Vec::new(),
         waivers: parts.iter().flat_map(|part| part.waivers.clone()).collect(),
         kernel: Vec::from_iter(distinct(|part| &part.kernel)).join("; "),
+        scratch_filesystem: (!filesystems.is_empty()).then(|| Vec::from_iter(filesystems).join("; ")),
         started: text(distinct(|part| &part.started).first()),
         finished: text(distinct(|part| &part.finished).last()),
         shard: None,

@@ -98,6 +98,9 @@ pub struct Provenance {
     pub waivers: BTreeSet<String>,
     /// The kernel's name, release and machine.
     pub kernel: String,
+    /// The type of the filesystem on which real processes ran, such as `tmpfs`, if known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scratch_filesystem: Option<String>,
     /// When the run started, in RFC 3339 and UTC.
     pub started: String,
     /// When it finished.

@@ -256,8 +256,9 @@ impl Report {
             ("Allowed", or(Vec::from_iter(made.waivers.iter().cloned()).join(", "), "nothing")),
             ("Binary", format!("lastwrite {}, SHA-256 {}", made.version, or(made.binary_sha256.clone(), "by shard"))),
             ("Kernel", made.kernel.clone()),
-            ("Ran", format!("{} to {}", made.started, made.finished)),
         ]);
+        facts.extend(made.scratch_filesystem.clone().map(|name| ("Scratch filesystem", name)));
+        facts.push(("Ran", format!("{} to {}", made.started, made.finished)));
         facts
     }
 }

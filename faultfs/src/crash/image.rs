@@ -10,7 +10,7 @@ use imbl::OrdMap;
 use super::atoms::{AtomId, Atoms, Change, Data, Half, ObjectId, Size, Source};
 use super::landing::Landing;
 use crate::trace::Op;
-use crate::tree::{Content, PAGE_BYTES, Tree, mix};
+use crate::tree::{Content, Inode, PAGE_BYTES, Tree, mix};
 
 /// The latest event known to have set a file's modification time, and that time.
 pub type Stamp = Option<(u32, i64)>;
@@ -42,13 +42,19 @@ impl DiskImage {
         gained.sort_by_key(|id| file_of(*id));
         for group in gained.chunk_by(|left, right| file_of(*left) == file_of(*right)) {
             match file_of(group[0]) {
-                ObjectId::MAX => group.iter().for_each(|id| self.add_metadata(atoms, *id)),
+                ObjectId::MAX => group.iter().for_each(|id| self.add_metadata(atoms, stamps, *id)),
                 file => self.add_to_file(atoms, landing, file, stamps[file as usize], group),
             }
         }
     }
 
-    fn add_metadata(&mut self, atoms: &Atoms, id: AtomId) {
+    fn add_metadata(&mut self, atoms: &Atoms, stamps: &[Stamp], id: AtomId) {
+        for dir in atoms.op(id).changed_dirs() {
+            let stamp = atoms.object_ids.get(&dir).and_then(|object| stamps[*object as usize]);
+            if let Some(mtime_ns) = self.mtime_after(atoms, dir, stamp, id) {
+                self.tree.set_mtime(dir, mtime_ns);
+            }
+        }
         match (&atoms[id].change, atoms.op(id)) {
             (Change::Mode(mode), _) => self.tree.set_mode(atoms.object(atoms[id].object).inode, *mode),
             (Change::Name { half: Some(Half::Return(holder)), slots: [Some(slot), _], .. }, _) => {
@@ -63,21 +69,27 @@ impl DiskImage {
             (Change::Name { half: Some(Half::Unlink), .. }, Op::Rename { from, .. }) => {
                 self.tree.set_entry(from.dir, &from.name, None);
             }
-            (_, op) => self.tree.apply(op, 0),
+            (_, op) => self.tree.apply_undated(op, 0),
         }
     }
 
-    fn add_to_file(&mut self, atoms: &Atoms, landing: &Landing, file: ObjectId, stamp: Stamp, gained: &[AtomId]) {
-        let inode = atoms.object(file).inode;
-        let (Some(node), Some(latest)) = (self.tree.node(inode), gained.last()) else { return };
-        let event = atoms[*latest].event;
+    /// The modification time of a file or directory once an atom has changed it.
+    fn mtime_after(&self, atoms: &Atoms, inode: Inode, stamp: Stamp, id: AtomId) -> Option<i64> {
+        let (node, event) = (self.tree.node(inode)?, atoms[id].event);
         let wall_ns = atoms.trace.wall_ns(&atoms.trace.events[event as usize]);
-        let mtime_ns = match stamp {
+        Some(match stamp {
             Some((stamped_by, _)) if stamped_by > event => node.mtime_ns,
             Some((_, forced_ns)) if forced_ns == node.mtime_ns => wall_ns,
             None if atoms.trace.start.node(inode).is_some_and(|start| start.mtime_ns == node.mtime_ns) => wall_ns,
             // An unforced atom has set it, and the clock never runs backwards.
             _ => wall_ns.max(node.mtime_ns),
+        })
+    }
+
+    fn add_to_file(&mut self, atoms: &Atoms, landing: &Landing, file: ObjectId, stamp: Stamp, gained: &[AtomId]) {
+        let inode = atoms.object(file).inode;
+        let Some(mtime_ns) = gained.last().and_then(|latest| self.mtime_after(atoms, inode, stamp, *latest)) else {
+            return;
         };
         let mut hidden = self.hidden.remove(&file).unwrap_or_default();
         self.tree.edit_file(inode, mtime_ns, |visible| {

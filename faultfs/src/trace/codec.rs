@@ -1,5 +1,5 @@
-//! A trace as case files store it: the starting tree, the events and the epoch. Decoding refuses events whose numbers
-//! cannot be true, so that code which indexes or adds with them cannot panic.
+//! A trace as case files store it: the starting tree, the events, the epoch and any real modification times. Decoding
+//! refuses events whose numbers cannot be true, so that code which indexes or adds with them cannot panic.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,16 +11,37 @@ use crate::tree::{Inode, Tree};
 
 impl Serialize for Trace {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.start, &self.events, self.epoch_ns).serialize(serializer)
+        match self.mtimes.is_empty() {
+            true => (&self.start, &self.events, self.epoch_ns).serialize(serializer),
+            false => (&self.start, &self.events, self.epoch_ns, &self.mtimes).serialize(serializer),
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Trace {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (start, events, epoch_ns) = <(Tree, Vec<Event>, i64)>::deserialize(deserializer)?;
-        let trace = Self::new(start, events, epoch_ns);
+        let trace = deserializer.deserialize_tuple(3, Parts)?;
         trace.check().map_err(de::Error::custom)?;
         Ok(trace)
+    }
+}
+
+/// Reads three parts, and a fourth where the encoding says how many there are, as that of case files does.
+struct Parts;
+
+impl<'de> de::Visitor<'de> for Parts {
+    type Value = Trace;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("a trace")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut parts: A) -> Result<Trace, A::Error> {
+        let missing = |index| de::Error::invalid_length(index, &self);
+        let start = parts.next_element()?.ok_or_else(|| missing(0))?;
+        let events = parts.next_element()?.ok_or_else(|| missing(1))?;
+        let epoch_ns = parts.next_element()?.ok_or_else(|| missing(2))?;
+        Ok(Trace::new(start, events, epoch_ns).with_mtimes(parts.next_element()?.unwrap_or_default()))
     }
 }
 

@@ -15,7 +15,7 @@ pub use said::{Said, spell, without_styles};
 pub use slow::{SlowSyncs, SyncStage};
 pub use story::Described;
 
-use crate::tree::{Body, Content, Directory, Node, Tree};
+use crate::tree::{Body, Content, Directory, Inode, Node, Tree};
 
 /// A recorded run, from which crash states are built.
 #[derive(Clone, Debug, Default)]
@@ -28,12 +28,20 @@ pub struct Trace {
     /// The wall clock at the start, which turns an event's time into a modification time.
     #[doc(hidden)]
     pub epoch_ns: i64,
+    /// The modification time that a real filesystem gave each change, by the `at_ns` of its event, in order.
+    #[doc(hidden)]
+    pub mtimes: Vec<(u64, i64)>,
 }
 
 impl Trace {
     #[doc(hidden)]
     pub fn new(start: Tree, events: Vec<Event>, epoch_ns: i64) -> Self {
-        Self { start, events, epoch_ns }
+        Self { start, events, epoch_ns, mtimes: Vec::new() }
+    }
+
+    #[doc(hidden)]
+    pub fn with_mtimes(self, mtimes: Vec<(u64, i64)>) -> Self {
+        Self { mtimes, ..self }
     }
 
     /// The tree as it reads after the last event.
@@ -51,9 +59,28 @@ impl Trace {
         tree
     }
 
+    /// The modification time that an event gives to what it changes.
     #[doc(hidden)]
     pub fn wall_ns(&self, event: &Event) -> i64 {
-        self.epoch_ns.saturating_add_unsigned(event.at_ns)
+        match self.mtimes.binary_search_by_key(&event.at_ns, |(at_ns, _)| *at_ns) {
+            Ok(index) => self.mtimes[index].1,
+            Err(_) => self.epoch_ns.saturating_add_unsigned(event.at_ns),
+        }
+    }
+}
+
+impl Op {
+    /// The directories whose entries it changes.
+    #[doc(hidden)]
+    pub fn changed_dirs(&self) -> impl Iterator<Item = Inode> + use<> {
+        let (first, second) = match self {
+            Self::Create { at: Some(at), .. } | Self::Link { at, .. } | Self::Unlink { at, .. } => (Some(at.dir), None),
+            Self::Rename { from: first, to: second, .. } | Self::Exchange { first, second, .. } => {
+                (Some(first.dir), Some(second.dir).filter(|dir| *dir != first.dir))
+            }
+            _ => (None, None),
+        };
+        first.into_iter().chain(second)
     }
 }
 
@@ -61,6 +88,12 @@ impl Tree {
     /// Does a whole operation, as a running program sees it.
     #[doc(hidden)]
     pub fn apply(&mut self, op: &Op, wall_ns: i64) {
+        op.changed_dirs().for_each(|dir| self.set_mtime(dir, wall_ns));
+        self.apply_undated(op, wall_ns);
+    }
+
+    /// The same, but directories keep their modification times.
+    pub(crate) fn apply_undated(&mut self, op: &Op, wall_ns: i64) {
         match op {
             Op::Create { at, inode, new, mode } => {
                 let body = match new {

@@ -179,7 +179,10 @@ impl Tree {
     }
 
     pub fn set_mtime(&mut self, inode: Inode, mtime_ns: i64) {
-        self.edit(inode, |node| node.mtime_ns = mtime_ns);
+        // No hash covers it.
+        if self.node(inode).is_some_and(|node| node.mtime_ns != mtime_ns) {
+            self.node_mut(inode).mtime_ns = mtime_ns;
+        }
     }
 
     fn can_link(&self, inode: Inode, dir: Inode) -> bool {

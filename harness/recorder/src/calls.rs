@@ -43,8 +43,10 @@ pub(crate) enum Only {
     Always,
     AnyBit(u32, u32),
     OneOf(u32, &'static [u32]),
-    /// It holds the flags of an `open` that may write, unless reads are watched too.
+    /// It holds the flags of an `open` that may write or is direct, unless reads are watched too.
     Writing(u32),
+    /// It has this value, and the next argument has any of these bits.
+    Command(u32, u32, u32),
 }
 
 type Decode = fn(&Arguments) -> Result<Request>;
@@ -53,6 +55,8 @@ pub(crate) struct Row {
     pub(crate) number: i64,
     pub(crate) from: Watch,
     only: Only,
+    /// The uses that matter in a run that is not recorded, if they are fewer.
+    unrecorded: Option<Only>,
     decode: Decode,
 }
 
@@ -61,13 +65,20 @@ impl Row {
         Self { only, ..self }
     }
 
+    const fn also_unrecorded(self, only: Only) -> Self {
+        Self { from: Watch::Escapes, unrecorded: Some(only), ..self }
+    }
+
     pub(crate) fn only(&self, watch: Watch) -> Only {
+        if let (Some(only), Watch::Escapes) = (self.unrecorded, watch) {
+            return only;
+        }
         if matches!(self.only, Only::Writing(_)) && watch >= Watch::Reads { Only::Always } else { self.only }
     }
 }
 
 const fn escape(number: i64, decode: Decode) -> Row {
-    Row { number, from: Watch::Escapes, only: Only::Always, decode }
+    Row { number, from: Watch::Escapes, only: Only::Always, unrecorded: None, decode }
 }
 
 const fn change(number: i64, decode: Decode) -> Row {
@@ -97,6 +108,8 @@ pub(crate) static TABLE: &[Row] = &[
     change(SYS_mremap, |a| Ok(Request::Remap { address: a.word(0), length: a.word(1) })),
     change(SYS_mprotect, Arguments::protect).when(Only::AnyBit(2, PROT_WRITE as u32)),
     change(SYS_pkey_mprotect, Arguments::protect).when(Only::AnyBit(2, PROT_WRITE as u32)),
+    change(SYS_madvise, |a| Ok(Request::PunchMapping { address: a.word(0), length: a.word(1) }))
+        .when(Only::OneOf(2, &[MADV_REMOVE as u32])),
     escape(SYS_openat, |a| a.open(a.int(0), 1, a.int(2), false)).when(Only::Writing(2)),
     escape(SYS_openat2, |a| {
         let how = a.tracee.words(a.word(2), 3)?;
@@ -104,9 +117,14 @@ pub(crate) static TABLE: &[Row] = &[
     }),
     escape(SYS_truncate, |a| Ok(Request::Truncate { at: a.path(0, Last::Follow)?, fd: None, size: a.long(1) })),
     change(SYS_ftruncate, |a| Ok(Request::Truncate { at: a.fd(0)?, fd: Some(a.int(0)), size: a.long(1) })),
-    change(SYS_fallocate, |a| {
-        Ok(Request::Allocate { at: a.fd(0)?, fd: a.int(0), mode: a.int(1), offset: a.long(2), length: a.long(3) })
-    }),
+    change(SYS_fallocate, Arguments::allocate).also_unrecorded(Only::AnyBit(1, !FALLOC_FL_KEEP_SIZE as u32)),
+    escape(SYS_fcntl, |a| Ok(Request::SetDirect { at: a.fd(0)? })).when(Only::Command(
+        1,
+        F_SETFL as u32,
+        O_DIRECT as u32,
+    )),
+    escape(SYS_io_uring_setup, |_| Ok(Request::SetUpAsyncIo)),
+    escape(SYS_io_setup, |_| Ok(Request::SetUpAsyncIo)),
     escape(SYS_mkdirat, |a| Ok(Request::Make { at: a.name_at(0)?, format: S_IFDIR })),
     escape(SYS_mknodat, |a| Ok(Request::Make { at: a.name_at(0)?, format: a.int(2) as u32 & S_IFMT })),
     escape(SYS_symlinkat, |a| Ok(Request::Make { at: a.name_at(1)?, format: S_IFLNK })),
@@ -124,13 +142,13 @@ pub(crate) static TABLE: &[Row] = &[
     escape(SYS_utimensat, |a| set(if a.word(1) == 0 { a.fd(0) } else { a.at(0, a.int(3)) }, Attribute::Times)),
     escape(SYS_fchown, |a| set(a.fd(0), Attribute::Other)),
     escape(SYS_fchownat, |a| set(a.at(0, a.int(4)), Attribute::Other)),
-    escape(SYS_setxattr, |a| set(a.path(0, Last::Follow), Attribute::Other)),
-    escape(SYS_lsetxattr, |a| set(a.path(0, Last::Keep), Attribute::Other)),
-    escape(SYS_fsetxattr, |a| set(a.fd(0), Attribute::Other)),
+    escape(SYS_setxattr, |a| set(a.path(0, Last::Follow), a.extended(1))),
+    escape(SYS_lsetxattr, |a| set(a.path(0, Last::Keep), a.extended(1))),
+    escape(SYS_fsetxattr, |a| set(a.fd(0), a.extended(1))),
     escape(SYS_removexattr, |a| set(a.path(0, Last::Follow), Attribute::Other)),
     escape(SYS_lremovexattr, |a| set(a.path(0, Last::Keep), Attribute::Other)),
     escape(SYS_fremovexattr, |a| set(a.fd(0), Attribute::Other)),
-    escape(SETXATTRAT, |a| set(a.at(0, a.int(2)), Attribute::Other)),
+    escape(SETXATTRAT, |a| set(a.at(0, a.int(2)), a.extended(3))),
     escape(REMOVEXATTRAT, |a| set(a.at(0, a.int(2)), Attribute::Other)),
     escape(FILE_SETATTR, |_| Err(nix::Error::EOPNOTSUPP)),
     escape(SYS_shmget, |a| Ok(Request::GetIpc { kind: Ipc::Memory, key: a.int(0) })),
@@ -210,6 +228,12 @@ impl Arguments {
         Attribute::Mode(self.words[index] as u32 & 0o7777)
     }
 
+    /// The extended attribute whose name an argument points to.
+    fn extended(&self, index: usize) -> Attribute {
+        let name = self.tracee.string(self.word(index)).unwrap_or_default();
+        Attribute::Extended { is_acl: name.starts_with(b"system.posix_acl_") }
+    }
+
     fn fd(&self, index: usize) -> Result<Resolved> {
         resolve::descriptor(self.tracee, self.int(index))
     }
@@ -245,6 +269,15 @@ impl Arguments {
             Err(_) if flags & WRITING == 0 => Ok(Request::Harmless),
             at => Ok(Request::Open { at: at?, flags }),
         }
+    }
+
+    fn allocate(&self) -> Result<Request> {
+        let (at, mode) = (self.fd(0)?, self.int(1));
+        // Shifting a file's bytes has no atoms, and many filesystems refuse it too.
+        if mode & !(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE) != 0 {
+            return Err(nix::Error::EOPNOTSUPP);
+        }
+        Ok(Request::Allocate { at, fd: self.int(0), mode, offset: self.long(2), length: self.long(3) })
     }
 
     fn bind(&self) -> Result<Request> {

@@ -3,20 +3,24 @@
 //! The tracer judges each call, so this holds on any kernel. Landlock, where there is one, stands behind it for what
 //! a tracer cannot see: a path that changes between the look and the call.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use landlock::{ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
 use nix::errno::Errno;
-use nix::sys::stat::{major, minor};
+use nix::sys::stat::{FileStat, major, minor};
 
+use crate::Obstacles;
+use crate::kernel::Tracee;
 use crate::kernel::ipc::Ipc;
-use crate::request::Request;
+use crate::request::{Attribute, Request};
 use crate::resolve::{Object, Resolved, Slot, identity};
 
 const SHARED_MEMORY: &str = "/dev/shm";
+/// Stands for the entries of any process of the run, whose real paths differ from run to run.
+const OWN_PROC: &str = "/proc/self";
 const DEVICES: [&str; 8] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
 /// Past this many, more refused paths would tell the user nothing new.
@@ -43,6 +47,9 @@ pub(crate) struct Confinement<'a> {
     shared_memory: HashSet<(u64, u64)>,
     ipc: Vec<(Ipc, i32)>,
     pub(crate) denied: Vec<PathBuf>,
+    pub(crate) obstacles: Obstacles,
+    /// The real files and directories that were given an extended attribute.
+    pub(crate) attributed: HashMap<(u64, u64), FileStat>,
 }
 
 /// A sandbox's Landlock rules, kept from run to run.
@@ -74,8 +81,12 @@ impl<'a> Confinement<'a> {
                 Some(real.components().chain(rest.components()).collect())
             })
         };
-        let allowed = allow_write.iter().filter_map(real).collect();
-        Self { disk, tmp, allowed, shared_memory: HashSet::new(), ipc: Vec::new(), denied: Vec::new() }
+        let allowed = allow_write
+            .iter()
+            .filter_map(|path| if path.starts_with(OWN_PROC) { Some(path.clone()) } else { real(path) })
+            .collect();
+        let (shared_memory, ipc, denied, obstacles, attributed) = Default::default();
+        Self { disk, tmp, allowed, shared_memory, ipc, denied, obstacles, attributed }
     }
 
     /// The Landlock rules, or nothing on a kernel whose Landlock is missing or cannot govern moves and truncation.
@@ -83,6 +94,8 @@ impl<'a> Confinement<'a> {
         let access = AccessFs::from_write(ABI::V3);
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let folders = self.allowed.iter().filter_map(|path| path.ancestors().skip(1).find(|part| part.is_dir()));
+        let own_proc = self.allowed.iter().any(|path| path.starts_with(OWN_PROC)).then_some(Path::new("/proc"));
+        let folders = folders.chain(own_proc);
         let fixed = [self.disk, self.tmp].into_iter().chain([SHARED_MEMORY].into_iter().chain(DEVICES).map(Path::new));
         let rules = path_beneath_rules(fixed.chain(self.allowed.iter().map(PathBuf::as_path)).chain(folders), access);
         let created = strict.handle_access(access).ok()?.create().ok()?;
@@ -111,6 +124,17 @@ impl<'a> Confinement<'a> {
             Request::Rename { from, to, .. } => {
                 existing(from)?;
                 same_zone(self.name(from, false)?, self.name(to, self.owns(from))?)?;
+            }
+            Request::Set { at, attribute: Attribute::Extended { is_acl } } => {
+                let object = existing(at)?;
+                let zone = self.object(object)?;
+                self.obstacles.set_extended_attributes |= zone == Zone::Disk && !*is_acl;
+                self.attributed.insert(identity(&object.stat), object.stat);
+            }
+            // Runtimes fall back to plain calls.
+            Request::SetUpAsyncIo => {
+                self.obstacles.asked_for_async_io = true;
+                return Err(Errno::ENOSYS);
             }
             Request::Truncate { at, fd: None, .. } | Request::Set { at, .. } => _ = self.object(existing(at)?)?,
             Request::GetIpc { kind, key } => return Ok((!kind.exists(*key)).then_some(Claim::Ipc(*kind))),
@@ -164,7 +188,7 @@ impl<'a> Confinement<'a> {
 
     /// Where something is, if it may be changed.
     fn object(&mut self, object: &Object) -> nix::Result<Zone> {
-        let path = object.path()?;
+        let path = with_own_proc(object.path()?);
         let nameless = !path.is_absolute() || object.stat.st_nlink == 0;
         let private = nameless || self.shared_memory.contains(&identity(&object.stat));
         self.zone(&path).or(private.then_some(Zone::Beside)).ok_or_else(|| self.deny(path))
@@ -173,7 +197,7 @@ impl<'a> Confinement<'a> {
     /// Where a name is, if it may be added or removed.
     fn name(&mut self, at: &Resolved, may_add_shared_memory: bool) -> nix::Result<Zone> {
         let Some(slot) = &at.slot else { return self.object(existing(at)?) };
-        let dir = slot.dir.path()?;
+        let dir = with_own_proc(slot.dir.path()?);
         if let Some(zone) = self.zone(&dir) {
             return Ok(zone);
         }
@@ -187,7 +211,9 @@ impl<'a> Confinement<'a> {
     }
 
     fn deny(&mut self, path: PathBuf) -> Errno {
-        if self.denied.len() < MOST_DENIED_PATHS && !self.denied.contains(&path) {
+        if path.starts_with(OWN_PROC) {
+            self.obstacles.wrote_own_proc = true;
+        } else if self.denied.len() < MOST_DENIED_PATHS && !self.denied.contains(&path) {
             self.denied.push(path);
         }
         Errno::EACCES
@@ -206,6 +232,18 @@ impl Drop for Confinement<'_> {
             }
         }
     }
+}
+
+/// A path under [`OWN_PROC`] in place of one among the entries of a thread that the calling thread traces.
+fn with_own_proc(path: PathBuf) -> PathBuf {
+    fn after_id(path: &Path) -> Option<(Tracee, &Path)> {
+        let mut names = path.iter();
+        Some((Tracee(names.next()?.to_str()?.parse().ok()?), names.as_path()))
+    }
+    let own = path.strip_prefix("/proc").ok().and_then(after_id).filter(|(process, _)| process.is_traced_here());
+    let Some((_, entry)) = own else { return path };
+    let of_thread = entry.strip_prefix("task").ok().and_then(after_id);
+    Path::new(OWN_PROC).join(of_thread.map_or(entry, |(_, entry)| entry))
 }
 
 fn existing(at: &Resolved) -> nix::Result<&Object> {

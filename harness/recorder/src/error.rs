@@ -24,6 +24,26 @@ pub enum Error {
     )]
     Forbidden { call: &'static str, source: Errno },
 
+    /// `/proc` is missing, or shows another PID namespace.
+    #[error(
+        "/proc {}, and lastwrite needs it to follow a program. Mount it with `mount -t proc proc /proc`, or give \
+         `unshare` the option `--mount-proc`",
+        if *is_mounted { "belongs to another PID namespace" } else { "is not mounted" }
+    )]
+    NoProc { is_mounted: bool },
+    /// A program changed its user, and tracing it from then on needs a capability.
+    #[error(
+        "a program changed its user or group, and without CAP_SYS_PTRACE lastwrite cannot follow it from then on. Run \
+         lastwrite as the user that the program changes to, or give the container `--cap-add SYS_PTRACE`"
+    )]
+    ChangedUser,
+    /// The system hides a program from its tracer.
+    #[error(
+        "the system hides a program's memory and descriptors from lastwrite, as it does when the executable cannot be \
+         read. Make the executable readable, or run lastwrite with CAP_SYS_PTRACE"
+    )]
+    Hidden,
+
     /// The directory that holds the scratch directories cannot be written to.
     #[error(
         "cannot make a scratch directory in {parent:?}: {source}; set LASTWRITE_SCRATCH to a directory that you can \

@@ -2,11 +2,12 @@
 //!
 //! It is assembled here because it needs several actions and must let the tracer see calls of a foreign ABI.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
 use crate::calls::{self, FIRST_FOREIGN_NUMBER, NATIVE_ARCH, Only, Watch};
+use crate::reboot;
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 const TRACE: u32 = libc::SECCOMP_RET_TRACE;
@@ -17,9 +18,6 @@ const FS_IOC_FSSETXATTR: u32 = 0x401c_5820;
 
 /// Calls that get this `errno` without running. With 0 they succeed.
 const ANSWERED: &[(i64, Only, i32)] = &[
-    // These would hide writes and syncs. Runtimes fall back to plain calls.
-    (libc::SYS_io_uring_setup, Only::Always, libc::ENOSYS),
-    (libc::SYS_io_setup, Only::Always, libc::ENOSYS),
     (libc::SYS_open_by_handle_at, Only::Always, libc::EPERM),
     // The simulated disk shares no blocks between files, like ext4, and has no flags such as "immutable".
     (
@@ -34,18 +32,21 @@ const ANSWERED: &[(i64, Only, i32)] = &[
     (libc::SYS_prctl, Only::OneOf(0, &[libc::PR_SET_DUMPABLE as u32]), 0),
 ];
 
-pub(crate) fn program(watch: Watch) -> &'static [sock_filter] {
-    static PROGRAMS: LazyLock<[Vec<sock_filter>; 4]> =
-        LazyLock::new(|| [Watch::Escapes, Watch::Changes, Watch::Reads, Watch::Closes].map(assemble));
-    &PROGRAMS[watch as usize]
+/// `rebooted` adds the calls that can name another process.
+pub(crate) fn program(watch: Watch, rebooted: bool) -> &'static [sock_filter] {
+    static PROGRAMS: [[OnceLock<Vec<sock_filter>>; 2]; Watch::Closes as usize + 1] =
+        [const { [const { OnceLock::new() }; 2] }; Watch::Closes as usize + 1];
+    PROGRAMS[watch as usize][usize::from(rebooted)].get_or_init(|| assemble(watch, rebooted))
 }
 
-fn assemble(watch: Watch) -> Vec<sock_filter> {
-    let traced = calls::TABLE.iter().filter(|row| row.from <= watch).map(|row| (row.number, row.only(watch), TRACE));
+fn assemble(watch: Watch, rebooted: bool) -> Vec<sock_filter> {
+    let rows = calls::TABLE.iter().filter(|row| row.from <= watch).map(|row| (row.number, row.only(watch)));
+    let traced = reboot::watched_calls().filter(|_| rebooted).chain(rows).map(|(number, only)| (number, only, TRACE));
     let answered =
         ANSWERED.iter().map(|(number, only, errno)| (*number, *only, libc::SECCOMP_RET_ERRNO | *errno as u32));
     let mut rules: Vec<_> = traced.chain(answered).collect();
     rules.sort_by_key(|(number, ..)| *number);
+    rules.dedup_by_key(|(number, ..)| *number);
     let mut code = vec![load(ARCH_OFFSET), jump(BPF_JEQ, NATIVE_ARCH, 1, 0), give(TRACE), load(NUMBER_OFFSET)];
     code.extend([jump(BPF_JGE, FIRST_FOREIGN_NUMBER, 0, 1), give(TRACE)]);
     code.extend(search(&rules));
@@ -66,7 +67,12 @@ fn search(rules: &[(i64, Only, u32)]) -> Vec<sock_filter> {
             Only::Always => vec![give(action)],
             Only::AnyBit(index, bits) => vec![argument(index), jump(BPF_JSET, bits, 0, 1), give(action), give(ALLOW)],
             Only::Writing(index) => {
-                vec![argument(index), jump(BPF_JSET, calls::WRITING as u32, 0, 1), give(action), give(ALLOW)]
+                let bits = (calls::WRITING | libc::O_DIRECT) as u32;
+                vec![argument(index), jump(BPF_JSET, bits, 0, 1), give(action), give(ALLOW)]
+            }
+            Only::Command(index, command, bits) => {
+                let has_bit = [argument(index + 1), jump(BPF_JSET, bits, 0, 1), give(action), give(ALLOW)];
+                [argument(index), jump(BPF_JEQ, command, 0, 3)].into_iter().chain(has_bit).collect()
             }
             Only::OneOf(index, values) => {
                 let tests = values.iter().enumerate().map(|(at, value)| jump(BPF_JEQ, *value, values.len() - at, 0));

@@ -15,15 +15,20 @@ mod kernel;
 mod limits;
 mod marks;
 mod needs;
+mod portable;
+mod reboot;
 mod record;
 mod request;
 mod resolve;
+mod rewrite;
 mod run;
 mod scratch;
 mod server;
 mod streams;
+mod system;
 #[cfg(test)]
 mod tests;
+mod timeout;
 mod tracer;
 mod unwind;
 mod user;
@@ -45,9 +50,10 @@ use crate::error::Result;
 use crate::limits::Limits;
 pub use crate::marks::parse_marks;
 pub use crate::needs::search_path;
+use crate::reboot::Reboot;
 use crate::record::{Outcome, Recorder};
 use crate::scratch::Scratch;
-pub use crate::scratch::{read_tree, scratch_parent, write_tree};
+pub use crate::scratch::{read_tree, scratch_filesystem, scratch_parent, write_tree};
 pub use crate::server::{Server, ServerOutcome};
 use crate::streams::Streams;
 pub use crate::user::User;
@@ -119,6 +125,21 @@ pub struct Finished {
     pub reply: Option<Vec<u8>>,
     /// What became of the server of a [`Program::Client`].
     pub server: Option<ServerOutcome>,
+    /// Whether it was still working, and not just waiting, when its time ran out.
+    pub was_working: bool,
+    /// What it met here that it would not on a real disk.
+    pub obstacles: Obstacles,
+}
+
+/// What a program did that works otherwise here than on a real disk, and so may be why it or a later one failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Obstacles {
+    /// It was refused io_uring or Linux AIO.
+    pub asked_for_async_io: bool,
+    /// It set an extended attribute on the disk, other than an ACL. No load keeps those.
+    pub set_extended_attributes: bool,
+    /// It was refused a write to one of its own entries in `/proc`.
+    pub wrote_own_proc: bool,
 }
 
 /// How to record.
@@ -130,6 +151,8 @@ pub struct RecordOptions {
     pub marks_on_stdout: bool,
     /// The indexes of the events whose source lines are wanted.
     pub lines: std::collections::BTreeSet<usize>,
+    /// How long each sync takes, unless the program keeps its own clock. Other threads run meanwhile.
+    pub sync_latency: Duration,
 }
 
 /// A recorded run.
@@ -165,11 +188,15 @@ pub struct Sandbox {
     limits: Limits,
     use_landlock: bool,
     landlock: confine::Rules,
+    /// Kept for the next reboot even while `is_rebooted` is false.
+    reboot: Option<Reboot>,
+    is_rebooted: bool,
 }
 
 impl Sandbox {
     /// A sandbox with an empty disk.
     pub fn new(environment: Arc<Environment>) -> Result<Self> {
+        system::check_proc()?;
         let user = environment.user.as_ref();
         let scratch = Scratch::of(user)?;
         let sockets = if environment.has_server { address::room_for_sockets(scratch.tmp(), user)? } else { None };
@@ -185,6 +212,8 @@ impl Sandbox {
             limits: Limits::default(),
             use_landlock: true,
             landlock: Default::default(),
+            reboot: None,
+            is_rebooted: false,
         })
     }
 
@@ -195,7 +224,26 @@ impl Sandbox {
 
     /// Brings the disk to `tree`.
     pub fn load(&mut self, tree: &Tree) -> Result<()> {
+        self.is_rebooted = false;
         self.scratch.load(tree)
+    }
+
+    /// The tree last loaded or captured.
+    pub fn tree(&self) -> &Tree {
+        self.scratch.tree()
+    }
+
+    /// Makes the next load give every file and directory a new inode number.
+    pub fn renumber(&mut self) {
+        self.scratch.renew();
+    }
+
+    /// Until the next load, programs find a new boot id, and every process id but their own in use by a harmless process.
+    pub fn reboot(&mut self) -> Result<()> {
+        let boot_id = self.scratch.disk().with_file_name("boot_id");
+        self.reboot = Some(Reboot::new(self.reboot.take(), boot_id, self.environment.user.as_ref())?);
+        self.is_rebooted = true;
+        Ok(())
     }
 
     /// What is on the disk now.
@@ -206,8 +254,7 @@ impl Sandbox {
     /// Runs a program on the disk as it stands, confined but not recorded, with an empty `TMPDIR`.
     pub fn run(&mut self, program: Program<'_>) -> Result<Finished> {
         let streams = Streams::new(false, program, self)?;
-        let (exit, _) = self.execute(program, &streams, None)?;
-        run::finish(exit, &streams)
+        self.execute(program, &streams, None)?.finish(&streams)
     }
 
     /// Runs and records a program on the tree last loaded or captured, with an empty `TMPDIR`.
@@ -215,9 +262,10 @@ impl Sandbox {
         let is_call = matches!(program, Program::Call(_));
         let streams = Streams::new(options.marks_on_stdout && !is_call, program, self)?;
         let mut recorder = Recorder::new(&self.scratch, &streams, options, self.limits)?;
-        let (exit, denied) = self.execute(program, &streams, Some(&mut recorder))?;
+        let mut ended = self.execute(program, &streams, Some(&mut recorder))?;
+        let (exit, denied) = (ended.exit, std::mem::take(&mut ended.denied));
         let Outcome { trace, injector, unmodelled, odd_marks, leftover } = recorder.finish(exit)?;
-        let finished = run::finish(exit, &streams)?;
+        let finished = ended.finish(&streams)?;
         Ok(Recorded {
             finished,
             trace,

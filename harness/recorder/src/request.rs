@@ -45,6 +45,12 @@ pub(crate) enum Request {
         at: Resolved,
         attribute: Attribute,
     },
+    /// `fcntl` turns `O_DIRECT` on.
+    SetDirect {
+        at: Resolved,
+    },
+    /// Asynchronous I/O, which would hide writes and syncs.
+    SetUpAsyncIo,
     Write(Write),
     Read {
         fd: i32,
@@ -83,6 +89,11 @@ pub(crate) enum Request {
         address: u64,
         length: u64,
     },
+    /// `MADV_REMOVE`, which punches a hole in the files behind some memory.
+    PunchMapping {
+        address: u64,
+        length: u64,
+    },
     GetIpc {
         kind: Ipc,
         key: i32,
@@ -93,7 +104,11 @@ pub(crate) enum Request {
 pub(crate) enum Attribute {
     Mode(u32),
     Times,
-    /// The owner or an extended attribute. No tree holds these, but they can change the mode.
+    /// An extended attribute is set. No tree holds it, but an ACL can change the mode.
+    Extended {
+        is_acl: bool,
+    },
+    /// The owner changes, or an extended attribute is removed. These can change the mode too.
     Other,
 }
 

@@ -7,7 +7,6 @@ use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::SigSet;
@@ -21,17 +20,24 @@ use crate::kernel::zygote::Order;
 use crate::kernel::{Killer, Tracee};
 use crate::record::Recorder;
 use crate::streams::{Streams, next_message};
+use crate::timeout::{Activity, TICK, Timer};
 use crate::tracer::Tracer;
 use crate::zygote::{Message, Zygote};
-use crate::{Environment, Exit, Finished, Program, Sandbox, filter};
-
-/// How often a wait looks at the clock and the cancel flag.
-pub(crate) const TICK: Duration = Duration::from_millis(20);
+use crate::{Environment, Exit, Finished, Obstacles, Program, Sandbox, filter};
 
 /// How a run's first process comes to be.
 enum Start {
     Exec { path: CString, arguments: Vec<CString> },
     Forked(Tracee),
+}
+
+/// A run whose last process has ended.
+pub(crate) struct Ended {
+    pub(crate) exit: Exit,
+    /// The paths that it was refused.
+    pub(crate) denied: Vec<std::path::PathBuf>,
+    was_working: bool,
+    obstacles: Obstacles,
 }
 
 /// Wakes the calling thread when the tracing one ends, however it ends.
@@ -44,13 +50,13 @@ impl Drop for Bell {
 }
 
 impl Sandbox {
-    /// Runs a program until it and all that it started have ended. Also gives the paths that it was refused.
+    /// Runs a program until it and all that it started have ended.
     pub(crate) fn execute(
         &mut self,
         program: Program<'_>,
         streams: &Streams,
         recorder: Option<&mut Recorder<'_>>,
-    ) -> Result<(Exit, Vec<std::path::PathBuf>)> {
+    ) -> Result<Ended> {
         self.environment.check_cancelled()?;
         self.scratch.clear_tmp()?;
         let _port = self.environment.has_server.then(|| self.new_address()).transpose()?;
@@ -81,7 +87,8 @@ impl Sandbox {
                     (None, None) => return Err(Error::Bug("a call has no way to start its fork server".into())),
                 };
                 let variables = self.added_variables.clone();
-                let order = Order { request: request.into(), disk: disk.clone(), variables, watch };
+                let order =
+                    Order { request: request.into(), disk: disk.clone(), variables, watch, rebooted: self.is_rebooted };
                 let messages = streams.messages.iter().map(|stream| stream.writer.as_raw_fd());
                 let others = [their_gate.as_raw_fd()].into_iter().chain(messages).chain(landlock);
                 let descriptors: Vec<_> = standard.into_iter().chain(others).collect();
@@ -91,14 +98,24 @@ impl Sandbox {
             }
         };
 
-        let (filter, user) = (filter::program(watch), self.environment.user.as_ref());
+        let (filter, user) = (filter::program(watch, self.is_rebooted), self.environment.user.as_ref());
         let setup = Setup { standard, gate: their_gate.as_raw_fd(), landlock, filter, dir: &disk, user };
-        let killer = OnceLock::new();
+        let (killer, activity) = (OnceLock::new(), Activity::default());
+        let mut timer = Timer::start(&activity, self.environment.timeout);
+        let reboot = self.reboot.as_mut().filter(|_| self.is_rebooted);
         let follow = |first: Tracee| {
             first.seize().map_err(Error::forbidden("ptrace"))?;
             let _ = killer.set(Killer::new(first).map_err(Error::forbidden("pidfd_open"))?);
             (&gate).write_all(&[0]).map_err(Error::cannot("start a program"))?;
-            let tracer = Tracer::new(first, &mut confinement, recorder, landlock.is_some(), self.limits.grace);
+            let tracer = Tracer::new(
+                first,
+                &mut confinement,
+                recorder,
+                reboot,
+                &activity,
+                landlock.is_some(),
+                self.limits.grace,
+            );
             let (Program::Client(server, _), Some(status)) = (program, &streams.server) else {
                 return tracer.follow();
             };
@@ -119,7 +136,7 @@ impl Sandbox {
         let (exit, cut_short) = std::thread::scope(|scope| {
             let tracing = std::thread::Builder::new().spawn_scoped(scope, trace);
             let tracing = tracing.map_err(Error::cannot("start a thread"))?;
-            let cut_short = attend(streams, &rung, &killer, &self.environment);
+            let cut_short = attend(streams, &rung, &killer, &mut timer, &self.environment);
             let exit = tracing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Ok((exit?, cut_short?))
         })?;
@@ -134,13 +151,22 @@ impl Sandbox {
             (Some((_, errno)), _) => return Err(Error::cannot("start a program in its scratch directory")(errno)),
         }
         let exit = if cut_short && exit == Exit::Signal(libc::SIGKILL) { Exit::TimedOut } else { exit };
-        Ok((exit, std::mem::take(&mut confinement.denied)))
+        let (denied, obstacles) = (std::mem::take(&mut confinement.denied), confinement.obstacles);
+        let attributed = std::mem::take(&mut confinement.attributed);
+        drop(confinement);
+        attributed.values().for_each(|real| self.scratch.spoil(real));
+        Ok(Ended { exit, denied, was_working: exit == Exit::TimedOut && timer.was_working(), obstacles })
     }
 }
 
 /// Drains the streams until the run ends, and ends it early if need be. True if its time ran out.
-fn attend(streams: &Streams, rung: &PipeReader, killer: &OnceLock<Killer>, environment: &Environment) -> Result<bool> {
-    let started = Instant::now();
+fn attend(
+    streams: &Streams,
+    rung: &PipeReader,
+    killer: &OnceLock<Killer>,
+    timer: &mut Timer<'_>,
+    environment: &Environment,
+) -> Result<bool> {
     let mut outcome = Ok(false);
     loop {
         let running = matches!(outcome, Ok(false));
@@ -154,8 +180,7 @@ fn attend(streams: &Streams, rung: &PipeReader, killer: &OnceLock<Killer>, envir
         if running {
             let mut waiting = streams.all().zip(&ready[1..]).filter(|(_, fd)| fd.any() == Some(true));
             let drained = waiting.try_for_each(|(stream, _)| stream.drain().map(drop));
-            outcome =
-                drained.and_then(|()| environment.check_cancelled()).map(|()| started.elapsed() >= environment.timeout);
+            outcome = drained.and_then(|()| environment.check_cancelled()).map(|()| timer.has_run_out());
         }
         if let Some(killer) = killer.get().filter(|_| !matches!(outcome, Ok(false))) {
             killer.kill();
@@ -163,19 +188,23 @@ fn attend(streams: &Streams, rung: &PipeReader, killer: &OnceLock<Killer>, envir
     }
 }
 
-pub(crate) fn finish(exit: Exit, streams: &Streams) -> Result<Finished> {
-    let (stdout, stderr) = (streams.stdout.take()?, streams.stderr.take()?);
-    let server = streams.server.as_ref().map(|server| server.finish()).transpose()?;
-    let mut finished = Finished { exit, stdout, stderr, marks: Vec::new(), reply: None, server };
-    if let Some(messages) = &streams.messages {
-        let (bytes, mut read) = (messages.take()?, 0);
-        while let Some(message) = next_message(&bytes, &mut read)? {
-            match message {
-                Message::Mark(mark) => finished.marks.push(mark),
-                Message::Reply(reply) => finished.reply = Some(reply),
-                Message::Clock(_) | Message::Sync(_) => {}
+impl Ended {
+    pub(crate) fn finish(self, streams: &Streams) -> Result<Finished> {
+        let Self { exit, was_working, obstacles, .. } = self;
+        let (stdout, stderr) = (streams.stdout.take()?, streams.stderr.take()?);
+        let server = streams.server.as_ref().map(|server| server.finish()).transpose()?;
+        let mut finished =
+            Finished { exit, stdout, stderr, marks: Vec::new(), reply: None, server, was_working, obstacles };
+        if let Some(messages) = &streams.messages {
+            let (bytes, mut read) = (messages.take()?, 0);
+            while let Some(message) = next_message(&bytes, &mut read)? {
+                match message {
+                    Message::Mark(mark) => finished.marks.push(mark),
+                    Message::Reply(reply) => finished.reply = Some(reply),
+                    Message::Clock(_) | Message::Sync(_) => {}
+                }
             }
         }
+        Ok(finished)
     }
-    Ok(finished)
 }

@@ -4,21 +4,30 @@
 //! really happened, and a call finds the disk as it was when the call was looked at.
 
 mod guarding;
+mod holding;
 mod serving;
+mod signals;
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use nix::errno::Errno;
 
+use self::holding::Holds;
 use self::serving::Serving;
-use crate::Exit;
+use self::signals::Restarts;
 use crate::calls::{self, FIRST_FOREIGN_NUMBER, NATIVE_ARCH};
 use crate::confine::{Claim, Confinement};
 use crate::error::{Error, Result};
 use crate::kernel::{Errand, Stop, Tracee, Waited, wait};
+use crate::portable::Unportable;
+use crate::reboot::Reboot;
 use crate::record::{Decision, Pending, Recorder};
 use crate::request::Request;
+use crate::rewrite::Rewrite;
+use crate::timeout::{Activity, Stopwatch};
+use crate::{Exit, system};
 
 const GRACE_POLL: Duration = Duration::from_micros(200);
 
@@ -28,20 +37,32 @@ enum Awaited {
     Recorded(Pending),
 }
 
+/// A call that turns `O_DIRECT` on: for this descriptor, or else for the one that it returns.
+struct Direct {
+    set_on: Option<i32>,
+}
+
 pub(crate) struct Tracer<'run, 'a, 'b> {
     first: Tracee,
     confinement: &'run mut Confinement<'a>,
     recorder: Option<&'run mut Recorder<'b>>,
+    reboot: Option<&'run mut Reboot>,
+    activity: &'run Activity,
     has_landlock: bool,
     grace: Duration,
     live: HashSet<Tracee>,
     awaited: HashMap<Tracee, Awaited>,
     errands: HashMap<Tracee, Errand>,
+    /// The running calls whose arguments were changed, and whether each turns `O_DIRECT` on.
+    rewritten: HashMap<Tracee, (Rewrite, Option<Direct>)>,
+    restarts: Restarts,
+    holds: Holds,
     /// The one that is changing the disk.
     changing: Option<Tracee>,
     waiting: VecDeque<(Tracee, Stop)>,
     outcome: Option<Result<Exit>>,
-    grace_ends: Option<Instant>,
+    /// Runs once the first process has ended, while the others have their grace.
+    in_grace: Option<Stopwatch>,
     killing: bool,
     serving: Option<Serving<'run>>,
 }
@@ -51,22 +72,30 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         first: Tracee,
         confinement: &'run mut Confinement<'a>,
         recorder: Option<&'run mut Recorder<'b>>,
+        reboot: Option<&'run mut Reboot>,
+        activity: &'run Activity,
         has_landlock: bool,
         grace: Duration,
     ) -> Self {
+        activity.threads().insert(first);
         Self {
             first,
             confinement,
             recorder,
+            reboot,
+            activity,
             has_landlock,
             grace,
             live: HashSet::from([first]),
             awaited: HashMap::new(),
             errands: HashMap::new(),
+            rewritten: HashMap::new(),
+            restarts: Restarts::default(),
+            holds: Holds::default(),
             changing: None,
             waiting: VecDeque::new(),
             outcome: None,
-            grace_ends: None,
+            in_grace: None,
             killing: false,
             serving: None,
         }
@@ -75,14 +104,14 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
     /// How the first process ended.
     pub(crate) fn follow(mut self) -> Result<Exit> {
         loop {
-            if self.grace_ends.is_some_and(|end| Instant::now() >= end) {
+            if self.in_grace.as_mut().is_some_and(|since| since.elapsed() >= self.grace) {
                 if let Some(recorder) = &mut self.recorder {
                     recorder.leftovers_killed(self.live.iter().copied());
                 }
                 self.kill_all();
             }
             self.release_due();
-            match wait(self.grace_ends.is_none() && !self.is_holding()) {
+            match wait(self.in_grace.is_none() && !self.is_holding()) {
                 Waited::NoneLeft => break,
                 Waited::NotYet => std::thread::sleep(GRACE_POLL),
                 Waited::Stopped(tracee, stop) => {
@@ -90,6 +119,9 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
                         self.outcome = Some(Err(error));
                         self.kill_all();
                     }
+                    self.activity.stops.fetch_add(1, Ordering::Relaxed);
+                    let progress = self.recorder.as_ref().map_or(0, |recorder| recorder.progress());
+                    self.activity.progress.store(progress, Ordering::Relaxed);
                 }
             }
         }
@@ -97,17 +129,22 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
     }
 
     fn kill_all(&mut self) {
-        (self.killing, self.grace_ends) = (true, None);
+        (self.killing, self.in_grace) = (true, None);
         self.waiting.clear();
         self.live.iter().for_each(|tracee| tracee.kill());
     }
 
     fn stopped(&mut self, tracee: Tracee, stop: Stop) -> Result<()> {
+        if !self.killing && self.restarts.take(tracee, stop) {
+            return Ok(());
+        }
+        self.reboot.iter_mut().for_each(|reboot| _ = reboot.own.insert(tracee));
         if let Stop::Ended(exit) = stop {
             return self.ended(tracee, exit);
         }
-        if let (true, Some(recorder)) = (self.live.insert(tracee), &mut self.recorder) {
-            recorder.started(tracee);
+        if self.live.insert(tracee) {
+            self.activity.threads().insert(tracee);
+            self.recorder.iter_mut().for_each(|recorder| recorder.started(tracee));
         }
         if let Stop::Exec { former } = stop {
             // The thread that had this id is gone without a word.
@@ -131,6 +168,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
 
     fn ended(&mut self, tracee: Tracee, exit: Exit) -> Result<()> {
         self.live.remove(&tracee);
+        self.activity.threads().remove(&tracee);
         self.abandon_call(tracee)?;
         self.ended_beside_server(tracee, exit);
         let is_first = tracee == self.first && self.outcome.is_none();
@@ -143,7 +181,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         if is_first {
             self.outcome = Some(Ok(exit));
             if self.recorder.is_some() && exit != Exit::Signal(libc::SIGKILL) {
-                self.grace_ends = Some(Instant::now() + self.grace);
+                self.in_grace = Some(Stopwatch::start());
             } else {
                 self.kill_all();
             }
@@ -181,7 +219,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
     }
 
     fn enter(&mut self, tracee: Tracee) -> Result<()> {
-        let call = match tracee.entered() {
+        let mut call = match tracee.entered() {
             Ok(call) => call,
             Err(Errno::ESRCH) => return Ok(()),
             Err(errno) => return Err(Error::forbidden("reading a traced call")(errno)),
@@ -189,8 +227,15 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         if call.arch != NATIVE_ARCH || call.number >= FIRST_FOREIGN_NUMBER.into() {
             return self.enter_foreign(tracee);
         }
-        let judged = calls::decode(tracee, call.number, call.arguments)
+        let mut rewrite = Rewrite::default();
+        let redirected = self.reboot.as_mut().map_or(Ok(()), |reboot| reboot.redirect(tracee, &mut call, &mut rewrite));
+        let judged = redirected
+            .and_then(|()| calls::decode(tracee, call.number, call.arguments))
             .and_then(|mut request| Ok((self.confinement.judge(&mut request)?, request)));
+        if matches!(judged, Err(Errno::EPERM | Errno::EACCES)) {
+            system::check_visible(tracee)?;
+        }
+        let unportable = judged.as_ref().ok().and_then(|(_, request)| Unportable::of(tracee, request));
         let decision = match (judged, &mut self.recorder) {
             (Err(errno @ (Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM)), _) => {
                 return Err(Error::cannot("look at a program's call (raise `ulimit -n`, or lower --jobs)")(errno));
@@ -199,8 +244,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             (Err(errno), _) => Decision::fail(errno as i32),
             (Ok((Some(claim), _)), _) => {
                 self.awaited.insert(tracee, Awaited::Claimed(claim));
-                tracee.finish_call();
-                return Ok(());
+                Decision::Run
             }
             (Ok((None, request)), Some(recorder)) => {
                 recorder.forget_unmapped(&self.live)?;
@@ -212,7 +256,20 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             (Ok((None, Request::SyncAll { .. })), None) => Decision::Return(0),
             (Ok(_), None) => Decision::Run,
         };
+        if matches!(decision, Decision::Run | Decision::Await(_)) {
+            let replaced = unportable.filter(|it| it.replace(tracee, &mut call, &mut rewrite).is_some());
+            if !rewrite.is_empty() {
+                let set_on = (call.number == libc::SYS_fcntl).then_some(call.arguments[0] as i32);
+                let direct = (replaced == Some(Unportable::Direct)).then_some(Direct { set_on });
+                self.rewritten.insert(tracee, (rewrite, direct));
+            }
+        } else {
+            rewrite.undo(tracee);
+        }
         match decision {
+            Decision::Run if self.awaited.contains_key(&tracee) || self.rewritten.contains_key(&tracee) => {
+                tracee.finish_call();
+            }
             Decision::Run => tracee.resume(0),
             Decision::Return(result) => {
                 tracee.skip_call(result);
@@ -250,6 +307,12 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
                 recorder.locate(tracee);
             }
             _ => {}
+        }
+        if let (Some((rewrite, direct)), Some(result)) = (self.rewritten.remove(&tracee), result) {
+            rewrite.undo(tracee);
+            if let (Some(Direct { set_on }), Some(recorder), 0..) = (direct, &mut self.recorder, result) {
+                recorder.made_direct(tracee, set_on.unwrap_or(result as i32));
+            }
         }
         Ok(())
     }

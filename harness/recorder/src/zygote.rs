@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use faultfs::engine::{Mark, SyncStage};
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Environment;
 use crate::error::{Error, Result};
-use crate::kernel::Tracee;
 use crate::kernel::zygote::{MARKER, Order};
 pub use crate::kernel::zygote::{greeting, run, send};
-use crate::run::TICK;
+use crate::kernel::{Tracee, with_none_borrowed};
+use crate::timeout::{Stopwatch, TICK};
 
 /// The least time that a zygote gets to answer, since a scenario's timeout is meant for the scenario's own code.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -69,7 +69,8 @@ impl Zygote {
         socket.set_read_timeout(Some(TICK))?;
         socket.set_write_timeout(Some(patience))?;
         let stderr = tempfile::tempfile()?;
-        let process = Command::new(std::env::current_exe()?)
+        let mut command = Command::new(std::env::current_exe()?);
+        command
             .args(&relaunch.arguments)
             .envs(relaunch.variables.iter().cloned())
             .env(MARKER, std::process::id().to_string())
@@ -77,8 +78,8 @@ impl Zygote {
             .stdout(Stdio::null())
             .stderr(stderr.try_clone()?)
             // Ctrl-C is the harness's to handle.
-            .process_group(0)
-            .spawn()?;
+            .process_group(0);
+        let process = with_none_borrowed(|| command.spawn())?;
         Ok(Self { process, socket, stderr })
     }
 
@@ -96,7 +97,7 @@ impl Zygote {
         if sent.is_err() || self.socket.write_all(bytes).is_err() {
             return Err(Error::ZygoteEnded { stderr: self.last_words() });
         }
-        let (asked, mut answer) = (Instant::now(), [0; 4]);
+        let (mut asked, mut answer) = (Stopwatch::start(), [0; 4]);
         loop {
             match self.socket.read(&mut answer) {
                 Ok(4) => return Ok(i32::from_le_bytes(answer)),

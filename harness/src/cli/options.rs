@@ -16,7 +16,8 @@ const MOST_JOBS: u64 = 1024;
 #[derive(Args)]
 #[command(next_help_heading = "Faults and judging")]
 pub(super) struct Options {
-    /// Any of kill, ext4, posix, btrfs, sigkill, errno, fsync, netfs, corrupt [default: kill,ext4,posix,errno,fsync]
+    /// Any of kill, ext4, posix, btrfs, sigkill, errno, fsync, netfs, reboot, corrupt
+    /// [default: kill,ext4,posix,errno,fsync]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = values::fault)]
     pub(super) fault: Vec<Fault>,
     /// files, dump or ledger [default: by what recovery prints]
@@ -40,6 +41,9 @@ pub(super) struct Options {
     /// Keep `errno`, `fsync` and `netfs` to the paths that match
     #[arg(long, value_name = "GLOB", value_parser = values::glob)]
     only: Vec<String>,
+    /// How long each sync of the workload takes, while its other threads run [default: 0s]
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    sync_latency: Option<Duration>,
     /// Keep `corrupt` to the files that match
     #[arg(long, value_name = "GLOB", value_parser = values::glob)]
     corrupt_only: Vec<String>,
@@ -85,6 +89,7 @@ impl Options {
             garbage: self.garbage.then_some(true),
             sector_bytes: self.sector_size,
             only: self.only,
+            sync_latency: self.sync_latency,
             corrupt_only: self.corrupt_only,
             repairs: self.repairs.then_some(true),
             ..Settings::default()

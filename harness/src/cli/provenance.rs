@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use lastwrite_reports::{Commit, Provenance, sha256};
 
+use crate::subject::process::scratch_filesystem;
 use crate::support::{Result, RunError};
 
 /// For a container that has the binary but no checkout.
@@ -35,6 +36,7 @@ impl Started {
             made.kernel =
                 [system.sysname(), system.release(), system.machine()].map(|it| it.to_string_lossy()).join(" ");
         }
+        made.scratch_filesystem = scratch_filesystem();
         let hash = || std::fs::read("/proc/self/exe").map(|bytes| sha256(&bytes)).unwrap_or_default();
         Ok(Self { provenance: made, binary_sha256: thread::spawn(hash) })
     }

@@ -47,7 +47,7 @@ pub(crate) fn time_limit(text: &str) -> Parsed<Duration> {
         .ok_or(Refusal::rule("a time limit must be more than 0, such as 30s"))
 }
 
-fn duration(text: &str) -> Parsed<Duration> {
+pub(crate) fn duration(text: &str) -> Parsed<Duration> {
     match humantime::parse_duration(text.trim()) {
         Ok(duration) if duration <= LONGEST => Ok(duration),
         Ok(_) | Err(humantime::DurationError::NumberOverflow) => Err(Refusal::rule("a duration can be at most a year")),
@@ -157,6 +157,10 @@ pub(crate) fn start_dir(path: &Path) -> Parsed<PathBuf> {
 
 /// The canonical path of something outside the disk that may be written.
 pub(crate) fn writable(path: &Path) -> Parsed<PathBuf> {
+    // It stands for the entries of whichever process writes, not for this one's.
+    if path.starts_with("/proc/self") && !path.iter().any(|name| name == "..") {
+        return Ok(path.to_owned());
+    }
     let remedy = "create it first, or name the directory that will hold it";
     path.canonicalize().map_err(|error| Refusal::new(format!("cannot open {path:?}: {error}"), remedy))
 }

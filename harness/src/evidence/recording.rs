@@ -23,6 +23,8 @@ pub(crate) enum Ending {
     NeverReady,
     /// It aborted in this process, which is a crash too.
     Aborted,
+    /// It was still working when its time ran out.
+    Slow,
 }
 
 impl Ending {
@@ -32,6 +34,7 @@ impl Ending {
             Self::Success => "succeeded",
             Self::Refused(how) | Self::Crashed(how) => how,
             Self::Hung => "hung",
+            Self::Slow => "was too slow: it was still working at its timeout",
             Self::Killed => "was killed",
             Self::NeverReady => "did not run: the server refused to start, or never got ready",
             Self::Aborted => "aborted",
@@ -40,7 +43,7 @@ impl Ending {
 
     /// Whether it took all the time that it was given.
     pub(crate) fn is_hang(&self) -> bool {
-        matches!(self, Self::Hung | Self::NeverReady)
+        matches!(self, Self::Hung | Self::Slow | Self::NeverReady)
     }
 
     /// Whether a search can afford only a few such endings. A hang takes a whole timeout, and an abort leaks a thread
@@ -60,19 +63,23 @@ pub(crate) struct Ran {
     pub(crate) marks: Vec<Mark>,
     /// The end of what it printed.
     pub(crate) output: String,
+    /// Something of lastwrite's own doing that may be why it failed, with the remedy.
+    pub(crate) obstacle: Option<&'static str>,
 }
 
 impl Ran {
     pub(crate) fn ended(ending: Ending) -> Self {
-        Self { ending, seen: Observation::new(), marks: Vec::new(), output: String::new() }
+        Self { ending, seen: Observation::new(), marks: Vec::new(), output: String::new(), obstacle: None }
     }
 
     /// Turns a failure with no fault into an error that says what to do.
     pub(crate) fn must_succeed(&self, who: &'static str, on: &'static str, warnings: &[String]) -> Result<()> {
         let remedy = match &self.ending {
             Ending::Success => return Ok(()),
+            Ending::Slow => "Raise --timeout, or give it less to do. If it never ends, look for an endless loop.",
             Ending::Hung => "Make it end by itself, or raise --timeout.",
             Ending::NeverReady => "Make --ready succeed once the server is up, or raise --timeout.",
+            _ if self.obstacle.is_some() => self.obstacle.unwrap_or_default(),
             // The program's own words are only a hint, and choose nothing but the advice.
             _ if self.output.contains("not found") || self.output.contains("No such file") => {
                 "It runs in a scratch directory that holds only what --from and --setup put there. Name a script by \
@@ -86,7 +93,11 @@ impl Ran {
 
     /// A violation that this phase is to blame for.
     pub(crate) fn violation(&self, invariant: Invariant, message: String) -> Violation {
-        Violation::new(invariant, message).by(if self.ending == Ending::Hung { Breach::Hang } else { Breach::State })
+        Violation::new(invariant, message).by(if matches!(self.ending, Ending::Hung | Ending::Slow) {
+            Breach::Hang
+        } else {
+            Breach::State
+        })
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) fn if_asked(diagnoser: &Diagnoser<'_>, tried: &Tried, explained: &mut
     if settings.audit_syncs != Some(true) || !tried.was_tried() {
         return Ok(());
     }
-    let power_loss = |fault: &Fault| fault.model().filter(|model| *model != Model::Kill);
+    let power_loss = |fault: &Fault| fault.model().filter(|model| *model != Model::Kill && *fault != Fault::Reboot);
     match power_loss(&tried.fault) {
         None if settings.faults().iter().any(|fault| power_loss(fault).is_some()) => {}
         None => explained.notes.push("no sync was audited: that takes the fault ext4, posix or btrfs".to_owned()),

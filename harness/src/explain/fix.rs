@@ -161,7 +161,7 @@ pub(super) fn with_syncs(trace: &Trace, inserted: &Inserted) -> (Trace, Vec<usiz
         events.push(event);
     }
     origins.push(trace.events.len());
-    (Trace::new(trace.start.clone(), events, trace.epoch_ns), origins)
+    (Trace::new(trace.start.clone(), events, trace.epoch_ns).with_mtimes(trace.mtimes.clone()), origins)
 }
 
 /// The states that still break an invariant once syncs are added, as crashes of the run without them.

@@ -12,6 +12,7 @@ mod input;
 mod inquiry;
 mod lines;
 mod places;
+mod reboot;
 mod shrink;
 mod story;
 #[cfg(test)]
@@ -31,7 +32,8 @@ use self::lines::Lines;
 use self::places::{Names, Places, calls_in_common};
 use crate::evidence::{Ending, Invariant, Suspect, Suspects, Violation, Witness};
 use crate::explore::{Search, Tried};
-use crate::scenario::Phase;
+use crate::scenario::{Fault, Phase};
+use crate::subject::Machine;
 use crate::support::Result;
 
 pub(crate) use self::input::shrink as shrink_input;
@@ -46,6 +48,8 @@ pub(crate) struct Diagnosis {
     pub(crate) finding: Finding,
     pub(crate) violation: Violation,
     pub(crate) witness: Witness,
+    /// The machine on which it shows.
+    pub(crate) machine: Machine,
 }
 
 /// The faults that were tried, with their failures turned into findings.
@@ -64,7 +68,9 @@ pub(crate) fn findings(search: &dyn Search, all: Vec<Tried>) -> Result<Explained
     for mut tried in all {
         let was_sampled = tried.fault.model().is_none() || tried.report.coverage == Coverage::Sampled;
         audit::if_asked(&diagnoser, &tried, &mut explained)?;
-        let diagnoses = diagnoser.diagnose(std::mem::take(&mut tried.failures), was_sampled);
+        let of_machine = (tried.fault == Fault::Reboot).then(|| diagnoser.blame_machine(&mut tried.failures));
+        let mut diagnoses = diagnoser.diagnose(std::mem::take(&mut tried.failures), was_sampled);
+        diagnoses.extend(of_machine.into_iter().flatten());
         explained.faults.push((tried, diagnoses));
     }
     Ok(explained)
@@ -149,7 +155,12 @@ impl<'a> Diagnoser<'a> {
                 finding.notes.push(format!("{states} went undiagnosed; run again once this is fixed"));
             }
             show(self.search, &suspect.witness, &suspect.violation, &mut finding);
-            findings.push(Diagnosis { finding, violation: suspect.violation, witness: suspect.witness });
+            findings.push(Diagnosis {
+                finding,
+                violation: suspect.violation,
+                witness: suspect.witness,
+                machine: Machine::SAME,
+            });
         }
         findings
     }

@@ -16,6 +16,7 @@ use super::reruns::Rerun;
 use crate::evidence::{Examination, Invariant, Ruling, Violation, Witness};
 use crate::judge;
 use crate::recover::Turn;
+use crate::subject::Machine;
 use crate::support::{Result, RunError, turns};
 
 /// The code of the reason that says that two recoveries of one tree disagree.
@@ -47,7 +48,7 @@ impl Explorer<'_> {
     }
 
     /// Whether what a finding rests on happens again.
-    pub(crate) fn confirms(&self, violation: &Violation, witness: &Witness) -> Result<bool> {
+    pub(crate) fn confirms(&self, violation: &Violation, witness: &Witness, machine: Machine) -> Result<bool> {
         if violation.is_conduct() {
             return self.confirm_conduct(witness).map(|()| true);
         }
@@ -56,9 +57,10 @@ impl Explorer<'_> {
             return Ok(true);
         }
         let Some(tree) = self.tree(witness)? else { return Ok(true) };
-        let first = self.recoverer.examination(&tree, Turn::after(witness))?;
+        let first = self.recoverer.on(machine, || self.recoverer.examination(&tree, Turn::after(witness)))?;
         let claimed = std::slice::from_ref(violation);
-        let is_confirmed = self.overruled(claimed, &first, &|| tree.clone(), witness)?.is_none();
+        let overruled = self.recoverer.on(machine, || self.overruled(claimed, &first, &|| tree.clone(), witness))?;
+        let is_confirmed = overruled.is_none();
         // A failure of recovery itself is compared with nothing.
         if is_confirmed && first.state.is_some() {
             self.confirm_references(witness)?;

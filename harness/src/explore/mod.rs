@@ -7,6 +7,7 @@ mod confirm;
 mod corrupt;
 mod crashes;
 mod deeper;
+mod reboot;
 mod reruns;
 mod scrutiny;
 mod search;
@@ -189,8 +190,10 @@ impl<'a> Explorer<'a> {
             tally.found(violation, end.hash(), &uncrashed, &examination.output);
         }
         let (driver, budget) = (driver(tally.fault), tally.start_level());
-        driver.strike_workload(self, tally, budget)?;
-        deeper::strike_recoveries(self, &*driver, tally)
+        self.on_machine(tally, |tally| {
+            driver.strike_workload(self, tally, budget)?;
+            deeper::strike_recoveries(self, &*driver, tally)
+        })
     }
 
     /// Runs `task` on the items in parallel until time is up or too many have been costly. Gives the results of

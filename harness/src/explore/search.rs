@@ -16,7 +16,7 @@ use crate::plan::injections::Aim;
 use crate::record;
 use crate::recover::Turn;
 use crate::scenario::{Fault, Job};
-use crate::subject::Capabilities;
+use crate::subject::{Capabilities, Machine};
 use crate::support::{Deadline, Result, RunError, cancel};
 
 /// A trace to crash that is not the one recorded.
@@ -82,6 +82,15 @@ pub(crate) trait Search {
 
     fn probe(&self, tree: &Tree, witness: &Witness) -> Result<Probed>;
 
+    /// Does some work with every restart on a machine that has changed.
+    fn on(&self, machine: Machine, work: &mut dyn FnMut());
+
+    fn probe_on(&self, machine: Machine, tree: &Tree, witness: &Witness) -> Result<Probed> {
+        let mut probed = None;
+        self.on(machine, &mut || probed = Some(self.probe(tree, witness)));
+        probed.expect("the work has been done")
+    }
+
     /// Judges the trial's states: all of them, or a sample of `budget`.
     fn explore(&self, trial: &Trial<'_>, budget: usize) -> Result<Tried>;
 
@@ -113,6 +122,10 @@ impl Search for Explorer<'_> {
         let examination = self.recoverer.examination(tree, Turn::after(witness))?;
         let violations = self.rule_warily(&examination, &|| tree.clone(), witness, |_| false)?.violations;
         Ok(Probed { violations, examination })
+    }
+
+    fn on(&self, machine: Machine, work: &mut dyn FnMut()) {
+        self.recoverer.on(machine, work);
     }
 
     fn explore(&self, trial: &Trial<'_>, budget: usize) -> Result<Tried> {

@@ -25,7 +25,8 @@ fn each_fault_strikes_its_own_calls_and_counts_them_kind_by_kind() {
 fn a_sample_of_injections_has_each_step_and_each_rare_call_whatever_the_seed() {
     use CallKind::{Rename, Step, Write};
     let calls = calls(&[(Write, "log", 200), (Write, "index", 1), (Rename, "f", 1), (Step, "a", 1), (Step, "b", 1)]);
-    let sample = |seed| injections::spread(injections::all(Fault::Sigkill, &calls), 5, &mut Random::new(seed, "test"));
+    let sample =
+        |seed| injections::spread(injections::all(Fault::Sigkill, &calls), 5, &mut Random::new(seed, "test"), false);
     let injections = |seed| -> Vec<Injection> { sample(seed).into_iter().map(|(injection, _)| injection).collect() };
     for seed in 0..8 {
         let paths: Vec<_> = sample(seed).into_iter().map(|(_, call)| &*call.path).collect();

@@ -3,6 +3,7 @@
 
 mod contrast;
 mod examine;
+mod inodes;
 mod reference;
 
 use std::cell::RefCell;
@@ -16,7 +17,7 @@ use faultfs::{Trace, Tree};
 
 use crate::evidence::{Ending, Examination, Ran, Recording, State, Violation, Witness};
 use crate::scenario::{Job, Judge, Observation, Phase};
-use crate::subject::{Mount, Subject};
+use crate::subject::{Machine, Mount, Subject};
 use crate::support::{Result, cancel, turns};
 
 pub(crate) use reference::Reference;
@@ -50,8 +51,10 @@ pub(crate) struct Recoverer<'a> {
     mode: Judge,
     judge: Arc<dyn ResumeJudge>,
     count: AtomicU64,
-    /// For a first restart, and for later ones where the scenario treats those differently.
-    caches: [Mutex<Cache>; 2],
+    /// The machine on which restarts happen for now.
+    machine: Mutex<Machine>,
+    /// On each machine: for a first restart, and for later ones where the scenario treats those differently.
+    caches: [[Mutex<Cache>; 2]; Machine::COUNT],
     /// By the address of an examination in the caches, what a second one gave.
     repeats: Mutex<HashMap<usize, Arc<Examination>>>,
 }
@@ -78,9 +81,22 @@ impl<'a> Recoverer<'a> {
             mode,
             judge,
             count: AtomicU64::new(0),
+            machine: Mutex::default(),
             caches: Default::default(),
             repeats: Mutex::default(),
         }
+    }
+
+    /// Does some work with every restart on `machine`. No other work may be under way.
+    pub(crate) fn on<T>(&self, machine: Machine, work: impl FnOnce() -> T) -> T {
+        let before = std::mem::replace(&mut *self.machine(), machine);
+        let result = work();
+        *self.machine() = before;
+        result
+    }
+
+    fn machine(&self) -> MutexGuard<'_, Machine> {
+        self.machine.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// How many recoveries have been run.
@@ -185,6 +201,10 @@ impl<'a> Recoverer<'a> {
         if self.damages_before(turn) {
             mount.run(Phase::BeforeRestart)?.must_succeed("the damage before a restart", " in it", &[])?;
         }
+        let machine = *self.machine();
+        if machine != Machine::SAME {
+            mount.reboot(machine)?;
+        }
         Ok(mount)
     }
 
@@ -202,7 +222,8 @@ impl<'a> Recoverer<'a> {
 
     fn cache(&self, turn: Turn) -> MutexGuard<'_, Cache> {
         let apart = turn == Turn::Later && self.job.has(Phase::BeforeRestart);
-        self.caches[usize::from(apart)].lock().unwrap_or_else(PoisonError::into_inner)
+        let machine = self.machine().index();
+        self.caches[machine][usize::from(apart)].lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

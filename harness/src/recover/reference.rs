@@ -52,8 +52,10 @@ impl<'a> Reference<'a> {
 
     /// Recovers the final tree for the first time. This one is recorded, to warn of writes that are denied.
     pub(crate) fn first_look(&self, end: &Tree) -> Result<Recording> {
+        let in_place = self.in_place(end)?;
         let recording = self.subject.mount(end)?.record(Phase::Reference, Injector::default(), BTreeSet::new())?;
         self.crowded_ends.fetch_or(turns::last_was_crowded(), Ordering::Relaxed);
+        self.check_copy(end, in_place, &recording.ran)?;
         recording.ran.must_succeed("recovery", ON_THE_FINAL_TREE, &recording.warnings)?;
         Ok(recording)
     }

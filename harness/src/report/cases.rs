@@ -36,8 +36,12 @@ pub(super) fn new(job: &Job, baseline: &Baseline, fault: Fault, violation: &Viol
         package: std::env::var("CARGO_PKG_NAME").ok().filter(|_| matches!(job.host, Host::Test { .. })),
         finding: None,
     };
-    let rerun =
-        || Rerun { events: run.trace.events.clone(), epoch_ns: run.trace.epoch_ns, injected: run.injected.clone() };
+    let rerun = || Rerun {
+        events: run.trace.events.clone(),
+        epoch_ns: run.trace.epoch_ns,
+        mtimes: run.trace.mtimes.clone(),
+        injected: run.injected.clone(),
+    };
     let evidence = Evidence {
         fault_free: Arc::clone(&baseline.run.trace),
         rerun: (!Arc::ptr_eq(run, &baseline.run)).then(rerun),

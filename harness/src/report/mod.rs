@@ -67,7 +67,7 @@ impl Results {
         results.absorb(Self { reasons, notes, audits, ..Self::default() });
         for (Tried { fault, report, losses, .. }, diagnoses) in faults {
             let mut tried = FaultResults { report, findings: Vec::new() };
-            for Diagnosis { finding, violation, witness } in diagnoses {
+            for Diagnosis { finding, violation, witness, .. } in diagnoses {
                 let case = cases::new(job, baseline, fault, &violation, &witness);
                 tried.add(Filed { finding, breach: violation.breach, case });
             }

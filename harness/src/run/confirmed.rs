@@ -53,7 +53,7 @@ fn drop_unconfirmed(explorer: &Explorer<'_>, explained: &mut Explained) -> Resul
     let mut has_dropped = false;
     for (_, diagnoses) in &mut explained.faults {
         for mut diagnosis in std::mem::take(diagnoses) {
-            match explorer.confirms(&diagnosis.violation, &diagnosis.witness) {
+            match explorer.confirms(&diagnosis.violation, &diagnosis.witness, diagnosis.machine) {
                 Ok(true) => diagnoses.push(diagnosis),
                 Ok(false) => has_dropped = true,
                 Err(RunError::Interrupted) => {

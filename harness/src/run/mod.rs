@@ -122,6 +122,7 @@ fn run_job(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Result<R
         }
         results.absorb(match part {
             Err(RunError::Interrupted) => Results::inconclusive(&faults, vec![interrupted()]),
+            Err(RunError::Untestable(reason)) => Results::inconclusive(&faults, vec![reason]),
             part => part?.results,
         });
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Body, Closures, Fault, Input, Judge, Phase, Scenario, Settings};
+use super::{Body, Closures, Fault, Input, Judge, Phase, Scenario, Settings, Timing};
 use crate::support::{Result, RunError};
 
 /// The default for `--max-states`, where a state costs microseconds and where it costs a process.
@@ -49,6 +49,10 @@ impl Job {
             Body::Rust(closures) => Some(closures),
             _ => None,
         }
+    }
+
+    pub(crate) fn timing(&self) -> Timing {
+        Timing { sync_latency: self.settings.sync_latency.unwrap_or_default(), clock_back_secs: 0 }
     }
 
     pub(crate) fn has(&self, phase: Phase) -> bool {

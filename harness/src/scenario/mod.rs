@@ -24,7 +24,7 @@ pub use placement::each_in_one_place;
 pub use rust::{
     AnyResult, Builder, Operation, Ops, Outcome, Restart, Storage, done, fs_scenario, scenario, wall_clock,
 };
-pub(crate) use rust::{Closures, Medium, Sink};
+pub(crate) use rust::{Closures, Medium, Sink, Timing};
 pub(crate) use settings::Settings;
 pub use settings::{Fault, Judge, Rpo};
 

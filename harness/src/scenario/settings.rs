@@ -32,12 +32,14 @@ pub enum Fault {
     Netfs,
     /// Power loss on btrfs, which allows more than `Posix` where a name or a file changes twice before a sync.
     Btrfs,
+    /// The states of `posix`, met by a machine on which the crashed process's id is in use and the clock has gone back.
+    Reboot,
 }
 
 impl Fault {
     /// The faults tried when none is named.
     pub(crate) const DEFAULT: [Self; 5] = [Self::Kill, Self::Ext4, Self::Posix, Self::Errno, Self::Fsync];
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Kill,
         Self::Ext4,
         Self::Posix,
@@ -47,18 +49,19 @@ impl Fault {
         Self::Corrupt,
         Self::Netfs,
         Self::Btrfs,
+        Self::Reboot,
     ];
 
     /// Its name on the command line and in reports.
     pub fn name(self) -> &'static str {
-        ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs", "btrfs"][self as usize]
+        ["kill", "ext4", "posix", "sigkill", "errno", "fsync", "corrupt", "netfs", "btrfs", "reboot"][self as usize]
     }
 
     pub(crate) fn model(self) -> Option<Model> {
         match self {
             Self::Kill => Some(Model::Kill),
             Self::Ext4 => Some(Model::Ext4),
-            Self::Posix => Some(Model::Posix),
+            Self::Posix | Self::Reboot => Some(Model::Posix),
             Self::Btrfs => Some(Model::Btrfs),
             _ => None,
         }
@@ -148,6 +151,8 @@ pub(crate) struct Settings {
     /// No choice of the user's: a case of format 1 names its state by the crash model's rules of that time.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) zeros_wait: bool,
+    /// How long each sync of the workload takes.
+    pub(crate) sync_latency: Option<Duration>,
 }
 
 impl Settings {
@@ -177,6 +182,7 @@ impl Settings {
             sector_bytes: self.sector_bytes.or(fallback.sector_bytes),
             inputs: self.inputs.or(fallback.inputs),
             audit_syncs: self.audit_syncs.or(fallback.audit_syncs),
+            sync_latency: self.sync_latency.or(fallback.sync_latency),
             ..self
         }
     }

@@ -82,5 +82,7 @@ pub(crate) fn joined(run: &Trace, point: usize, recovery: &Trace) -> Trace {
         }
         Event { at_ns: killed_ns.saturating_add(at_ns), op, site }
     }));
-    Trace::new(run.start.clone(), events, run.epoch_ns)
+    let earlier = run.mtimes.iter().copied().take_while(|(at_ns, _)| *at_ns <= killed_ns);
+    let later = recovery.mtimes.iter().map(|(at_ns, mtime_ns)| (killed_ns.saturating_add(*at_ns), *mtime_ns));
+    Trace::new(run.start.clone(), events, run.epoch_ns).with_mtimes(earlier.chain(later).collect())
 }

@@ -22,6 +22,8 @@ use crate::support::text::panic_text;
 use crate::support::{Result, RunError, cancel, turns};
 
 const POLL: Duration = Duration::from_millis(20);
+/// A longer gap between two polls means that this process was stopped, which is not the closure's time.
+const LONGEST_STEP: Duration = Duration::from_millis(100);
 /// As much as a program's main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -136,7 +138,7 @@ pub(crate) fn supervise<T: Send + 'static>(
             _ = done.send(work(&watched));
         });
         let worker = worker.map_err(RunError::cannot("start a thread"))?;
-        let mut last = ((0, None), Instant::now());
+        let (mut last, mut polled) = (((0, None), Duration::ZERO), Instant::now());
         let (key, ending) = loop {
             match result.recv_timeout(POLL) {
                 Ok(result) => return result,
@@ -149,12 +151,13 @@ pub(crate) fn supervise<T: Send + 'static>(
             // Once it has aborted, the call under way stays the same.
             let aborted = guard.aborted.load(Ordering::Acquire);
             let call = guard.update(|call| *call);
+            last.1 += std::mem::replace(&mut polled, Instant::now()).elapsed().min(LONGEST_STEP);
             if let Some(key) = call.1.filter(|_| aborted) {
                 break (key, Ending::Aborted);
             } else if call != last.0 {
-                last = (call, Instant::now());
+                last = (call, Duration::ZERO);
             } else if let Some(key) = call.1 {
-                if last.1.elapsed() >= timeout {
+                if last.1 >= timeout {
                     break (key, Ending::Hung);
                 } else if let Err(interrupted) = cancel::check() {
                     guard.abandoned.store(true, Ordering::Relaxed);

@@ -8,22 +8,23 @@ use faultfs::engine::{Event, Injector, Instruments, Look, Mark, Op, Site, SyncSt
 use faultfs::{Fs, SimFs, Trace, Tree};
 
 use super::guard::{self, Guard};
-use super::{Capabilities, Mount, Subject};
+use super::{Capabilities, Machine, Mount, Subject};
 use crate::evidence::{Ending, Ran, Recording};
-use crate::scenario::{Closures, Input, Medium, Ops, Phase, Sink};
+use crate::scenario::{Closures, Input, Medium, Ops, Phase, Sink, Timing};
 use crate::support::Result;
 use crate::support::text::tail;
 
 pub(crate) struct InMemory<'a> {
     pub(crate) closures: &'a Closures,
     pub(crate) input: &'a Input,
+    pub(crate) timing: Timing,
     pub(crate) guard: &'a Guard,
 }
 
 impl Subject for InMemory<'_> {
     fn mount(&self, tree: &Tree) -> Result<Box<dyn Mount + '_>> {
         let sim = SimFs::instrumented(tree.clone(), Instruments { looks: true, ..Instruments::default() });
-        Ok(Box::new(Mounted { subject: self, sim, past: tree.hash(), changed: false }))
+        Ok(Box::new(Mounted { subject: self, sim, past: tree.hash(), changed: false, timing: self.timing }))
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -41,20 +42,23 @@ struct Mounted<'a> {
     /// Stands for the mounted tree and all that has run on it.
     past: u128,
     changed: bool,
+    timing: Timing,
 }
 
 impl Mounted<'_> {
     fn call(&mut self, phase: Phase, variant: impl Hash, ops: &Ops) -> Ran {
-        let InMemory { closures, input, guard } = self.subject;
+        let InMemory { closures, input, guard, .. } = self.subject;
         let mut hasher = DefaultHasher::new();
-        (self.past as u64, phase, variant, input).hash(&mut hasher);
+        (self.past as u64, phase, variant, input, self.timing.clock_back_secs).hash(&mut hasher);
         self.past ^= u128::from(hasher.finish());
         if guard.is_fatal(self.past) {
             self.sim.look_at_everything();
         }
         let fs: Arc<dyn Fs> = Arc::new(self.sim.clone());
-        match guard.call(self.past, || closures.call(phase, Medium::Fs(&fs), ops, input)) {
-            Ok(Ok(seen)) => Ran { ending: Ending::Success, output: tail(&seen.printed()), seen, marks: Vec::new() },
+        match guard.call(self.past, || closures.call(phase, Medium::Fs(&fs), ops, input, self.timing)) {
+            Ok(Ok(seen)) => {
+                Ran { ending: Ending::Success, output: tail(&seen.printed()), seen, marks: Vec::new(), obstacle: None }
+            }
             Ok(Err(error)) => Ran::ended(Ending::Refused(format!("failed: {error}"))),
             Err(ending) => Ran::ended(ending),
         }
@@ -67,6 +71,12 @@ impl Mount for Mounted<'_> {
         let ran = self.call(phase, (), &Ops::new(marks.clone()));
         self.changed = self.sim.changes() != changes;
         Ok(Ran { marks: std::mem::take(&mut marks.lock()), ..ran })
+    }
+
+    /// An `Fs` shows no dates and no processes, which leaves the wall clock.
+    fn reboot(&mut self, machine: Machine) -> Result<()> {
+        self.timing.clock_back_secs = machine.clock_back_secs();
+        Ok(())
     }
 
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector, _: BTreeSet<usize>) -> Result<Recording> {

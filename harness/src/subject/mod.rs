@@ -1,6 +1,7 @@
 //! The program under test, behind one interface whichever way it came in: run one phase on one tree.
 
 mod guard;
+mod machine;
 mod memory;
 #[cfg_attr(not(all(feature = "process", target_os = "linux")), path = "no_process.rs")]
 pub(crate) mod process;
@@ -14,6 +15,8 @@ use faultfs::{Trace, Tree};
 use crate::evidence::{Ran, Recording};
 use crate::scenario::{Body, Job, Phase};
 use crate::support::{Result, RunError, Services};
+
+pub(crate) use machine::{Dates, Machine};
 
 /// What a subject can do, which decides how it is searched.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,6 +35,12 @@ pub(crate) trait Subject: Sync {
     /// A disk that holds `tree`, for one thread to run phases on.
     fn mount(&self, tree: &Tree) -> Result<Box<dyn Mount + '_>>;
 
+    /// The very files that the last recording left, if they hold `tree` and have inode numbers that a program can see.
+    /// The next mount has other numbers.
+    fn mount_as_left(&self, _tree: &Tree) -> Result<Option<Box<dyn Mount + '_>>> {
+        Ok(None)
+    }
+
     fn capabilities(&self) -> Capabilities;
 
     /// The files that the scenario starts from, before its setup.
@@ -46,6 +55,9 @@ pub(crate) trait Subject: Sync {
 /// A mounted tree. Each phase sees what the one before it left.
 pub(crate) trait Mount {
     fn run(&mut self, phase: Phase) -> Result<Ran>;
+
+    /// Makes the later phases meet a machine that has changed, as far as they can observe it.
+    fn reboot(&mut self, machine: Machine) -> Result<()>;
 
     /// Runs and records a phase. `lines` are the events whose source lines are wanted, if they cost anything.
     fn record(self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording>;
@@ -78,7 +90,11 @@ pub(crate) fn with<T: Send + 'static>(
         Body::Rust(closures) if !real => {
             let (job, closures) = (Arc::clone(job), Arc::clone(closures));
             guard::supervise(job.settings.timeout(), move |guard| {
-                work(&job, &memory::InMemory { closures: &closures, input: &job.input, guard }, Services::ALONE)
+                work(
+                    &job,
+                    &memory::InMemory { closures: &closures, input: &job.input, timing: job.timing(), guard },
+                    Services::ALONE,
+                )
             })
         }
         _ => work(job, &*process::subject(job)?, services),

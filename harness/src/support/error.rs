@@ -47,6 +47,9 @@ pub(crate) enum RunError {
     /// One of several scenarios could not be run.
     #[error("{name}: {source}")]
     InScenario { name: String, source: Box<Self> },
+    /// No fault can be tried, through no fault of the program's.
+    #[error("{}; {}", .0.message, .0.remedy)]
+    Untestable(lastwrite_reports::Reason),
     #[error("the run was interrupted")]
     Interrupted,
     /// Diagnosis has used up `--budget`, and reports what it has.

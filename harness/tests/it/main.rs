@@ -18,6 +18,8 @@ mod places;
 mod random_programs;
 mod readme;
 mod readme_example;
+mod real_disk;
+mod reboot;
 mod released_cases;
 mod replay;
 mod reports;

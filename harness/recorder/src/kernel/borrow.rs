@@ -2,8 +2,26 @@
 
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use super::Tracee;
+
+/// Held to read for as long as a copy is open, and to write while a process is started.
+static COPIES: RwLock<()> = RwLock::new(());
+
+/// Starts a process at an instant when no copy is open. It would hold one until its `exec`, and with it a lock or
+/// the write access that the program of another run has closed by then.
+pub(crate) fn with_none_borrowed<T>(start: impl FnOnce() -> T) -> T {
+    let _alone = COPIES.write().unwrap_or_else(PoisonError::into_inner);
+    start()
+}
+
+/// A copy of a tracee's descriptor. No process can be started until it is dropped.
+pub(crate) struct Borrowed {
+    // Fields are dropped in order, so this is closed first.
+    pub(crate) file: File,
+    _open: RwLockReadGuard<'static, ()>,
+}
 
 /// Remembers the last thread that it borrowed from, since calls come in runs.
 #[derive(Default)]
@@ -11,7 +29,9 @@ pub(crate) struct Borrower(Option<(Tracee, OwnedFd)>);
 
 impl Borrower {
     /// A copy of a stopped thread's descriptor, where the kernel allows it: from 5.6, and from 6.9 for a later thread.
-    pub(crate) fn borrow(&mut self, tracee: Tracee, fd: i32) -> Option<File> {
+    /// There is none while a process is being started.
+    pub(crate) fn borrow(&mut self, tracee: Tracee, fd: i32) -> Option<Borrowed> {
+        let guard = COPIES.try_read().ok()?;
         let open = |flags| descriptor_from(libc::SYS_pidfd_open, tracee.0, flags);
         let handle = match self.0.take() {
             Some((known, handle)) if known == tracee => handle,
@@ -19,7 +39,7 @@ impl Borrower {
         };
         let copy = descriptor_from(libc::SYS_pidfd_getfd, handle.as_raw_fd(), fd)?;
         self.0 = Some((tracee, handle));
-        Some(copy.into())
+        Some(Borrowed { file: copy.into(), _open: guard })
     }
 }
 

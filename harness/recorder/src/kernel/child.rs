@@ -169,8 +169,9 @@ pub(crate) fn spawn<T>(
     let exec = Exec { setup, other_end, path, arguments: pointers(arguments), variables: pointers(variables) };
     let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / size_of::<u128>());
     let top = stack.as_mut_ptr_range().end.cast();
+    let (flags, argument) = (libc::CLONE_VM | libc::SIGCHLD, (&raw const exec).cast_mut().cast());
     // SAFETY: the child has a stack of its own and only reads `exec`, and the reaper outlives neither.
-    let id = unsafe { libc::clone(start, top, libc::CLONE_VM | libc::SIGCHLD, (&raw const exec).cast_mut().cast()) };
-    let reaper = Reaper(Tracee(Errno::result(id)?));
+    let id = super::with_none_borrowed(|| Errno::result(unsafe { libc::clone(start, top, flags, argument) }));
+    let reaper = Reaper(Tracee(id?));
     Ok(follow(reaper.0))
 }

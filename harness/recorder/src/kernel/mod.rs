@@ -9,7 +9,7 @@ mod spill;
 mod tracee;
 pub(super) mod zygote;
 
-pub(super) use borrow::Borrower;
+pub(super) use borrow::{Borrowed, Borrower, with_none_borrowed};
 pub(super) use errand::{Errand, Protection};
 pub(super) use spill::Spill;
-pub(super) use tracee::{Killer, Region, Stop, Tracee, Waited, wait};
+pub(super) use tracee::{Entered, Killer, Region, Stop, Tracee, Waited, wait};

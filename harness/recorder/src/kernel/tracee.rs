@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::io::{IoSliceMut, Read};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use nix::errno::Errno;
@@ -91,6 +92,7 @@ pub(crate) struct Entered {
     pub(crate) arch: u32,
     pub(crate) number: i64,
     pub(crate) arguments: [u64; 6],
+    pub(crate) stack_pointer: u64,
 }
 
 /// A line of `/proc/PID/maps`.
@@ -154,7 +156,8 @@ impl Tracee {
         if info.op != libc::PTRACE_SYSCALL_INFO_SECCOMP {
             return Err(Errno::ESRCH);
         }
-        Ok(Entered { arch: info.arch, number: info.number_or_result as i64, arguments: info.arguments })
+        let CallInfo { arch, number_or_result, arguments, stack_pointer, .. } = info;
+        Ok(Entered { arch, number: number_or_result as i64, arguments, stack_pointer })
     }
 
     /// The result at a [`Stop::Leaving`], negative for an error.
@@ -201,7 +204,24 @@ impl Tracee {
         }
     }
 
-    /// Changes the result of the call that it is leaving.
+    /// At a [`Stop::Signal`], the call from which it is returning and that call's result. AArch64 has overwritten
+    /// the first argument by then, so it gives none.
+    pub(crate) fn returning(self) -> Option<(Entered, i64)> {
+        #[cfg(target_arch = "x86_64")]
+        {
+            let (arch, mut call) = (self.call_info().ok()?.arch, None);
+            self.edit_registers(|all| {
+                let arguments = [all.rdi, all.rsi, all.rdx, all.r10, all.r8, all.r9];
+                let entered = Entered { arch, number: all.orig_rax as i64, arguments, stack_pointer: all.rsp };
+                call = (entered.number >= 0).then_some((entered, all.rax as i64));
+            });
+            call
+        }
+        #[cfg(target_arch = "aarch64")]
+        None
+    }
+
+    /// Changes the result of the call from which it is returning.
     pub(crate) fn set_result(self, result: i64) {
         #[cfg(target_arch = "x86_64")]
         self.edit_registers(|registers| registers.rax = result as u64);
@@ -230,8 +250,22 @@ impl Tracee {
     pub(crate) fn gather(self, pieces: &[(u64, u64)], buffer: &mut [u8]) -> nix::Result<()> {
         let piece = |&(base, len): &(u64, u64)| RemoteIoVec { base: base as usize, len: len as usize };
         let (remote, wanted) = (pieces.iter().map(piece).collect::<Vec<_>>(), buffer.len());
-        let count = process_vm_readv(self.pid(), &mut [IoSliceMut::new(buffer)], &remote)?;
-        if count == wanted { Ok(()) } else { Err(Errno::EFAULT) }
+        match process_vm_readv(self.pid(), &mut [IoSliceMut::new(buffer)], &remote) {
+            // Older container profiles forbid the call, even to a tracer.
+            Err(Errno::EPERM | Errno::EACCES | Errno::ENOSYS) => self.gather_from_proc(pieces, buffer),
+            count => (count? == wanted).then_some(()).ok_or(Errno::EFAULT),
+        }
+    }
+
+    fn gather_from_proc(self, pieces: &[(u64, u64)], mut buffer: &mut [u8]) -> nix::Result<()> {
+        let memory = File::open(format!("/proc/{}/mem", self.0));
+        let memory = memory.map_err(|error| error.raw_os_error().map_or(Errno::EPERM, Errno::from_raw))?;
+        for &(address, length) in pieces {
+            let (part, rest) = buffer.split_at_mut(length.min(buffer.len() as u64) as usize);
+            memory.read_exact_at(part, address).map_err(|_| Errno::EFAULT)?;
+            buffer = rest;
+        }
+        if buffer.is_empty() { Ok(()) } else { Err(Errno::EFAULT) }
     }
 
     pub(crate) fn bytes(self, address: u64, count: u64) -> nix::Result<Vec<u8>> {
@@ -272,29 +306,49 @@ impl Tracee {
         Some((words.nth(1)?.parse().ok()?, i32::from_str_radix(words.nth(1)?, 8).ok()?))
     }
 
+    /// The value of a line of `/proc/PID/status`.
+    pub(crate) fn status(self, name: &str) -> Option<String> {
+        let status = std::fs::read(format!("/proc/{}/status", self.0)).ok()?;
+        let value = |line: &str| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned());
+        String::from_utf8_lossy(&status).lines().find_map(value)
+    }
+
     /// The first thread of its process.
     pub(crate) fn leader(self) -> Self {
-        self.relative("Tgid:").unwrap_or(self)
+        self.relative("Tgid").unwrap_or(self)
     }
 
     /// Whether its process is a child of the other's, or a child of such a child.
     pub(crate) fn descends_from(self, other: Self) -> bool {
         let process = other.leader();
-        std::iter::successors(self.relative("PPid:"), |parent| parent.relative("PPid:")).any(|it| it == process)
+        std::iter::successors(self.relative("PPid"), |parent| parent.relative("PPid")).any(|it| it == process)
     }
 
     /// What `ps` calls it.
     pub(crate) fn name(self) -> Option<String> {
-        self.status("Name:")
+        self.status("Name")
     }
 
     fn relative(self, field: &str) -> Option<Self> {
         self.status(field)?.parse().ok().map(Self)
     }
 
-    fn status(self, field: &str) -> Option<String> {
-        let status = std::fs::read(format!("/proc/{}/status", self.0)).ok()?;
-        String::from_utf8_lossy(&status).lines().find_map(|line| Some(line.strip_prefix(field)?.trim().to_owned()))
+    /// Whether the calling thread traces it, and so whether it belongs to that thread's run.
+    pub(crate) fn is_traced_here(self) -> bool {
+        self.status("TracerPid") == Some(nix::unistd::gettid().to_string())
+    }
+
+    /// Its state as `ps` shows it, such as `R` for running.
+    pub(crate) fn state(self) -> Option<u8> {
+        let stat = std::fs::read(format!("/proc/{0}/task/{0}/stat", self.0)).ok()?;
+        stat.get(memchr::memrchr(b')', &stat)? + 2).copied()
+    }
+
+    /// Whether the system keeps the tracer from looking at a thread that is entering a call. One that is being killed
+    /// is closed to others too, but is no longer stopped.
+    pub(crate) fn is_hidden(self) -> bool {
+        let looked = nix::fcntl::readlink(format!("/proc/{}/cwd", self.0).as_str());
+        matches!(looked, Err(Errno::EACCES | Errno::EPERM)) && self.entered().is_ok()
     }
 
     /// Its memory, in order of address.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use faultfs::engine::{CallKind, Inode, Op, PAGE_BYTES, Resize};
 
 use super::space::Space;
+use super::times::mtime_ns;
 use super::{Change, Decision, Recorder, can_write};
 use crate::error::Result;
 use crate::kernel::Tracee;
@@ -58,10 +59,6 @@ impl Recorder<'_> {
         span: (i64, i64),
     ) -> Result<Decision> {
         let Some((inode, object)) = self.target(at) else { return Ok(Decision::Run) };
-        // Shifting a file's bytes has no atoms, and many filesystems refuse it too.
-        if mode & !(ZEROING | libc::FALLOC_FL_KEEP_SIZE) != 0 {
-            return Ok(Decision::fail(libc::EOPNOTSUPP));
-        }
         let (start @ 0.., length @ 1..) = span else { return Ok(Decision::Run) };
         if !is_writable(tracee, fd) {
             return Ok(Decision::Run);
@@ -86,7 +83,7 @@ impl Recorder<'_> {
         let (kind, what) = match attribute {
             Attribute::Mode(mode) => (changes(mode).then_some(CallKind::Chmod), Changed::OnlyMode),
             Attribute::Times => (None, Changed::Times),
-            Attribute::Other => (None, Changed::OnlyMode),
+            Attribute::Extended { .. } | Attribute::Other => (None, Changed::OnlyMode),
         };
         self.change_attribute(kind, AttributeChange { inode, object, what })
     }
@@ -111,8 +108,7 @@ impl Recorder<'_> {
                 }
             }
             Changed::Times if (now.st_mtime, now.st_mtime_nsec) != (before.st_mtime, before.st_mtime_nsec) => {
-                let mtime_ns = now.st_mtime.saturating_mul(1_000_000_000).saturating_add(now.st_mtime_nsec);
-                self.log.push(Op::Touch { inode, mtime_ns })?;
+                self.log.push(Op::Touch { inode, mtime_ns: mtime_ns(&now) })?;
             }
             _ => {}
         }
@@ -120,7 +116,7 @@ impl Recorder<'_> {
     }
 
     /// Records zeros over the pages of a range that hold anything else.
-    fn zero(&mut self, inode: Inode, range: &Range<u64>) -> Result<()> {
+    pub(super) fn zero(&mut self, inode: Inode, range: &Range<u64>) -> Result<()> {
         let Some(content) = self.log.tree.file(inode).filter(|_| !range.is_empty()) else { return Ok(()) };
         let pages = range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES);
         let mut runs: Vec<Range<u64>> = Vec::new();

@@ -12,7 +12,7 @@ use nix::sys::stat::{FileStat, fstat};
 
 use super::{Change, Decision, Recorder};
 use crate::error::Result;
-use crate::kernel::Tracee;
+use crate::kernel::{Borrowed, Tracee};
 use crate::request::{Source, Write};
 use crate::resolve::format;
 
@@ -23,14 +23,22 @@ const MOST_BYTES: u64 = 1 << 20;
 pub(super) struct Opened {
     tracee: Tracee,
     fd: i32,
-    copy: Option<File>,
+    copy: Option<Borrowed>,
     pub(super) real: FileStat,
 }
 
 impl Opened {
+    fn copy(&self) -> Option<&File> {
+        self.copy.as_ref().map(|copy| &copy.file)
+    }
+
+    pub(super) fn stat_now(&self) -> Option<FileStat> {
+        fstat(self.copy()?).ok()
+    }
+
     pub(super) fn position_and_flags(&self) -> Option<(u64, i32)> {
         let of_copy = |mut copy: &File| Some((copy.stream_position().ok()?, fcntl(copy, FcntlArg::F_GETFL).ok()?));
-        self.copy.as_ref().and_then(of_copy).or_else(|| self.tracee.position_and_flags(self.fd))
+        self.copy().and_then(of_copy).or_else(|| self.tracee.position_and_flags(self.fd))
     }
 
     /// Makes a write to a file with these flags, and gives the bytes that were written.
@@ -38,7 +46,7 @@ impl Opened {
         let is_plain = format(&self.real) == libc::S_IFREG
             && self.real.st_mode & (libc::S_ISUID | libc::S_ISGID) == 0
             && flags & libc::O_DIRECT == 0;
-        let mut copy = self.copy.as_ref().filter(|_| is_plain && self.tracee.has_no_file_limit())?;
+        let mut copy = self.copy().filter(|_| is_plain && self.tracee.has_no_file_limit())?;
         let mut data = buffer(self.tracee, write)?;
         let written = match write.offset {
             Some(offset) => copy.write_at(&data, offset.try_into().ok()?),
@@ -67,13 +75,13 @@ fn gathered(tracee: Tracee, write: &Write) -> Option<Vec<u8>> {
 impl Recorder<'_> {
     pub(super) fn opened(&mut self, tracee: Tracee, fd: i32) -> Option<Opened> {
         let copy = self.borrower.borrow(tracee, fd);
-        let real = copy.as_ref().and_then(|copy| fstat(copy).ok()).or_else(|| self.stat(tracee, fd))?;
+        let real = copy.as_ref().and_then(|copy| fstat(&copy.file).ok()).or_else(|| self.stat(tracee, fd))?;
         Some(Opened { tracee, fd, copy, real })
     }
 
     /// Takes what a program says straight from its memory, if the write is a plain one. Then it is sure who said it.
     pub(super) fn say(&mut self, opened: &Opened, write: &Write) -> Result<Decision> {
-        let flags = opened.copy.as_ref().and_then(|copy| fcntl(copy, FcntlArg::F_GETFL).ok());
+        let flags = opened.copy().and_then(|copy| fcntl(copy, FcntlArg::F_GETFL).ok());
         let is_plain = write.offset.is_none() && flags.is_some_and(super::can_write);
         let Some(said) = is_plain.then(|| gathered(opened.tracee, write)).flatten() else {
             self.listener.writer = opened.tracee;

@@ -1,4 +1,4 @@
-//! Beside a server, a sync joins the trace when the tracer lets it return. It still covers only what came before it.
+//! A sync that takes time joins the trace when the tracer lets it return. It still covers only what came before it.
 
 use faultfs::engine::Event;
 

@@ -22,7 +22,7 @@ impl Recorder<'_> {
     ) -> Option<Vec<u8>> {
         let mut data = vec![0; length as usize];
         tracee.gather(pieces, &mut data).ok()?;
-        let file = reopen(tracee, fd).or_else(|| self.borrower.borrow(tracee, fd))?;
+        let file = reopen(tracee, fd).or_else(|| Some(self.borrower.borrow(tracee, fd)?.file))?;
         file.write_all_at(&data, offset).ok().map(|()| data)
     }
 
@@ -41,7 +41,7 @@ impl Recorder<'_> {
             self.log.unsynced.flushed(inode);
             return Ok(Decision::Run);
         };
-        let file = reopen(tracee, fd).or_else(|| self.borrower.borrow(tracee, fd));
+        let file = reopen(tracee, fd).or_else(|| Some(self.borrower.borrow(tracee, fd)?.file));
         let Some(file) = file else {
             self.unmodelled("A close could not be made to fail, because its file's mode forbids writing.");
             return Ok(Decision::Run);

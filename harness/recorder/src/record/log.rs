@@ -18,7 +18,7 @@ use crate::resolve::{Object, Slot, format};
 use crate::scratch::Scratch;
 
 pub(super) struct Log {
-    trace: Trace,
+    pub(super) trace: Trace,
     /// The disk after the last event.
     pub(super) tree: Tree,
     pub(super) disk: PathBuf,
@@ -32,6 +32,8 @@ pub(super) struct Log {
     pub(super) held_syncs: Option<Vec<Event>>,
     pub(super) unsynced: Unsynced,
     pub(super) space: Space,
+    /// How many events have been other than failures.
+    pub(super) progress: u64,
     bytes: u64,
     spill: Spill,
     limits: Limits,
@@ -52,6 +54,7 @@ impl Log {
             held_syncs: None,
             unsynced: Unsynced::default(),
             space: Space::default(),
+            progress: 0,
             bytes: 0,
             spill: Spill::default(),
             limits,
@@ -66,10 +69,6 @@ impl Log {
         self.trace
     }
 
-    pub(super) fn now_ns(&self) -> u64 {
-        self.clock_ns.unwrap_or_else(|| self.started.elapsed().as_nanos() as u64)
-    }
-
     pub(super) fn push(&mut self, mut op: Op) -> Result<()> {
         self.slow_syncs.backdate(&mut op);
         if self.events().len() >= self.limits.recorded_calls {
@@ -80,12 +79,14 @@ impl Log {
             self.spend(data.len() as u64 + offset.saturating_sub(self.size(*inode)))?;
             *data = self.spill.keep(std::mem::take(data));
         }
-        let at_ns = self.now_ns().max(self.events().last().map_or(0, |event| event.at_ns));
+        self.progress += u64::from(!matches!(op, Op::Refused { .. } | Op::SyncFailed { .. }));
+        let at_ns = self.now_ns();
         let event = Event { at_ns, op, site: Site::Unknown };
         self.unsynced.follow(&event.op, &self.tree);
         self.space.follow(&event.op, &self.tree);
         self.tree.apply(&event.op, self.trace.wall_ns(&event));
-        let held = self.held_syncs.as_mut().filter(|_| matches!(event.op, Op::Sync { .. }));
+        // On a clock of its own, a program says itself how long its syncs take.
+        let held = self.held_syncs.as_mut().filter(|_| matches!(event.op, Op::Sync { .. }) && self.clock_ns.is_none());
         held.unwrap_or(&mut self.trace.events).push(event);
         Ok(())
     }
@@ -98,7 +99,12 @@ impl Log {
     }
 
     pub(super) fn push_held(&mut self, sync: Event) {
-        self.trace.events.push(Event { at_ns: self.started.elapsed().as_nanos() as u64, ..sync });
+        self.trace.events.push(Event { at_ns: self.now_ns(), ..sync });
+    }
+
+    pub(super) fn now_ns(&self) -> u64 {
+        let now_ns = self.clock_ns.unwrap_or_else(|| self.started.elapsed().as_nanos() as u64);
+        now_ns.max(self.events().last().map_or(0, |event| event.at_ns))
     }
 
     /// Refuses a call that would pass the limit on bytes, before it fills the real disk.

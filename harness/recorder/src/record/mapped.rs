@@ -6,10 +6,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use faultfs::engine::{Inode, Op, PAGE_BYTES};
-use nix::unistd::{Whence, lseek};
+use nix::sys::stat::fstat;
+use nix::unistd::{SysconfVar, Whence, lseek, sysconf};
 
 use super::log::Log;
 use super::{Change, Decision, Recorder};
@@ -91,7 +93,12 @@ impl Mapped {
         let stores = self.stores(log, buffer).map_err(Error::cannot("read a mapped file"))?;
         let write =
             |(offset, data): (u64, Vec<u8>)| Op::Write { inode: self.inode, offset, data: data.into(), mapped: true };
-        stores.into_iter().try_for_each(|store| log.push(write(store)))
+        if !stores.is_empty() {
+            let first = log.events().len();
+            stores.into_iter().try_for_each(|store| log.push(write(store)))?;
+            log.date(first, fstat(&self.file).ok());
+        }
+        Ok(())
     }
 
     /// The runs of sectors that differ from the trace's copy. Holes are skipped: a store fills one.
@@ -158,6 +165,30 @@ impl Recorder<'_> {
             let path = self.log.path(inode);
             self.unmodelled(&format!("Stores to the mapped file {path:?} could not be followed; raise `ulimit -n`."));
         }
+    }
+
+    pub(super) fn punch_mapping(&mut self, tracee: Tracee, address: u64, length: u64) -> Result<Decision> {
+        let page_bytes = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u64;
+        let end = address.saturating_add(length.checked_next_multiple_of(page_bytes).unwrap_or(0));
+        let hole = |region: &Region| {
+            let (start, end) = (address.max(region.start), end.min(region.end));
+            let inode = self.mappings.inode(&self.log, region).filter(|_| start < end)?;
+            let in_file = |address: u64| (region.offset + (address - region.start)).min(self.log.size(inode));
+            Some((inode, in_file(start)..in_file(end)))
+        };
+        let holes: Vec<_> = tracee.regions().iter().filter_map(hole).collect();
+        if holes.is_empty() {
+            return Ok(Decision::Run);
+        }
+        // Stores that the holes are about to wipe out could have reached the disk first.
+        self.mappings.scan(&mut self.log, Scan::All)?;
+        Ok(Change::Punch(holes).into())
+    }
+
+    /// `ENOMEM` only says that part of the memory was not mapped. The rest has its holes.
+    pub(super) fn punched(&mut self, holes: &[(Inode, Range<u64>)], result: Option<i64>) -> Result<()> {
+        let is_done = result == Some(0) || result == Some(-i64::from(libc::ENOMEM));
+        holes.iter().filter(|_| is_done).try_for_each(|(inode, hole)| self.zero(*inode, hole))
     }
 
     /// Now and then, stops comparing the files that nobody maps any more.

@@ -3,6 +3,7 @@
 //! Files are known by their real inode numbers, so it does not matter how a program came by a descriptor. What a call
 //! did is read from the disk afterwards wherever that is possible, so a thread that dies in a call leaves no gap.
 
+mod aligned;
 mod attributes;
 mod direct;
 mod held;
@@ -16,10 +17,13 @@ mod said;
 mod shorten;
 mod space;
 mod syncs;
+mod times;
 mod writes;
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use faultfs::Trace;
 use faultfs::engine::{Action, Call, CallKind, Injector, Inode, Op};
@@ -36,7 +40,7 @@ use self::said::Listener;
 use self::shorten::Shortened;
 use self::writes::Writing;
 use crate::calls::Watch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::{Borrower, Errand, Tracee};
 use crate::limits::Limits;
 use crate::request::Request;
@@ -82,6 +86,8 @@ enum Change {
     ShortRead(Shortened),
     /// A close that is to give this `errno`.
     FailedClose(i32),
+    /// Holes in mapped files.
+    Punch(Vec<(Inode, Range<u64>)>),
     /// A write that may end a mark.
     Say,
 }
@@ -120,6 +126,9 @@ pub(super) struct Recorder<'a> {
     mappings: Mappings,
     guards: Guards,
     listener: Listener<'a>,
+    /// The files that have been opened with `O_DIRECT`.
+    direct: HashSet<Inode>,
+    pub(super) sync_latency: Duration,
     unmodelled: Vec<String>,
     wants_kill: bool,
     /// Whether a thread died in saying something. Another call may have been changing the disk then.
@@ -135,7 +144,7 @@ pub(super) struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub(super) fn new(scratch: &Scratch, streams: &'a Streams, options: RecordOptions, limits: Limits) -> Result<Self> {
-        Ok(Self {
+        let mut recorder = Self {
             log: Log::new(scratch, limits)?,
             injector: options.injector,
             stacks: Stacks::new(options.lines),
@@ -143,6 +152,8 @@ impl<'a> Recorder<'a> {
             mappings: Mappings::default(),
             guards: Guards::default(),
             listener: Listener::new(streams, options.marks_on_stdout),
+            direct: HashSet::new(),
+            sync_latency: options.sync_latency,
             unmodelled: Vec::new(),
             wants_kill: false,
             has_unheard: false,
@@ -150,7 +161,17 @@ impl<'a> Recorder<'a> {
             events_at_exit: None,
             client_ran: None,
             leftover: None,
-        })
+        };
+        // A server's syncs are held once it is ready.
+        if !recorder.sync_latency.is_zero() && streams.server.is_none() {
+            recorder.log.held_syncs = Some(Vec::new());
+        }
+        Ok(recorder)
+    }
+
+    /// A number that grows with each change and mark.
+    pub(super) fn progress(&self) -> u64 {
+        self.log.progress
     }
 
     pub(super) fn watch(&self) -> Watch {
@@ -178,7 +199,9 @@ impl<'a> Recorder<'a> {
         }
         match request {
             _ if self.wants_kill => Ok(Decision::Die),
-            Request::Harmless | Request::GetIpc { .. } => Ok(Decision::Run),
+            Request::Harmless | Request::GetIpc { .. } | Request::SetDirect { .. } | Request::SetUpAsyncIo => {
+                Ok(Decision::Run)
+            }
             Request::Open { at, flags } => self.open(at, flags),
             Request::Make { at, format } => self.make(at, format),
             Request::Link { from, to } => self.link(&from, to),
@@ -196,6 +219,7 @@ impl<'a> Recorder<'a> {
             Request::SyncAll { fd } => self.sync_all(tracee, fd),
             Request::SyncMapping { address, length, flags } => self.sync_mapping(tracee, address, length, flags),
             Request::MapShared { fd, writable } => Ok(self.map(tracee, fd, writable)),
+            Request::PunchMapping { address, length } => self.punch_mapping(tracee, address, length),
             Request::MakeWritable { address, length } => {
                 self.mappings.make_writable(&self.log, tracee, address, length);
                 Ok(if self.injector.refuses_stores() { Change::Remap.into() } else { Decision::Run })
@@ -206,6 +230,7 @@ impl<'a> Recorder<'a> {
     /// Records what a call did. It has no result if its thread died in it.
     pub(super) fn leave(&mut self, tracee: Tracee, pending: Pending, result: Option<i64>) -> Result<()> {
         let before = self.log.events().len();
+        let mut written = None;
         match *pending.0 {
             Change::Say if result.is_some() => {
                 self.listener.writer = tracee;
@@ -216,10 +241,18 @@ impl<'a> Recorder<'a> {
             Change::ShortRead(shortened) => shortened.restore(tracee),
             Change::FailedClose(errno) => tracee.set_result(-i64::from(errno)),
             Change::Name(change) => self.name_changed(tracee, change, result)?,
-            Change::Attribute(change) => self.attribute_changed(&change, result)?,
-            Change::Write(writing) => self.written(tracee, &writing, result)?,
+            Change::Attribute(change) => {
+                self.attribute_changed(&change, result)?;
+                written = Some(change.object.stat_now());
+            }
+            Change::Write(writing) => {
+                self.written(tracee, &writing, result)?;
+                written = result.and_then(|_| stat(&tracee.descriptor(writing.fd)).ok());
+            }
+            Change::Punch(holes) => self.punched(&holes, result)?,
             Change::Map { inode, fd, number, writable } => self.mapped(tracee, inode, fd, (number, writable), result),
         }
+        self.log.date(before, written);
         if result.is_some() && self.log.events().len() > before {
             self.note_writer(tracee);
         }
@@ -305,7 +338,8 @@ impl<'a> Recorder<'a> {
         let real = stat(&tracee.descriptor(fd));
         // A thread that is being killed loses its memory first, and its descriptors are closed to others from then on.
         if matches!(real, Err(Errno::EACCES | Errno::EPERM)) && tracee.entered().is_ok() {
-            self.unmodelled("A program hid its descriptors from the recorder; make its executable readable.");
+            let cause = crate::system::check_visible(tracee).err().unwrap_or(Error::Hidden);
+            self.unmodelled(&format!("The recorder lost sight of a program: {cause}."));
         }
         real.ok()
     }

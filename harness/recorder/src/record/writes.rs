@@ -19,7 +19,7 @@ const MOST_BYTES: u64 = 0x7fff_f000;
 
 pub(super) struct Writing {
     inode: Inode,
-    fd: i32,
+    pub(super) fd: i32,
     offset: u64,
     /// The most that it can write.
     length: u64,
@@ -58,6 +58,7 @@ impl Recorder<'_> {
             let synced = writing.synced && !writing.pieces.is_empty();
             let call = Call { synced, ..Call::new(kind, self.log.path(writing.inode), expected) };
             let action = self.injector.decide(&call);
+            let action = self.aligned(action, writing.inode, writing.offset, expected);
             if let Some(instead) = self.obey(&call, action)? {
                 return Ok(instead);
             }
@@ -74,7 +75,10 @@ impl Recorder<'_> {
             } else if let Some(data) = opened.write(write, writing.open_flags) {
                 let count = data.len() as i64;
                 self.note_writer(tracee);
-                return self.push_write(&writing, data, true).map(|()| Decision::Return(count));
+                let first = self.log.events().len();
+                self.push_write(&writing, data, true)?;
+                self.log.date(first, opened.stat_now());
+                return Ok(Decision::Return(count));
             }
         }
         Ok(Change::Write(writing).into())

@@ -2,6 +2,7 @@
 
 use std::fs::Permissions;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::dir::Dir;
 use crate::error::{Error, Result};
+use crate::kernel::with_none_borrowed;
 use crate::user::{Acting, User};
 
 const MEMORY: &str = "/dev/shm";
@@ -44,7 +46,8 @@ impl Base {
             .map_err(|source| Error::ScratchUnwritable { parent: parent.into(), source })?;
         let mut janitor = Command::new("/bin/sh");
         janitor.args(["-c", JANITOR, "lastwrite-janitor"]).arg(&path).current_dir("/").process_group(0);
-        match janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
+        janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        match with_none_borrowed(|| janitor.spawn()) {
             Ok(janitor) => Ok(Self { path, janitor }),
             Err(error) => {
                 let _ = remove(&path);
@@ -91,6 +94,17 @@ pub fn scratch_parent() -> PathBuf {
         None if roomy && access(MEMORY, AccessFlags::W_OK | AccessFlags::X_OK).is_ok() => MEMORY.into(),
         None => std::env::temp_dir(),
     }
+}
+
+/// The type of the filesystem that holds the scratch directories, such as `tmpfs`, if it can be learnt.
+pub fn scratch_filesystem() -> Option<String> {
+    let parent = std::fs::File::open(scratch_parent()).ok()?;
+    let about = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", parent.as_raw_fd())).ok()?;
+    let mount = about.lines().find_map(|line| line.strip_prefix("mnt_id:"))?.trim();
+    let mounts = std::fs::read("/proc/self/mountinfo").ok()?;
+    let mounts = String::from_utf8_lossy(&mounts);
+    let line = mounts.lines().find(|line| line.split(' ').next() == Some(mount))?;
+    line.split(' ').skip_while(|word| *word != "-").nth(1).map(str::to_owned)
 }
 
 /// A new directory that no other user can enter, with a name of fixed length.

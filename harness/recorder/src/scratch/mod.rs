@@ -21,14 +21,16 @@ use std::sync::Arc;
 
 use faultfs::Tree;
 use faultfs::engine::Inode;
+use nix::sys::stat::FileStat;
 
 use self::base::Base;
-pub use self::base::scratch_parent;
-use self::dir::Dir;
+pub use self::base::{scratch_filesystem, scratch_parent};
+use self::dir::{Dir, Key};
 use self::mirror::Mirror;
 use self::read::Owner;
 use self::spare::Spare;
 use crate::error::{Error, Result};
+use crate::resolve::{format, identity};
 use crate::user::User;
 
 const DISK: &str = "disk";
@@ -42,6 +44,10 @@ pub(crate) struct Scratch {
     tmp: PathBuf,
     spare: Spare,
     mirror: Mirror,
+    /// Real files that hold something which no tree does, so that a load must not keep them.
+    spoiled: HashSet<Key>,
+    /// Whether the next load is to keep nothing at all.
+    renews: bool,
     /// Whose it is, if not this process's user's. It is filled and emptied with their rights.
     user: Option<User>,
     _base: Arc<Base>,
@@ -76,6 +82,8 @@ impl Scratch {
                 tmp,
                 spare,
                 mirror: Mirror::watched(),
+                spoiled: HashSet::new(),
+                renews: false,
                 user: user.cloned(),
                 _base: Arc::clone(&base),
             })
@@ -99,11 +107,39 @@ impl Scratch {
     /// Brings the disk to exactly `tree`, whatever has run in it since, changing only what differs.
     pub(crate) fn load(&mut self, tree: &Tree) -> Result<()> {
         let _acting = self.user.as_ref().map(User::act);
-        let loaded = self.reclaim(DISK).and_then(|(root, _)| {
-            self.spare.clear()?;
-            write::write(&mut self.mirror, &root, Some(&self.spare), tree)
+        let loaded = self.spare.clear().and_then(|()| self.discard()).and_then(|has_retired| {
+            let (root, _) = self.reclaim(DISK)?;
+            write::write(&mut self.mirror, &root, Some(&self.spare), tree)?;
+            if has_retired { self.spare.clear() } else { Ok(()) }
         });
         loaded.map_err(cannot("fill the scratch directory"))
+    }
+
+    /// Makes the next load replace a real file or directory.
+    pub(crate) fn spoil(&mut self, real: &FileStat) {
+        // A directory passes its default ACL on to what is made in it.
+        self.renews |= format(real) == libc::S_IFDIR;
+        self.spoiled.insert(identity(real));
+    }
+
+    /// Makes the next load give every file and directory an inode number that none has now.
+    pub(crate) fn renew(&mut self) {
+        self.renews = true;
+    }
+
+    /// Forgets what a load must not keep. Says whether that was the whole disk, which then waits in the spare
+    /// directory so that its numbers are not given out again.
+    fn discard(&mut self) -> io::Result<bool> {
+        let renews = std::mem::take(&mut self.renews);
+        self.spoiled.drain().for_each(|key| _ = self.mirror.placed.remove(&key));
+        if renews {
+            self.mirror.placed.clear();
+            for name in [DISK, TMP] {
+                self.reclaim(name)?;
+                self.spare.retire(&self.home, name.as_ref())?;
+            }
+        }
+        Ok(renews)
     }
 
     /// Empties the temporary directory.

@@ -47,6 +47,11 @@ impl Spare {
         from.rename(name, &self.dir, inode.0.to_string().as_ref())
     }
 
+    /// Takes a directory that is only to be removed.
+    pub(super) fn retire(&self, from: &Dir, name: &OsStr) -> io::Result<()> {
+        from.rename(name, &self.dir, name)
+    }
+
     pub(super) fn fetch(&self, inode: Inode, to: &Dir, name: &OsStr) -> io::Result<()> {
         self.dir.rename(inode.0.to_string().as_ref(), to, name)
     }

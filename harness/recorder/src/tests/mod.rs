@@ -5,6 +5,7 @@ mod confinement;
 mod injection;
 mod lifetime;
 mod marks;
+mod real_disk;
 mod zygote;
 
 use std::ffi::OsString;

@@ -1,11 +1,7 @@
-//! What a tracer does beside a server: it notes when that is ready or gone, and holds its syncs.
-//!
-//! A sync that took no time would be in the trace before the `ACK` of a client that was answered too early. So it
-//! returns, and counts, only once everything else has come to rest.
+//! What a tracer does beside a server: it notes when that is ready or gone.
 
 use std::time::{Duration, Instant};
 
-use faultfs::engine::Event;
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, getsid};
 
@@ -16,10 +12,6 @@ use crate::kernel::Tracee;
 use crate::server::ServerStatus;
 use crate::streams::Stream;
 
-const SHORTEST_HOLD: Duration = Duration::from_millis(5);
-const LONGEST_HOLD: Duration = Duration::from_millis(50);
-/// A look at every thread is no snapshot, so rest is believed only when two looks this far apart agree.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
 /// How long a daemon may take to show itself after the command that started it has ended.
 const DAEMON_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -32,11 +24,8 @@ pub(super) struct Serving<'run> {
     has_probed: bool,
     /// When the server's command last had a process, if it ended well before it was ready.
     last_seen: Option<Instant>,
-    held: Vec<Held>,
     /// A tracee that ends before its parent stays a zombie until that, or whoever adopts it, waits for it.
     ended: Vec<Tracee>,
-    /// When the next look is due, and whether the last one found rest.
-    look: (Instant, bool),
 }
 
 impl Drop for Serving<'_> {
@@ -52,28 +41,13 @@ impl Drop for Serving<'_> {
     }
 }
 
-/// A thread whose sync has not returned yet.
-struct Held {
-    tracee: Tracee,
-    since: Instant,
-    syncs: Vec<Event>,
-}
-
 impl<'run> Tracer<'run, '_, '_> {
     /// Makes the first process a client of `server`.
     pub(crate) fn beside(mut self, server: Tracee, status: &'run ServerStatus, stderr: &'run Stream) -> Self {
         self.live.insert(server);
-        let (server, look) = (Some(server), (Instant::now(), false));
-        self.serving = Some(Serving {
-            server,
-            status,
-            stderr,
-            has_probed: false,
-            last_seen: None,
-            held: Vec::new(),
-            ended: Vec::new(),
-            look,
-        });
+        self.activity.threads().insert(server);
+        let server = Some(server);
+        self.serving = Some(Serving { server, status, stderr, has_probed: false, last_seen: None, ended: Vec::new() });
         self
     }
 
@@ -122,51 +96,4 @@ impl<'run> Tracer<'run, '_, '_> {
             self.kill_all();
         }
     }
-
-    /// Lets a call return, unless it is a sync to hold.
-    pub(super) fn let_return(&mut self, tracee: Tracee) {
-        let syncs = self.recorder.as_mut().map(|recorder| recorder.take_held_syncs()).unwrap_or_default();
-        match self.serving.as_mut().filter(|_| !syncs.is_empty()) {
-            Some(serving) => {
-                serving.look.1 = false;
-                serving.held.push(Held { tracee, since: Instant::now(), syncs });
-            }
-            None => self.resume_guarded(tracee),
-        }
-    }
-
-    /// A sync in which its thread died has promised nothing.
-    pub(super) fn forget_held(&mut self, tracee: Tracee) {
-        self.serving.iter_mut().for_each(|serving| serving.held.retain(|held| held.tracee != tracee));
-    }
-
-    pub(super) fn is_holding(&self) -> bool {
-        !self.killing && self.serving.as_ref().is_some_and(|serving| !serving.held.is_empty())
-    }
-
-    /// Lets the syncs return that have been held for long enough.
-    pub(super) fn release_due(&mut self) {
-        let (true, Some(serving), Some(recorder)) = (self.is_holding(), &mut self.serving, &mut self.recorder) else {
-            return;
-        };
-        let (now, (next_look, was_at_rest)) = (Instant::now(), serving.look);
-        if now < next_look || now - serving.held[0].since < SHORTEST_HOLD {
-            return;
-        }
-        let is_held = |tracee: &Tracee| serving.held.iter().any(|held| held.tracee == *tracee);
-        let is_at_rest = self.live.iter().all(|tracee| is_held(tracee) || is_asleep(*tracee));
-        serving.look = (Instant::now() + BETWEEN_LOOKS, is_at_rest);
-        let hold = if is_at_rest && was_at_rest { SHORTEST_HOLD } else { LONGEST_HOLD };
-        for held in serving.held.extract_if(.., |held| now - held.since >= hold) {
-            recorder.syncs_returned(held.syncs);
-            held.tracee.resume(0);
-        }
-    }
-}
-
-/// Whether a thread is neither running, nor about to, nor waiting for the tracer.
-fn is_asleep(tracee: Tracee) -> bool {
-    let stat = std::fs::read(format!("/proc/{0}/task/{0}/stat", tracee.0)).unwrap_or_default();
-    let state = memchr::memrchr(b')', &stat).and_then(|name_end| stat.get(name_end + 2));
-    !matches!(state, Some(b'R' | b'D' | b't'))
 }

@@ -20,7 +20,7 @@ use crate::support::{Result, RunError};
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Each key, with a value to show when its own is of the wrong kind.
-const KEYS: [(&str, &str); 33] = [
+const KEYS: [(&str, &str); 34] = [
     ("name", r#""sqlite/wal""#),
     ("about", r#""what this scenario shows""#),
     ("from", r#""fixtures/start""#),
@@ -41,6 +41,7 @@ const KEYS: [(&str, &str); 33] = [
     ("depth", "2"),
     ("garbage", "true"),
     ("sector-size", "4096"),
+    ("sync-latency", r#""20ms""#),
     ("damage", r#"["truncate -s -1 f"]"#),
     ("corrupt-only", r#"["*.sav"]"#),
     ("only", r#"["*.db", "wal/*"]"#),
@@ -111,6 +112,7 @@ fn parse(source: &str, stem: &str, root: &Path) -> std::result::Result<Scenario,
             "depth" => settings.depth = Some(field.scalar(values::depth)?),
             "garbage" => settings.garbage = Some(field.flag()?),
             "sector-size" => settings.sector_bytes = Some(field.scalar(values::sector_size)?),
+            "sync-latency" => settings.sync_latency = Some(field.scalar(values::duration)?),
             "damage" => commands.damage = field.list(values::command)?,
             "corrupt-only" => settings.corrupt_only = field.list(values::glob)?,
             "only" => settings.only = field.list(values::glob)?,

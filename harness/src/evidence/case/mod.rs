@@ -76,12 +76,14 @@ pub(crate) struct Evidence {
 pub(crate) struct Rerun {
     pub(crate) events: Vec<Event>,
     pub(crate) epoch_ns: i64,
+    #[serde(default)]
+    pub(crate) mtimes: Vec<(u64, i64)>,
     pub(crate) injected: Option<(Injection, Call)>,
 }
 
 impl Rerun {
     pub(crate) fn trace(&self, fault_free: &Trace) -> Trace {
-        Trace::new(fault_free.start.clone(), self.events.clone(), self.epoch_ns)
+        Trace::new(fault_free.start.clone(), self.events.clone(), self.epoch_ns).with_mtimes(self.mtimes.clone())
     }
 }
 

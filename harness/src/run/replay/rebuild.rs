@@ -41,7 +41,8 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
     let (settings, broken) = (&job.settings, Invariant::named(&about.invariant));
     let witness = witness(case, baseline)?;
     let tree = explorer.tree(&witness)?.ok_or_else(impossible)?;
-    let probed = explorer.probe(&tree, &witness)?;
+    let machine = explorer.machine(about.fault)?;
+    let probed = explorer.probe_on(machine, &tree, &witness)?;
     let (mut violations, mut report) = (probed.violations, ScenarioReport::default());
     report.classes =
         report::classes::of_state(job, baseline, about.fault, &explorer.rule(&probed.examination, &witness), &witness);
@@ -56,7 +57,9 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
     let mut fault = FaultReport::default();
     (fault.fault, fault.states, fault.coverage) = (about.fault.name().to_owned(), 1, Coverage::Sampled);
     for violation in violations {
-        let mut finding = explain::replayed(explorer, &witness, &violation, about.finding.as_ref());
+        let mut finding = Default::default();
+        explorer
+            .on(machine, &mut || finding = explain::replayed(explorer, &witness, &violation, about.finding.as_ref()));
         if !about.is_conduct {
             finding.output.clone_from(&probed.examination.output);
         }

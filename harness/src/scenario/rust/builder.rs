@@ -126,12 +126,13 @@ impl<S: Storage + ?Sized> Builder<S> {
         self
     }
 
-    /// How long a sync takes on the virtual clock, in place of no time at all.
+    /// How long a sync takes, in place of no time at all.
     ///
     /// Other tasks run during a sync that is awaited through [`Ops::sync`]. One that is called directly on the
-    /// scenario's `Fs` holds up the whole thread for this long. Over a path, only [`Ops::sync`] takes time.
+    /// scenario's `Fs` holds up the whole thread for this long. Both take virtual time. Over a path, each sync of
+    /// the workload takes real time while other threads run; once its clock is virtual, only [`Ops::sync`] takes any.
     pub fn sync_latency(mut self, latency: Duration) -> Self {
-        self.closures.sync_latency = latency;
+        self.settings.sync_latency = Some(latency);
         self
     }
 

@@ -96,6 +96,14 @@ type Closure = Arc<dyn Fn(Medium<'_>, &Ops, &Input) -> Result<Observation, Strin
 type Predicate = Arc<dyn Fn(&Restart<'_>) -> Result<(), String> + Send + Sync>;
 type Expectation = Arc<dyn Fn(&Observation) -> Result<(), String> + Send + Sync>;
 
+/// What time does to a scenario's closures.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Timing {
+    pub(crate) sync_latency: Duration,
+    /// How far a reboot has set the wall clock back.
+    pub(crate) clock_back_secs: i64,
+}
+
 /// The code of a Rust scenario, with its types erased.
 #[derive(Clone, Default)]
 pub(crate) struct Closures {
@@ -108,7 +116,6 @@ pub(crate) struct Closures {
     pub(crate) before_restart: Option<Closure>,
     pub(crate) damage: Vec<Closure>,
     pub(crate) clock_shift_secs: i64,
-    sync_latency: Duration,
     pub(crate) invariants: Vec<(String, Predicate)>,
     /// The names of those that damage excuses.
     pub(crate) crash_invariants: Vec<String>,
@@ -136,12 +143,14 @@ impl Closures {
         medium: Medium<'_>,
         ops: &Ops,
         input: &Input,
+        Timing { sync_latency, clock_back_secs }: Timing,
     ) -> Result<Observation, String> {
-        CLOCK_SHIFT_SECS.set(if matches!(phase, Phase::Recover | Phase::Resume) { self.clock_shift_secs } else { 0 });
-        ops.set_sync_latency(self.sync_latency);
+        let shift_secs = self.clock_shift_secs.saturating_sub(clock_back_secs);
+        CLOCK_SHIFT_SECS.set(if matches!(phase, Phase::Recover | Phase::Resume) { shift_secs } else { 0 });
+        ops.set_sync_latency(sync_latency);
         let slow: Arc<dyn Fs>;
         let medium = match medium {
-            Medium::Fs(fs) if !self.sync_latency.is_zero() => {
+            Medium::Fs(fs) if !sync_latency.is_zero() => {
                 slow = slow::wrap(fs, ops);
                 Medium::Fs(&slow)
             }
@@ -171,7 +180,8 @@ thread_local! {
 }
 
 /// The wall clock for a scenario's closures, on the thread that runs them. It stands still at the start of 2026, so
-/// that runs repeat, but for what [`Builder::move_wall_clock_secs`] does at a restart.
+/// that runs repeat, but for what [`Builder::move_wall_clock_secs`] does at a restart. The fault
+/// [`Reboot`](crate::Fault::Reboot) sets it back by a day.
 pub fn wall_clock() -> SystemTime {
     const START_SECS: u64 = 1_767_225_600;
     SystemTime::UNIX_EPOCH + Duration::from_secs(START_SECS.saturating_add_signed(CLOCK_SHIFT_SECS.get()))

@@ -11,7 +11,9 @@ use lastwrite_recorder::zygote::{self, Message, Relaunch};
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Ending;
-use crate::scenario::{Body, Closures, Host, Input, Job, Medium, Observation, Ops, Phase, Scenario, Sink, Suite};
+use crate::scenario::{
+    Body, Closures, Host, Input, Job, Medium, Observation, Ops, Phase, Scenario, Sink, Suite, Timing,
+};
 use crate::support::text::panic_text;
 use crate::support::{Result, RunError};
 
@@ -64,8 +66,8 @@ pub(crate) fn serve_test(scenario: &Scenario, earlier: usize) -> Option<Result<S
     })
 }
 
-pub(super) fn request(phase: Phase, input: &Input) -> Vec<u8> {
-    encode(&(phase, input))
+pub(super) fn request(phase: Phase, input: &Input, timing: Timing) -> Vec<u8> {
+    encode(&(phase, input, timing))
 }
 
 pub(super) fn reply(bytes: &[u8]) -> Option<std::result::Result<Observation, Ending>> {
@@ -74,8 +76,9 @@ pub(super) fn reply(bytes: &[u8]) -> Option<std::result::Result<Observation, End
 
 fn serve(closures: &Closures) -> ! {
     zygote::run(&|request, dir| {
-        let (phase, input): (Phase, Input) = postcard::from_bytes(request).expect("the same executable wrote it");
-        let reply = match panic::catch_unwind(AssertUnwindSafe(|| call(closures, phase, &input, dir))) {
+        let (phase, input, timing): (Phase, Input, Timing) =
+            postcard::from_bytes(request).expect("the same executable wrote it");
+        let reply = match panic::catch_unwind(AssertUnwindSafe(|| call(closures, phase, &input, timing, dir))) {
             Ok(result) => result.map_err(|error| Ending::Refused(format!("failed: {error}"))),
             Err(payload) => Err(Ending::Crashed(format!("panicked: {}", panic_text(&*payload)))),
         };
@@ -84,15 +87,21 @@ fn serve(closures: &Closures) -> ! {
     })
 }
 
-fn call(closures: &Closures, phase: Phase, input: &Input, dir: &Path) -> std::result::Result<Observation, String> {
+fn call(
+    closures: &Closures,
+    phase: Phase,
+    input: &Input,
+    timing: Timing,
+    dir: &Path,
+) -> std::result::Result<Observation, String> {
     let ops = Ops::new(Arc::new(ToHarness));
     if !closures.over_fs {
-        return closures.call(phase, Medium::Dir(dir), &ops, input);
+        return closures.call(phase, Medium::Dir(dir), &ops, input, timing);
     }
     // Time is the same as in memory, where it only passes when the workload says so.
     ops.set_clock(0);
     let fs: Arc<dyn Fs> = Arc::new(RealFs::new(dir));
-    closures.call(phase, Medium::Fs(&fs), &ops, input)
+    closures.call(phase, Medium::Fs(&fs), &ops, input, timing)
 }
 
 /// Sends everything from a child process to the harness.

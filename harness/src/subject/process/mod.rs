@@ -1,13 +1,16 @@
 //! Commands, and Rust closures in child processes, run on real scratch directories.
 
 mod child;
+mod dates;
 mod marks;
+mod obstacles;
 mod server;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use faultfs::engine::{Body as NodeBody, Injector, New, Op};
@@ -16,12 +19,14 @@ use lastwrite_recorder::{Environment, Exit, Finished, Program, RecordOptions, Sa
 use memchr::memmem;
 
 use crate::evidence::{Ending, OddMark, Ran, Recording, differences};
-use crate::scenario::{Body, Commands, Input, Job, Observation, Phase};
-use crate::subject::{Capabilities, Mount, Subject};
+use crate::scenario::{Body, Commands, Input, Job, Observation, Phase, Timing};
+use crate::subject::{Capabilities, Dates, Machine, Mount, Subject};
 use crate::support::text::tail;
 use crate::support::{Result, RunError, cancel, turns};
 
 pub(crate) use child::{serve_suite, serve_test};
+#[cfg(feature = "cli")]
+pub(crate) use lastwrite_recorder::scratch_filesystem;
 
 /// What stands for the scratch directory in a recovery's output.
 const DIR_CONSTANT: &[u8] = b"$LASTWRITE_DIR";
@@ -38,7 +43,10 @@ enum Code<'a> {
 struct Processes<'a> {
     code: Code<'a>,
     environment: Arc<Environment>,
+    timing: Timing,
     idle: Mutex<Vec<Sandbox>>,
+    /// Whether any run has set an extended attribute.
+    had_attributes: AtomicBool,
 }
 
 /// Fails if the scenario cannot run on this machine.
@@ -48,7 +56,8 @@ pub(super) fn subject(job: &Job) -> Result<Box<dyn Subject + '_>> {
         Body::Commands(commands) => (Code::Commands(commands), commands.provide(environment)?),
         _ => (Code::Closures(&job.input), Environment { relaunch: Some(child::relaunch(job)), ..environment }),
     };
-    Ok(Box::new(Processes { code, environment: Arc::new(environment), idle: Mutex::default() }))
+    let (environment, timing, (idle, had_attributes)) = (Arc::new(environment), job.timing(), Default::default());
+    Ok(Box::new(Processes { code, environment, timing, idle, had_attributes }))
 }
 
 /// Makes a real directory of a tree.
@@ -60,6 +69,11 @@ impl Processes<'_> {
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Sandbox>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn mounted(&self, sandbox: Sandbox) -> Box<dyn Mount + '_> {
+        let now = Some(sandbox.tree().clone());
+        Box::new(Mounted { subject: self, sandbox: Some(sandbox), timing: self.timing, now, before: None })
+    }
 }
 
 impl Subject for Processes<'_> {
@@ -67,7 +81,15 @@ impl Subject for Processes<'_> {
         let idle = self.idle().pop();
         let mut sandbox = idle.map_or_else(|| Sandbox::new(Arc::clone(&self.environment)), Ok)?;
         sandbox.load(tree)?;
-        Ok(Box::new(Mounted { subject: self, sandbox: Some(sandbox), now: Some(tree.clone()), before: None }))
+        Ok(self.mounted(sandbox))
+    }
+
+    fn mount_as_left(&self, tree: &Tree) -> Result<Option<Box<dyn Mount + '_>>> {
+        let Some(mut sandbox) = self.idle().pop_if(|sandbox| sandbox.tree() == tree) else { return Ok(None) };
+        // This keeps every file, and does what any load does beside: it orders listings, and removes sockets and pipes.
+        sandbox.load(&sandbox.tree().clone())?;
+        sandbox.renumber();
+        Ok(Some(self.mounted(sandbox)))
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -91,6 +113,7 @@ struct Mounted<'a> {
     subject: &'a Processes<'a>,
     /// Taken only to be handed back.
     sandbox: Option<Sandbox>,
+    timing: Timing,
     /// The tree as it stands, and as it stood before the last phase, where known without another scan.
     now: Option<Tree>,
     before: Option<Tree>,
@@ -113,14 +136,19 @@ impl Mounted<'_> {
                 let client = |server| Program::Client(server, words);
                 run(self.sandbox(), commands.server_for(phase).map_or(Program::Exec(words), client))
             }
-            Code::Closures(input) => run(self.sandbox(), Program::Call(&child::request(phase, input))),
+            Code::Closures(input) => {
+                let request = child::request(phase, input, self.timing);
+                run(self.sandbox(), Program::Call(&request))
+            }
         };
         Ok(result?)
     }
 
     fn interpret(&mut self, phase: Phase, finished: Finished) -> Ran {
-        let Finished { exit, stdout, stderr, mut marks, reply, server } = finished;
-        let mut ending = ending(exit);
+        let Finished { exit, stdout, stderr, mut marks, reply, server, was_working, obstacles } = finished;
+        let mut ending = if was_working { Ending::Slow } else { ending(exit) };
+        let had_attributes = self.subject.had_attributes.fetch_or(obstacles.set_extended_attributes, Ordering::Relaxed);
+        let obstacle = obstacles::advice(obstacles, had_attributes);
         let dir = self.sandbox().dir().as_os_str().as_bytes().to_vec();
         let mut said = replace(&stdout, &dir, DIR_CONSTANT);
         let mut seen = Observation::new();
@@ -139,7 +167,7 @@ impl Mounted<'_> {
             },
         }
         let output = [tail(&said), tail(&replace(&stderr, &dir, DIR_CONSTANT))].join("\n").trim().to_owned();
-        let mut ran = Ran { ending, seen, marks, output };
+        let mut ran = Ran { ending, seen, marks, output, obstacle };
         if let Some(outcome) = server {
             server::account_for(&mut ran, &ServerOutcome { log: replace(&outcome.log, &dir, DIR_CONSTANT), ..outcome });
         }
@@ -154,9 +182,24 @@ impl Mount for Mounted<'_> {
         Ok(self.interpret(phase, finished))
     }
 
+    fn reboot(&mut self, machine: Machine) -> Result<()> {
+        self.timing.clock_back_secs = machine.clock_back_secs();
+        if machine.dates != Dates::Kept {
+            let tree = dates::moved(self.tree()?, machine.dates);
+            self.sandbox().load(&tree)?;
+            self.now = Some(tree);
+        }
+        if machine.reuses_ids {
+            self.sandbox().reboot()?;
+        }
+        Ok(())
+    }
+
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording> {
         self.tree()?;
-        let options = RecordOptions { injector, lines, marks_on_stdout: phase == Phase::Workload };
+        let is_workload = phase == Phase::Workload;
+        let sync_latency = if is_workload { self.timing.sync_latency } else { Default::default() };
+        let options = RecordOptions { injector, lines, marks_on_stdout: is_workload, sync_latency };
         let mut recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, options))?;
         let mut doubts = recorded.unmodelled;
         let replayed = recorded.trace.end();
@@ -170,7 +213,7 @@ impl Mount for Mounted<'_> {
         };
         let mut warnings: Vec<_> = recorded.denied.iter().map(denied).collect();
         let mut near_mark = None;
-        if phase == Phase::Workload {
+        if is_workload {
             warnings.extend(recorded.leftover.map(|name| {
                 format!(
                     "`{name}` was still running when the workload ended, and was killed; if it would have gone on to \
@@ -184,10 +227,14 @@ impl Mount for Mounted<'_> {
             near_mark = marks::near_mark(events, &finished.stdout, &finished.stderr);
             warnings.extend(marks::acks_came_together(events).filter(|_| finished.exit == Exit::Code(0)));
         }
+        let ran = self.interpret(phase, recorded.finished);
+        if is_workload && self.subject.had_attributes.load(Ordering::Relaxed) {
+            warnings.push(obstacles::ATTRIBUTES_NOT_KEPT.to_owned());
+        }
         Ok(Recording {
             near_mark,
             odd_marks: recorded.odd_marks.into_iter().map(|(event, message)| OddMark { event, message }).collect(),
-            ran: self.interpret(phase, recorded.finished),
+            ran,
             trace: recorded.trace,
             injector: recorded.injector,
             doubts,

@@ -1,0 +1,101 @@
+//! The time that a run has had, and whether it was still working when that ran out.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::kernel::Tracee;
+
+/// How often a wait looks at the clock and the cancel flag.
+pub(crate) const TICK: Duration = Duration::from_millis(20);
+/// A longer gap between two looks at the clock means that this process was stopped.
+const LONGEST_STEP: Duration = Duration::from_millis(100);
+/// For at most this long before its timeout, a run's threads are watched.
+const WATCHED: Duration = Duration::from_secs(2);
+
+/// Counts the time for which this process has been running. It has to be read at least every [`TICK`].
+pub(crate) struct Stopwatch {
+    last: Instant,
+    counted: Duration,
+}
+
+impl Stopwatch {
+    pub(crate) fn start() -> Self {
+        Self { last: Instant::now(), counted: Duration::ZERO }
+    }
+
+    pub(crate) fn elapsed(&mut self) -> Duration {
+        let before = std::mem::replace(&mut self.last, Instant::now());
+        self.counted += (self.last - before).min(LONGEST_STEP);
+        self.counted
+    }
+}
+
+/// What the tracing thread tells the one that keeps the time.
+#[derive(Default)]
+pub(crate) struct Activity {
+    threads: Mutex<HashSet<Tracee>>,
+    pub(crate) stops: AtomicU64,
+    /// How many changes and marks have been recorded.
+    pub(crate) progress: AtomicU64,
+}
+
+impl Activity {
+    pub(crate) fn threads(&self) -> MutexGuard<'_, HashSet<Tracee>> {
+        self.threads.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One run's time.
+pub(crate) struct Timer<'a> {
+    activity: &'a Activity,
+    timeout: Duration,
+    stopwatch: Stopwatch,
+    /// The progress at half time.
+    progress: u64,
+    /// The time of the last look at the threads, and the stops up to it.
+    last_look: (Duration, u64),
+    /// The looks that found work, less those that found none.
+    busy_looks: i64,
+}
+
+impl<'a> Timer<'a> {
+    pub(crate) fn start(activity: &'a Activity, timeout: Duration) -> Self {
+        let stopwatch = Stopwatch::start();
+        Self { activity, timeout, stopwatch, progress: 0, last_look: (Duration::ZERO, 0), busy_looks: 0 }
+    }
+
+    pub(crate) fn has_run_out(&mut self) -> bool {
+        let (elapsed, stops) = (self.stopwatch.elapsed(), self.activity.stops.load(Ordering::Relaxed));
+        if elapsed < self.timeout / 2 {
+            self.progress = self.activity.progress.load(Ordering::Relaxed);
+        }
+        if elapsed < self.timeout - WATCHED.min(self.timeout / 2) {
+            self.last_look = (elapsed, stops);
+        } else if elapsed >= self.last_look.0 + TICK / 2 {
+            let is_running = |thread: &Tracee| matches!(thread.state(), Some(b'R' | b'D'));
+            let is_busy = stops > self.last_look.1 || self.activity.threads().iter().any(is_running);
+            self.busy_looks += if is_busy { 1 } else { -1 };
+            self.last_look = (elapsed, stops);
+        }
+        elapsed >= self.timeout
+    }
+
+    /// Whether it saved something in the second half of its time, or was mostly running towards the end.
+    pub(crate) fn was_working(&self) -> bool {
+        self.busy_looks > 0 || self.activity.progress.load(Ordering::Relaxed) > self.progress
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_gap_counts_as_one_step() {
+        let mut stopwatch = Stopwatch::start();
+        stopwatch.last -= Duration::from_secs(5);
+        assert_eq!(stopwatch.elapsed(), LONGEST_STEP);
+    }
+}

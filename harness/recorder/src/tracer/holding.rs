@@ -1,0 +1,73 @@
+//! Syncs that take time. The thread that made one is held while the others run, and the sync counts when it returns.
+//!
+//! A scenario can say how long a sync takes. Beside a server, one that took no time would be in the trace before the
+//! `ACK` of a client that was answered too early, so there it also waits until everything else has come to rest.
+
+use std::time::{Duration, Instant};
+
+use faultfs::engine::Event;
+
+use super::Tracer;
+use crate::kernel::Tracee;
+
+const SHORTEST_HOLD: Duration = Duration::from_millis(5);
+const LONGEST_HOLD: Duration = Duration::from_millis(50);
+/// A look at every thread is no snapshot, so rest is believed only when two looks this far apart agree.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
+
+#[derive(Default)]
+pub(super) struct Holds {
+    /// The oldest first.
+    held: Vec<Held>,
+    next_look: Option<Instant>,
+    was_at_rest: bool,
+}
+
+/// A thread whose sync has not returned yet.
+struct Held {
+    tracee: Tracee,
+    since: Instant,
+    syncs: Vec<Event>,
+}
+
+impl Tracer<'_, '_, '_> {
+    /// Lets a call return, unless it is a sync to hold.
+    pub(super) fn let_return(&mut self, tracee: Tracee) {
+        let syncs = self.recorder.as_mut().map(|recorder| recorder.take_held_syncs()).unwrap_or_default();
+        if syncs.is_empty() {
+            return self.resume_guarded(tracee);
+        }
+        self.holds.was_at_rest = false;
+        self.holds.held.push(Held { tracee, since: Instant::now(), syncs });
+    }
+
+    /// A sync in which its thread died has promised nothing.
+    pub(super) fn forget_held(&mut self, tracee: Tracee) {
+        self.holds.held.retain(|held| held.tracee != tracee);
+    }
+
+    pub(super) fn is_holding(&self) -> bool {
+        !self.killing && !self.holds.held.is_empty()
+    }
+
+    /// Lets the syncs return that have been held for long enough.
+    pub(super) fn release_due(&mut self) {
+        let (true, Some(recorder)) = (self.is_holding(), &mut self.recorder) else { return };
+        let (now, holds, mut hold) = (Instant::now(), &mut self.holds, recorder.sync_latency);
+        if self.serving.is_some() {
+            if holds.next_look.is_some_and(|next| now < next) || now - holds.held[0].since < SHORTEST_HOLD.max(hold) {
+                return;
+            }
+            let is_held = |tracee: &Tracee| holds.held.iter().any(|held| held.tracee == *tracee);
+            // Neither running, nor about to, nor waiting for the tracer.
+            let is_asleep = |tracee: &Tracee| !matches!(tracee.state(), Some(b'R' | b'D' | b't'));
+            let is_at_rest = self.live.iter().all(|tracee| is_held(tracee) || is_asleep(tracee));
+            hold = hold.max(if is_at_rest && holds.was_at_rest { SHORTEST_HOLD } else { LONGEST_HOLD });
+            (holds.next_look, holds.was_at_rest) = (Some(Instant::now() + BETWEEN_LOOKS), is_at_rest);
+        }
+        for held in holds.held.extract_if(.., |held| now - held.since >= hold) {
+            recorder.syncs_returned(held.syncs);
+            held.tracee.resume(0);
+        }
+    }
+}

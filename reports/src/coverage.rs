@@ -44,8 +44,9 @@ const UNTRIED: &[Untried] = &[
 ];
 
 impl Tested<'_> {
+    /// One that `--fault` left out has a line of its own.
     fn lacks(&self, fault: &str) -> bool {
-        self.planned.faults.iter().all(|planned| planned != fault)
+        self.planned.faults.iter().chain(&self.planned.faults_left_out).all(|planned| planned != fault)
     }
 
     /// Only `files` can judge with no recovery.
@@ -96,6 +97,7 @@ impl FaultReport {
     }
 }
 
+pub(crate) const NOT_TRIED: &str = "not tried: ";
 const UNORDERED: &str = "none among mapped stores";
 
 impl Report {
@@ -136,25 +138,23 @@ impl Report {
         rows.filter(|(_, _, scenarios): &(_, _, Vec<_>)| !scenarios.is_empty()).collect()
     }
 
-    /// The same in one line, such as `not tried: damage at rest (--fault corrupt)`.
-    pub(crate) fn not_tried(&self) -> Option<String> {
+    /// The same in words, such as `damage at rest (--fault corrupt)`.
+    pub(crate) fn not_tried(&self) -> Vec<String> {
         let all = self.tested().len();
         let each = self.untried().into_iter().map(|(what, option, scenarios)| match scenarios.len() {
             some if some < all => format!("{what} in {} ({option})", count(some as u64, "scenario")),
             _ => format!("{what} ({option})"),
         });
-        Some(each.collect::<Vec<_>>())
-            .filter(|each| !each.is_empty())
-            .map(|each| format!("not tried: {}", each.join(", ")))
+        each.collect()
     }
 
     /// For a pass, the two lines that say how much it means.
     pub(crate) fn terms_of_pass(&self) -> Vec<String> {
-        if self.verdict == Verdict::Pass {
-            [self.covered()].into_iter().chain(self.not_tried()).collect()
-        } else {
-            Vec::new()
+        if self.verdict != Verdict::Pass {
+            return Vec::new();
         }
+        let not_tried = Some(self.not_tried()).filter(|each| !each.is_empty());
+        [self.covered()].into_iter().chain(not_tried.map(|each| format!("{NOT_TRIED}{}", each.join(", ")))).collect()
     }
 
     fn tested(&self) -> Vec<Tested<'_>> {

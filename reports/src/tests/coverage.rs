@@ -31,12 +31,13 @@ fn a_pass_says_what_it_covered_and_advises_only_what_can_work() {
     let mut report = only(FaultReport { crash_points, ..limited("posix", Limit::MaxStates, 1500) });
     (report.scenarios[0].acks, report.scenarios[0].judge) = (Acks::new(300, 299), Some("dump".into()));
     let planned = &mut report.plan.as_mut().unwrap().scenarios[0];
-    planned.faults = FAULTS.iter().filter(|name| **name != "corrupt").map(ToString::to_string).collect();
+    planned.faults = ALL_FAULTS.iter().filter(|name| **name != "corrupt").map(ToString::to_string).collect();
     let covered = "1,500 states, a sample: 412 of 1,206 crash points, 299 of 300 ACKs tested, seed 3";
     let sample = "not tried: states beyond the sample (a higher --max-states), other samples (--seeds 8)";
-    let not_tried = format!("{sample}, a fault during recovery (--depth 2), damage at rest (--fault corrupt)");
-    assert_eq!(last_lines(&report), format!("PASS  {covered}\n      {not_tried}\n"));
-    assert!(renderings(&report).iter().all(|shown| shown.contains(covered) && shown.contains(&not_tried)));
+    let rest = "a fault during recovery (--depth 2), damage at rest (--fault corrupt)";
+    assert_eq!(last_lines(&report), format!("PASS  {covered}\n      {sample},\n                 {rest}\n"));
+    let not_tried = format!("{sample}, {rest}");
+    assert!(renderings(&report)[1..].iter().all(|shown| shown.contains(covered) && shown.contains(&not_tried)));
 
     report.scenarios[0].judge = Some("files".into());
     assert_eq!(last_lines(&report), format!("PASS  {covered}\n      {sample}\n"));
@@ -47,9 +48,13 @@ fn every_fault_that_is_left_out_is_named() {
     let mut report = only(fault("kill"));
     report.scenarios[0].judge = Some("dump".into());
     report.plan.as_mut().unwrap().scenarios[0].faults.clear();
-    for name in FAULTS {
+    for name in ALL_FAULTS {
         assert!(last_lines(&report).contains(&format!("(--fault {name})")), "add {name} to UNTRIED in coverage.rs");
     }
+    assert!(last_lines(&report).lines().all(|line| line.len() <= 100), "{}", last_lines(&report));
+
+    report.plan.as_mut().unwrap().scenarios[0].faults_left_out = vec!["posix".into()];
+    assert_eq!(text::summary(&report).matches("posix").count(), 1);
 }
 
 #[test]

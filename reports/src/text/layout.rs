@@ -113,6 +113,22 @@ pub(super) fn labelled(label: &str, text: &str) -> Vec<Vec<Cell>> {
     labels.zip(text.trim_end().lines()).map(row).collect()
 }
 
+/// A list after a label, on as many lines as it takes. No item is split, so that an option can be copied.
+pub(super) fn wrapped(label: &str, items: &[String]) -> Vec<String> {
+    /// With the verdict before it, a line fits in 100 columns.
+    const WIDTH: usize = 94;
+    let mut lines = Vec::<String>::new();
+    for (index, item) in items.iter().enumerate() {
+        let item = format!("{item}{}", if index + 1 < items.len() { "," } else { "" });
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + item.width() <= WIDTH => *line += &format!(" {item}"),
+            Some(_) => lines.push(" ".repeat(label.width()) + &item),
+            None => lines.push(format!("{label}{item}")),
+        }
+    }
+    lines
+}
+
 /// A line such as `FAIL  durability  it was lost      on ext4, posix`.
 pub(super) fn headline(mut cells: Vec<Cell>, faults: &[&str]) -> String {
     const FAULTS_COLUMN: usize = 64;

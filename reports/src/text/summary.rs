@@ -1,7 +1,8 @@
 //! The end of a run: scenarios by faults, the verdict and the seed.
 
-use super::layout::{BOLD, Cell, DIM, count, grouped, style_of, table};
+use super::layout::{BOLD, Cell, DIM, count, grouped, style_of, table, wrapped};
 use super::scenario::reason;
+use crate::coverage::NOT_TRIED;
 use crate::data::{Coverage, FaultReport, Report, ScenarioReport, Verdict};
 
 /// The last lines of a run. With several scenarios they open with a matrix of the states judged.
@@ -24,14 +25,13 @@ pub fn summary(report: &Report) -> String {
         let tally: Vec<_> = tally.into_iter().flatten().collect();
         facts.push(format!("{} ({})", count(report.scenarios.len() as u64, "scenario"), tally.join(", ")));
     }
-    let mut terms = report.terms_of_pass().into_iter();
-    facts.push(
-        terms
-            .next()
-            .unwrap_or_else(|| format!("{} judged, {}", count(report.states(), "state"), report.seeds_in_words())),
-    );
+    let (judged, not_tried) = match report.verdict {
+        Verdict::Pass => (report.covered(), report.not_tried()),
+        _ => (format!("{} judged, {}", count(report.states(), "state"), report.seeds_in_words()), Vec::new()),
+    };
+    facts.push(judged);
     let word = Cell::styled(report.verdict.name().to_uppercase(), style_of(report.verdict));
-    let rest = terms.map(|line| vec![Cell::default(), Cell::new(line)]);
+    let rest = wrapped(NOT_TRIED, &not_tried).into_iter().map(|line| vec![Cell::default(), Cell::new(line)]);
     parts.push(table(0, &Vec::from_iter([vec![word, Cell::new(facts.join(", "))]].into_iter().chain(rest))));
     parts.join("\n")
 }

@@ -14,8 +14,9 @@ fn each_fault_strikes_its_own_calls_and_counts_them_kind_by_kind() {
     let of = |fault| -> Vec<_> {
         injections::all(fault, &calls).into_iter().map(|(it, _)| (it.kind, it.skip, it.effect)).collect()
     };
-    let (eio, kill) = (Effect::Eio, Effect::Kill);
-    assert_eq!(of(Fault::Fsync), [(Sync, 0, eio), (Sync, 1, eio)]);
+    let (eio, full, eintr, kill) = (Effect::Eio, Effect::Enospc, Effect::Eintr, Effect::Kill);
+    assert_eq!(of(Fault::Fsync), [(Sync, 0, eio), (Sync, 0, full), (Sync, 1, eio), (Sync, 1, full)]);
+    assert_eq!(of(Fault::Netfs), [(Sync, 0, eintr), (Read, 0, eintr), (Sync, 1, eintr)]);
     assert_eq!(of(Fault::Errno), [(Read, 0, eio), (Remove, 0, eio)]);
     assert_eq!(of(Fault::Sigkill), [(Sync, 0, kill), (Remove, 0, kill), (Step, 0, kill), (Sync, 1, kill)]);
     assert_eq!(of(Fault::Posix), []);

@@ -170,7 +170,8 @@ fn a_command_that_checks_its_close_passes() {
 
 #[test]
 fn sync_cannot_fail_and_syncfs_can() {
-    let replacing = |sync| check("fsync").setup("save f old").run(&format!("echo new >t; {sync}; mv t f; sync"));
+    // With `fsync` alone, the first would judge no state.
+    let replacing = |sync| check("fsync,kill").setup("save f old").run(&format!("echo new >t; {sync}; mv t f; sync"));
     assert_eq!(replacing("sync").passes().report.faults[0].reruns, 0);
     replacing("sync -f t").breaks(&["hash"]);
 }

@@ -52,6 +52,7 @@ fn every_key_is_read() {
         max-states = 1_000
         budget = "1m 30s"
         timeout = "1.5s"
+        sync-latency = "20ms"
         read-only = true
         allow-write = ["."]
         home = true
@@ -77,6 +78,7 @@ fn every_key_is_read() {
     assert_eq!(commands.damage, ["rm a", "rm b"]);
     assert_eq!(settings.corrupt_only, ["*.db"]);
     assert_eq!(settings.only, ["wal/*"]);
+    assert_eq!(settings.sync_latency, Some(Duration::from_millis(20)));
     assert_eq!(settings.faults(), [Fault::Posix, Fault::Kill]);
     assert_eq!((settings.judge, settings.read_only), (Some(Judge::Dump), Some(true)));
     assert_eq!(settings.allow, ["durability".into(), "hash".into()].into());

@@ -7,6 +7,7 @@ mod confirm;
 mod corrupt;
 mod crashes;
 mod deeper;
+mod learn;
 mod reboot;
 mod reruns;
 mod scrutiny;

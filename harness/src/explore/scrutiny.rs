@@ -6,7 +6,7 @@ use faultfs::engine::makes_atoms;
 use faultfs::{Trace, Tree};
 use lastwrite_reports::{AckEvidence, Acks, Reason};
 
-use super::baseline::{Learner, evenly};
+use super::learn::{Learner, evenly};
 use crate::evidence::{Invariant, State};
 use crate::judge::Standard;
 use crate::scenario::{Body, Fault, Job, Judge, Rpo};
@@ -32,7 +32,7 @@ pub(super) fn of(
 ) -> Result<Scrutiny> {
     let mut scrutiny = Scrutiny { acks: tested_acks(learner, trace, end, standard, notes)?, unseen_classes: [].into() };
     if standard.mode != Judge::Ledger && !standard.history.is_one_operation() {
-        scrutiny.weigh_whole_states(learner.job, standard, reasons);
+        scrutiny.weigh_whole_states(learner.job, standard, reasons, notes);
     }
     if standard.mode == Judge::Files {
         notes.push("each file was judged alone: files were not checked against each other".to_owned());
@@ -51,7 +51,13 @@ pub(super) fn of(
 
 impl Scrutiny {
     /// `files` and `dump` take the tree at an `ACK` for what was promised, which holds only if it was written by then.
-    fn weigh_whole_states(&mut self, job: &Job, standard: &Standard, reasons: &mut Vec<Reason>) {
+    fn weigh_whole_states(
+        &mut self,
+        job: &Job,
+        standard: &Standard,
+        reasons: &mut Vec<Reason>,
+        notes: &mut Vec<String>,
+    ) {
         if standard.commits.changed_after_last_ack(standard.mode) {
             let remedy = "print ACK after the last change, or give a recovery that shows only what was promised";
             reasons.push(Reason::new("changed-after-last-ack", "the state still changed after the last ACK", remedy));
@@ -62,6 +68,13 @@ impl Scrutiny {
         let acks: Vec<_> = standard.acks_with_changes().collect();
         if let Some(first) = acks.iter().position(|(_, follows_change)| *follows_change) {
             (self.acks.before_first_change, self.acks.from_first_change) = (first as u64, (acks.len() - first) as u64);
+        }
+        if standard.may_promise_before_a_change() {
+            notes.push(format!(
+                "an ACK that follows no change is taken for a read or part of a group, since `{}` cannot see a promise \
+                 made before the write; a ledger can",
+                standard.mode.name()
+            ));
         }
         for (operation, _) in acks.iter().filter(|(_, follows_change)| !follows_change) {
             if let (Some(class), Some(Rpo::Within(_))) = (&operation.class, standard.terms.rpo(operation))
@@ -134,6 +147,10 @@ fn tested_acks(
         notes.push(
             "the workload leaves the state as it was, so only damage to it could be seen, and no loss".to_owned(),
         );
+    } else if history.is_one_operation() && history.attempts.iter().any(|attempt| attempt.is_rejected_by(history.len()))
+    {
+        evidence.acks.tested = 1;
+        notes.push("no operation was acknowledged, so only the effect of a rejected one could be seen".to_owned());
     } else if !Invariant::Durability.is_allowed(&job.settings) {
         let message = "nothing was tested: the state from before each operation would pass after it too";
         let remedy =

@@ -16,7 +16,6 @@ mod dump;
 mod files;
 mod hearing;
 mod ledger;
-mod order;
 mod resume;
 mod tested;
 #[cfg(test)]

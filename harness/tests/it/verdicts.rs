@@ -136,3 +136,25 @@ fn a_failure_does_not_excuse_a_later_value_that_nobody_announced() {
     run("true").breaks(&["hash"]);
     run("rm -f t").passes();
 }
+
+#[test]
+fn a_rerun_that_never_gets_to_an_ack_is_compared_from_the_last_failure() {
+    let workload = "echo BEGIN 0; : >t; rm t; echo FAIL 0; echo BEGIN 1; save a 1 && echo ACK 1";
+    check("fsync").setup("save a 0").recover("cat a").run(workload).passes();
+}
+
+#[test]
+fn a_workload_whose_only_operation_is_rejected_can_pass_and_can_fail() {
+    let store = || check("posix").recover("echo HAVE; [ ! -e log ] || echo HAVE $(cat log)");
+    store().run("save other 1; echo BEGIN 1; echo REJECT 1").withholds_for("blind-recovery");
+    let store = || check("posix").recover("echo HAVE $(cat log 2>/dev/null); [ ! -e other ] || grep -qx 1 other");
+    store().run("save other 1; echo BEGIN 1; echo REJECT 1").passes().says("only the effect of a rejected one");
+    store().run("save other 1; echo BEGIN 1; log 1; echo REJECT 1").breaks(&["phantom"]);
+}
+
+#[test]
+fn whole_states_say_that_they_cannot_see_a_promise_before_its_write() {
+    let run = |script| check("posix").setup("save a 0").run(script).passes().text().contains("before the write");
+    assert!(run("save a 1; echo ACK 1; echo ACK 2; save a 2; save a 3; echo ACK 3"));
+    assert!(!run("save a 1; echo ACK 1; save a 2; echo ACK 2; echo ACK read"));
+}

@@ -29,6 +29,11 @@ impl History {
     /// The history of the fault-free run. Until [`History::acknowledge_exit`] it has only what was printed.
     pub(crate) fn new(events: &[Event], by_operation: bool) -> Self {
         let mut history = Self::of_events(events, by_operation);
+        // A workload that prints no `ACK` is one operation, whatever failed on its way.
+        if !history.has_acks {
+            history.commits.clear();
+        }
+        history.commit_places = history.commits.iter().map(|commit| history.attempts[*commit].end).collect();
         history.index();
         history
     }
@@ -45,11 +50,6 @@ impl History {
         events.iter().enumerate().for_each(|(place, event)| reading.event(place, event));
         let mut history = reading.history;
         (0..history.operations.len()).for_each(|operation| history.share_effects(operation));
-        // A workload that prints no `ACK` is one operation, whatever failed on its way.
-        if !history.has_acks {
-            history.commits.clear();
-        }
-        history.commit_places = history.commits.iter().map(|commit| history.attempts[*commit].end).collect();
         history
     }
 

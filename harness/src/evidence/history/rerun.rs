@@ -10,6 +10,9 @@ impl History {
         let mut history = Self::of_events(events, clean.by_operation);
         history.is_rerun = true;
         history.uses_begin |= clean.uses_begin;
+        if !clean.has_acks && !history.has_acks {
+            history.commits.clear();
+        }
         history.follow(events, clean);
         if !repeats {
             history.diverges = Some(0);

@@ -90,7 +90,7 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     fn pair(&self, Planted { safe, faulty, sight }: &Planted, mistake: Mistake) -> Result<(), String> {
-        let twin = self.run(safe, &safe.steps(), "a safe program did not pass", |checked| passes(safe, checked))?;
+        self.run(safe, &safe.steps(), "a safe program did not pass", |checked| passes(safe, checked))?;
         let found = self.run(faulty, &faulty.steps(), &format!("a mistake was missed ({sight:?})"), |checked| {
             let report = &checked.report;
             let is_undecided = |fault: &FaultReport| fault.undecided > 0 && fault.coverage != Coverage::Exhaustive;
@@ -99,8 +99,8 @@ impl Trial<'_> {
                 (_, Sight::Seen) => false,
                 (Verdict::Inconclusive, _) => true,
                 (_, Sight::InsideASpan) => report.faults.iter().any(is_undecided),
-                (_, Sight::PromisedEarly) => report.acks.tested < report.acks.seen.min(twin.report.acks.tested + 1),
-                (_, Sight::AcrossPaths) => checked.text().contains("each path alone"),
+                (_, Sight::PromisedEarly) => checked.text().contains("cannot see a promise made before the write"),
+                (_, Sight::AcrossPaths) => checked.text().contains("each file was judged alone"),
             }
         })?;
         let lacks_a_sync = matches!(mistake, Mistake::NoFileSync | Mistake::NoDirectorySync | Mistake::UnsyncedDelete);

@@ -8,7 +8,7 @@ pub enum Sight {
     Seen,
     /// It is among operations that overlap, where `files` and `dump` may be undecided.
     InsideASpan,
-    /// `files` and `dump` take the state at an `ACK` for what it promised, so they may only find that `ACK` untested.
+    /// `files` and `dump` take the state at an `ACK` for what it promised, so they can only say that they would not see it.
     PromisedEarly,
     /// `files` judges each path alone.
     AcrossPaths,

@@ -1,16 +1,20 @@
 //! The `ledger` mode: sees which operations a state holds by the ids that recovery lists and the values that it shows.
 
-use std::collections::BTreeSet;
+mod order;
+mod view;
+mod words;
 
-use faultfs::engine::MarkKind;
-use lastwrite_reports::text::count;
+use std::collections::BTreeSet;
 
 use super::Standard;
 use super::hearing::{Contrast, Hearing};
-use super::order::{Answer, Question, Shows};
-use crate::evidence::{Attempt, Certainty, Invariant, Key, Moment, NEVER, Promise};
-use crate::scenario::{Observation, Rpo};
+use crate::evidence::{Certainty, Invariant, Key, Moment, Promise};
 use crate::support::text::brief;
+use order::{Answer, Question, Shows};
+use words::{expected, setting};
+
+pub(super) use view::{View, value};
+pub(super) use words::ids;
 
 pub(super) fn judge(hearing: &mut Hearing<'_, '_>) {
     duplicates(hearing);
@@ -22,169 +26,6 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>) {
     let shows = view.shows(|view, key| unexplained(hearing, view, key));
     let answer = in_order(hearing, &view, &shows);
     earlier_values(hearing, &answer);
-}
-
-/// A recovered state as evidence about the operations of one run.
-pub(super) struct View<'a, 's> {
-    standard: &'a Standard,
-    moment: Moment<'a>,
-    seen: &'s Observation,
-    /// Attempts with no `BEGIN` that the state shows to have begun before their turn.
-    early: BTreeSet<usize>,
-}
-
-impl<'a, 's> View<'a, 's> {
-    pub(super) fn new(standard: &'a Standard, moment: Moment<'a>, seen: &'s Observation) -> Self {
-        Self { standard, moment, seen, early: BTreeSet::new() }
-    }
-
-    /// Whether recovery says anything of a key. One that it leaves out says "deleted" only if it speaks in values,
-    /// and unless it has left out this very key where it listed the operation that gave it a value.
-    pub(super) fn can_see(&self, key: Key<'_>) -> bool {
-        let Standard { start, end, history, .. } = self.standard;
-        let all = [&start.seen, &end.seen, self.seen];
-        if all.iter().any(|seen| value(seen, key).is_some()) {
-            return true;
-        }
-        let last_write = || history.writers.latest_first(history.writers.number(key)?, NEVER).next();
-        let is_vouched_for = |attempt: usize| {
-            let gives_value = !history.writers.of_value(key, None).contains(&attempt);
-            gives_value && end.seen.has(&history.operation_of(attempt).id)
-        };
-        let speaks_in_values = end.seen.have.is_empty() || all.iter().any(|seen| !seen.values.is_empty());
-        key != Key::Hash && speaks_in_values && !self.has_only_a_hash() && !last_write().is_some_and(is_vouched_for)
-    }
-
-    fn has_only_a_hash(&self) -> bool {
-        let Standard { start, end, .. } = self.standard;
-        !start.seen.is_ledger && !end.seen.is_ledger && end.seen.hash.is_some()
-    }
-
-    /// Whether the state holds an operation exactly if it lists its id.
-    pub(super) fn goes_by_id(&self, operation: &Promise) -> bool {
-        let mut keys = self.moment.history.final_attempt(operation).effects.writes.keys();
-        let is_named = !operation.unnamed && !self.has_only_a_hash() && !self.standard.start.seen.has(&operation.id);
-        is_named && (self.standard.end.seen.has(&operation.id) || !keys.any(|key| self.can_see(Key::Value(key))))
-    }
-
-    fn has_begun(&self, attempt: usize) -> bool {
-        self.moment.history.attempts[attempt].earliest < self.moment.started || self.early.contains(&attempt)
-    }
-
-    /// Part 2 of the rule.
-    fn is_possible(&self, attempt: usize) -> bool {
-        self.has_begun(attempt) && !self.moment.history.attempts[attempt].is_rejected_by(self.moment.point)
-    }
-
-    fn is_ephemeral(&self, operation: &Promise) -> bool {
-        self.standard.terms.rpo(operation) == Some(Rpo::Ephemeral)
-    }
-
-    fn is_listed(&self, operation: &Promise) -> bool {
-        self.seen.has(&operation.id) && !self.standard.start.seen.has(&operation.id)
-    }
-
-    fn admits(&self, attempt: usize) -> bool {
-        let operation = self.moment.history.operation_of(attempt);
-        self.is_possible(attempt)
-            && !self.is_ephemeral(operation)
-            && (self.seen.has(&operation.id) || !self.goes_by_id(operation))
-    }
-
-    /// With no `BEGIN` the marks only guess when an attempt began, and an effect that nothing else explains shows that
-    /// it was earlier. That excuses nothing that a rejected attempt may have left.
-    fn take_as_early(&mut self, attempts: &[usize]) -> bool {
-        let Moment { history, point, .. } = self.moment;
-        if attempts.iter().any(|attempt| history.attempts[*attempt].is_rejected_by(point)) {
-            return false;
-        }
-        let first =
-            attempts.iter().find(|attempt| !self.has_begun(**attempt) && !history.attempts[**attempt].has_begin);
-        self.early.extend(first);
-        first.is_some()
-    }
-
-    /// What the state shows of each written key. `unexplained` decides on a value that neither the start nor any
-    /// admitted attempt has.
-    fn shows(&mut self, mut unexplained: impl FnMut(&Self, Key<'a>) -> Shows) -> Vec<Shows> {
-        let (writers, start) = (&self.moment.history.writers, &self.standard.start.seen);
-        let mut shows = Vec::new();
-        for (number, key) in writers.keys().enumerate() {
-            let found = value(self.seen, key);
-            let announcers = writers.of_value(key, found);
-            let is_start = found == value(start, key);
-            if !is_start && found.is_some() && !announcers.iter().any(|attempt| self.is_possible(*attempt)) {
-                self.take_as_early(announcers);
-            }
-            shows.push(match writers.value_number(number, found) {
-                _ if !self.can_see(key) => Shows::Anything,
-                _ if !is_start && !announcers.iter().any(|attempt| self.admits(*attempt)) => unexplained(self, key),
-                number => number.map_or(Shows::Other, Shows::Value),
-            });
-        }
-        shows
-    }
-
-    fn ask<T>(&self, shows: &[Shows], ask: impl FnOnce(Question<'_>) -> T) -> T {
-        let Moment { history, started, .. } = self.moment;
-        let early = &self.early.iter().copied().filter(|attempt| self.admits(*attempt)).collect();
-        let admits = &|attempt| self.admits(attempt);
-        ask(Question { history, shows, admits, started, early, keeps_ack_order: self.standard.keeps_ack_order })
-    }
-
-    /// Whether an attempt whose effects are unknown may be the last to have written a key.
-    fn is_open_to_a_guess(&self, key: Key<'_>) -> bool {
-        let Moment { history, point, started, .. } = self.moment;
-        let writers =
-            history.writers.number(key).into_iter().flat_map(|key| history.writers.latest_first(key, started));
-        let last_promised = writers
-            .map(|attempt| &history.attempts[attempt])
-            .find(|attempt| attempt.outcome == Some(MarkKind::Ack) && attempt.end < point);
-        history.uncertain.iter().filter(|attempt| self.is_possible(**attempt)).any(|attempt| {
-            let Attempt { effects, certainty, end, .. } = &history.attempts[*attempt];
-            let may_write = match key {
-                Key::Value(key) if *certainty == Certainty::Keys => effects.writes.contains_key(key),
-                _ => true,
-            };
-            may_write && last_promised.is_none_or(|promised| promised.rank() <= *end)
-        })
-    }
-
-    /// Why the state cannot hold any of these attempts at one operation.
-    fn why_impossible(&self, attempts: &[usize]) -> &'static str {
-        match attempts.iter().any(|attempt| self.has_begun(*attempt)) {
-            true => "was only ever rejected",
-            false => "was never begun",
-        }
-    }
-}
-
-pub(super) fn value<'s>(seen: &'s Observation, key: Key<'_>) -> Option<&'s str> {
-    match key {
-        Key::Hash => seen.hash.as_deref(),
-        Key::Value(key) => seen.get_value(key),
-    }
-}
-
-/// Such as `k = 7`.
-fn setting(key: Key<'_>, value: Option<&str>) -> String {
-    match (key, value) {
-        (Key::Hash, None) => "no hash".to_owned(),
-        (Key::Hash, Some(hash)) => format!("the hash {}", brief(hash)),
-        (Key::Value(key), None) => format!("no key {}", brief(key)),
-        (Key::Value(key), Some(value)) => format!("{} = {}", brief(key), brief(value)),
-    }
-}
-
-/// The ids that recovery listed, beside what was expected of one.
-pub(super) fn ids(seen: &Observation, expected: &str, id: &str) -> Contrast {
-    const SHOWN: usize = 12;
-    let found = match seen.have.len() {
-        0 => "no operation".to_owned(),
-        1..=SHOWN => format!("HAVE {}", Vec::from_iter(seen.have.iter().map(|id| brief(id))).join(" ")),
-        many => count(many as u64, "operation"),
-    };
-    [found, format!("{} {expected}", brief(id))]
 }
 
 pub(super) fn duplicates(hearing: &mut Hearing<'_, '_>) {
@@ -348,30 +189,6 @@ fn has_unknown_hash(view: &View<'_, '_>, key: Key<'_>) -> bool {
         is_unsettled && view.admits(*attempt)
     };
     key == Key::Hash && history.has_diverged(point) && (0..history.attempts.len()).any(|it| is_unknown(&it))
-}
-
-/// The value of a key's last acknowledged write, and of those in flight.
-fn expected(view: &View<'_, '_>, key: Key<'_>) -> String {
-    const SHOWN: usize = 3;
-    let Moment { history, point, started, .. } = view.moment;
-    let writers = history.writers.number(key).into_iter().flat_map(|key| history.writers.latest_first(key, started));
-    let mut options = Vec::new();
-    for attempt in writers.filter(|attempt| view.is_possible(*attempt)) {
-        let (effects, operation) = (&history.attempts[attempt].effects, history.operation_of(attempt));
-        let value = match key {
-            Key::Hash => effects.hash.as_deref(),
-            Key::Value(key) => effects.writes[key].as_deref(),
-        };
-        let is_promised = operation.is_acked_by(point) && !view.is_ephemeral(operation);
-        if options.len() < SHOWN || is_promised {
-            options.insert(0, format!("{} from {}", setting(key, value), operation.name()));
-        }
-        if is_promised {
-            return options.join(", or ");
-        }
-    }
-    options.insert(0, format!("{} as at the start", setting(key, value(&view.standard.start.seen, key))));
-    options.join(", or ")
 }
 
 /// Parts 1 and 3 of the rule, and that each operation lands whole.

@@ -1,0 +1,256 @@
+//! Learns the [`Baseline`] by recovering the fault-free run's own trees.
+
+use std::collections::{BTreeMap, btree_map};
+use std::sync::Arc;
+
+use faultfs::engine::{Described, Event, MarkKind, Op};
+use faultfs::{Trace, Tree};
+use lastwrite_reports::Reason;
+
+use super::baseline::{Baseline, not_repeatable, unmodelled};
+use super::scrutiny;
+use crate::evidence::{History, OddMark, Promise, Recording, Run, State};
+use crate::judge::{Commits, Standard, Terms};
+use crate::record;
+use crate::recover::Reference;
+use crate::scenario::{Job, Judge, Observation, Phase, Rpo};
+use crate::subject::Subject;
+use crate::support::text::brief;
+use crate::support::{Pool, Result, RunError};
+
+/// How many places in a run are recovered to settle one doubt about its marks.
+const MOST_LOOKS: usize = 16;
+
+impl Baseline {
+    /// `again` asks for a second run, to learn whether reruns can be compared with the first.
+    pub(super) fn learn(reference: &Reference<'_>, pool: &Pool, recording: Recording, again: bool) -> Result<Self> {
+        Learner { job: reference.job, subject: reference.subject, reference, pool }.baseline(recording, again)
+    }
+}
+
+pub(super) struct Learner<'a> {
+    pub(super) job: &'a Job,
+    subject: &'a dyn Subject,
+    pub(super) reference: &'a Reference<'a>,
+    pub(super) pool: &'a Pool,
+}
+
+impl Learner<'_> {
+    fn baseline(&self, recording: Recording, again: bool) -> Result<Baseline> {
+        let Recording { trace, injector, doubts, warnings: mut notes, odd_marks, near_mark, .. } = recording;
+        let end_tree = trace.end();
+        let (mode, first_look) = self.mode(&trace, &end_tree, &mut notes)?;
+        let mut standard = self.standard(&trace, &end_tree, mode)?;
+        let mut reasons: Vec<_> = doubts.iter().map(|doubt| unmodelled(doubt)).collect();
+        if first_look.is_some_and(|first| mode != Judge::Files && !first.is_same(&standard.end, mode)) {
+            let remedy = "leave times, process ids, addresses and hash-map order out of what it gives";
+            reasons.push(Reason::new("unstable-recovery", "two recoveries of one tree disagree", remedy));
+        }
+        let in_doubt = !reasons.is_empty();
+        self.learn_totals(&trace, &mut standard)?;
+        match mode {
+            Judge::Ledger => self.learn_order(&trace, &mut standard)?,
+            _ => self.learn_rejects(&trace, &mut standard)?,
+        }
+        if !in_doubt {
+            notes.extend(self.check_marks(&trace, &standard, odd_marks)?);
+        }
+        let scrutiny::Scrutiny { acks, unseen_classes } =
+            scrutiny::of(self, &trace, &end_tree, &standard, &mut reasons, &mut notes)?;
+        reasons.extend(super::unheard::no_marks(&trace, near_mark.as_deref()));
+
+        let (mut repeats, mut ends_alike) = (true, true);
+        if !in_doubt && (again || self.job.has(Phase::Resume)) {
+            let second = record::again(self.subject, &trace.start)?.trace;
+            if !self.is_same_run(&trace, &second) {
+                if self.subject.capabilities().repeats {
+                    let note = "two fault-free runs differ, so a seed does not repeat this one; look for a random name, \
+                                a hash map's order, or a select! without `biased;`";
+                    notes.push(note.to_owned());
+                }
+                let second = self.standard(&second, &second.end(), mode)?;
+                ends_alike = second.end.is_same(&standard.end, mode);
+                repeats = ends_alike
+                    && second.history.promises_as(&standard.history)
+                    && second.commits.agree(&standard.commits, mode);
+            }
+        }
+        if !ends_alike && self.job.has(Phase::Resume) {
+            reasons.push(not_repeatable("a resumed run"));
+        }
+        let run = Arc::new(Run { trace: Arc::new(trace), history: Arc::clone(&standard.history), injected: None });
+        let (calls, standard, end) = (injector.calls().to_vec(), Arc::new(standard), end_tree);
+        Ok(Baseline { run, end, calls, standard, repeats, ends_alike, reasons, in_doubt, acks, unseen_classes, notes })
+    }
+
+    fn is_same_run(&self, first: &Trace, second: &Trace) -> bool {
+        first.events.iter().map(|event| &event.op).eq(second.events.iter().map(|event| &event.op))
+            && self.subject.capabilities().repeats
+    }
+
+    /// The judging mode, and what a first recovery of the final tree found.
+    fn mode(&self, trace: &Trace, end: &Tree, notes: &mut Vec<String>) -> Result<(Judge, Option<State>)> {
+        if !self.job.has(Phase::Recover) {
+            return Ok((Judge::Files, None));
+        }
+        let recording = self.reference.first_look(end)?;
+        notes.extend(recording.warnings);
+        let seen = recording.ran.seen;
+        let history = || History::new(&trace.events, true);
+        let mode = match self.job.settings.judge {
+            Some(Judge::Ledger) if !seen.is_ledger && seen.hash.is_some() && history().leaves_hashes_unsaid() => {
+                notes.push("recovery gives only a hash, and not every ACK has one, so states are judged whole".into());
+                Judge::Dump
+            }
+            Some(chosen) => chosen,
+            None if seen.is_ledger || self.ends_empty(trace, &seen)? => Judge::Ledger,
+            None => Judge::Dump,
+        };
+        Ok((mode, Some(State::new(seen, None))))
+    }
+
+    /// Whether recovery speaks in values, and has none to give for the final tree only because all were deleted.
+    fn ends_empty(&self, trace: &Trace, end: &Observation) -> Result<bool> {
+        let gives_value = |event: &Event| match &event.op {
+            Op::Mark(mark) => mark.writes.iter().any(|(_, value)| value.is_some()),
+            _ => false,
+        };
+        let is_ack = |event: &Event| matches!(&event.op, Op::Mark(mark) if mark.kind == MarkKind::Ack);
+        let has_keys = |event: &Event| matches!(&event.op, Op::Mark(mark) if !mark.writes.is_empty());
+        if !end.dump().trim_ascii().is_empty() || !trace.events.iter().any(has_keys) {
+            return Ok(false);
+        }
+        let put = trace.events.iter().position(gives_value);
+        let acked = put.and_then(|put| (put..trace.events.len()).find(|place| is_ack(&trace.events[*place])));
+        let state = self.reference.state(&trace.tree_at(acked.unwrap_or(0)), Judge::Ledger)?;
+        Ok(state.is_some_and(|state| state.seen.is_ledger))
+    }
+
+    fn standard(&self, trace: &Trace, end: &Tree, mode: Judge) -> Result<Standard> {
+        let ends = self.reference.ends(&trace.start, end, mode)?;
+        let history = History::new(&trace.events, mode == Judge::Ledger);
+        let mut standard = Standard::new(mode, Terms::of(self.job), ends, history);
+        let Standard { start, end, history, .. } = &standard;
+        if mode != Judge::Ledger || (end.seen.hash.is_some() && !history.announces_hashes()) {
+            let mut states = vec![Some(start.clone())];
+            match history.is_one_operation() {
+                true => states.extend(history.commits.iter().map(|_| Some(end.clone()))),
+                false => states.extend(self.reference.states_at(trace, &Commits::points(history), mode, self.pool)?),
+            }
+            states.push(Some(end.clone()));
+            standard.commits = Commits::new(states, history, trace, mode);
+        }
+        Ok(standard)
+    }
+
+    fn state_at(&self, trace: &Trace, point: usize, mode: Judge) -> Result<Option<State>> {
+        self.reference.state(&trace.tree_at(point), mode)
+    }
+
+    /// A total that the workload brings in keeps the amount that it has at the first `ACK` to show it.
+    fn learn_totals(&self, trace: &Trace, standard: &mut Standard) -> Result<()> {
+        let acks: Vec<_> = standard.history.acknowledged().filter_map(|operation| operation.acked).collect();
+        let mut known = BTreeMap::new();
+        for (name, amount) in
+            standard.totals.iter_mut().filter(|(name, _)| !standard.start.seen.totals.contains_key(*name))
+        {
+            let (mut low, mut high) = (0, acks.len());
+            while low < high {
+                let middle = low.midpoint(high);
+                if let btree_map::Entry::Vacant(slot) = known.entry(middle) {
+                    slot.insert(self.state_at(trace, acks[middle], standard.mode)?);
+                }
+                match known[&middle].as_ref().and_then(|state| state.seen.totals.get(name)) {
+                    Some(first) => (high, *amount) = (middle, first.clone()),
+                    None => low = middle + 1,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `ACK`s that come together keep their order, unless the run's own trees show that they took effect in another.
+    fn learn_order(&self, trace: &Trace, standard: &mut Standard) -> Result<()> {
+        let is_sync = |place: &usize| matches!(trace.events[*place].op, Op::Sync { .. });
+        for point in evenly(&standard.points_where_order_shows(), MOST_LOOKS) {
+            let state = self.state_at(trace, point, standard.mode)?;
+            let Some(state) = state.filter(|state| standard.objects(state, point)) else { continue };
+            standard.keeps_ack_order = false;
+            let mut is_reordered = !standard.objects(&state, point);
+            standard.keeps_ack_order = true;
+            // If the last one's value turns up later, it was acknowledged before it was written.
+            let later = (point..trace.events.len()).filter(is_sync).chain([trace.events.len()]);
+            for later in later.take(MOST_LOOKS) {
+                is_reordered = is_reordered
+                    && self.state_at(trace, later, standard.mode)?.is_none_or(|state| standard.objects(&state, point));
+            }
+            if is_reordered {
+                standard.keeps_ack_order = false;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks at what rejected attempts did. With a timed class, a change during one may be an earlier operation's.
+    fn learn_rejects(&self, trace: &Trace, standard: &mut Standard) -> Result<()> {
+        let (history, mode) = (Arc::clone(&standard.history), standard.mode);
+        let is_timed = |operation: &Promise| matches!(standard.terms.rpo(operation), Some(Rpo::Within(_)));
+        if history.acknowledged().any(is_timed) {
+            return Ok(());
+        }
+        let ends = |attempt: &usize| [history.attempts[*attempt].begin, history.attempts[*attempt].end];
+        let mut rejects = Commits::lone_rejects(&history);
+        rejects
+            .retain(|attempt| trace.events[ends(attempt)[0]..ends(attempt)[1]].iter().any(|it| it.op.changes_tree()));
+        let points: Vec<_> = rejects.iter().flat_map(ends).collect();
+        for (attempt, states) in
+            rejects.iter().zip(self.reference.states_at(trace, &points, mode, self.pool)?.chunks(2))
+        {
+            if let [Some(before), Some(after)] = states {
+                standard.commits.add_reject(*attempt, [before.clone(), after.clone()], &history, mode);
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a mark that cannot mean what it says, if the fault-free run would be failed for it. Gives the others
+    /// as notes, since a test that they do not upset is still a fair one.
+    fn check_marks(&self, trace: &Trace, standard: &Standard, mut odd: Vec<OddMark>) -> Result<Vec<String>> {
+        let history = &standard.history;
+        let repeat = history.repeats.iter().find(|repeat| repeat.differs).or(history.repeats.first());
+        let line = |place: usize| {
+            let Described { verb, detail, .. } = trace.describe().swap_remove(place);
+            brief(format!("{verb} {detail}").trim_end()).into_owned()
+        };
+        let mut notes = Vec::new();
+        match repeat.map(|repeat| (repeat, line(repeat.place), history.operations[repeat.operation].name())) {
+            Some((repeat, line, name)) if repeat.differs => odd.push(OddMark {
+                event: repeat.place,
+                message: format!("`{line}` gives other writes for {name} than its first ACK did; give each operation an id of its own"),
+            }),
+            Some((_, line, name)) => notes.push(format!(
+                "`{line}` follows new changes, but {name} was acknowledged before, so they are not judged; if it is another operation, give it an id of its own"
+            )),
+            None => {}
+        }
+        for OddMark { event, message } in odd {
+            let Op::Mark(mark) = &trace.events[event].op else { continue };
+            let acked = history.find(&mark.id).and_then(|operation| operation.acked);
+            let point = acked.map_or(trace.events.len(), |acked| acked.max(event) + 1);
+            let is_upset = standard.mode == Judge::Ledger
+                && self.state_at(trace, point, standard.mode)?.is_some_and(|state| standard.objects(&state, point));
+            if is_upset {
+                return Err(RunError::Invalid(message));
+            }
+            notes.push(message);
+        }
+        Ok(notes)
+    }
+}
+
+/// Up to `most` of the items, spread evenly from the first to the last.
+pub(super) fn evenly<T: Copy>(items: &[T], most: usize) -> Vec<T> {
+    let count = items.len().min(most);
+    (0..count).map(|place| items[place * (items.len() - 1) / (count - 1).max(1)]).collect()
+}

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::data::{ClassReport, FaultReport, Finding, Limit, Reason, Report, ScenarioReport, StoryLine, Verdict};
+use crate::data::{ClassReport, FaultReport, Finding, Fix, Limit, Reason, Report, ScenarioReport, StoryLine, Verdict};
 use crate::identity::is_same_mistake;
 use crate::rules::add_new;
 use crate::text::{count, time};
@@ -12,13 +12,41 @@ pub(crate) struct Bug<'a> {
     pub(crate) finding: &'a Finding,
     pub(crate) faults: Vec<&'a str>,
     pub(crate) waived: bool,
+    /// The fix as each of those faults has it, since each proves its own.
+    fixes: Vec<&'a Fix>,
     /// What else the same mistake breaks.
     pub(crate) also: Vec<Bug<'a>>,
 }
 
 impl<'a> Bug<'a> {
     pub(crate) fn new(finding: &'a Finding, faults: Vec<&'a str>, waived: bool) -> Self {
-        Self { finding, faults, waived, also: Vec::new() }
+        Self { finding, faults, waived, fixes: finding.fix.iter().collect(), also: Vec::new() }
+    }
+
+    /// Takes in the same bug as another fault shows it.
+    pub(crate) fn seen_on(&mut self, fault: &'a str, finding: &'a Finding) {
+        add_new(&mut self.faults, [fault]);
+        self.fixes.extend(&finding.fix);
+    }
+
+    /// The remedy and its proofs, a line each. A proof names its disk models unless it holds for every fault.
+    pub(crate) fn fix_in_words(&self) -> String {
+        let Some(first) = &self.finding.fix else { return String::new() };
+        let mut proofs = Vec::<(String, Vec<&str>)>::new();
+        // A remedy in other words speaks of a story that is not shown.
+        for proof in self.fixes.iter().filter(|fix| fix.remedy == first.remedy).flat_map(|fix| &fix.proof) {
+            let words = proof.in_words();
+            match proofs.iter_mut().find(|(known, _)| *known == words) {
+                Some((_, models)) => add_new(models, [&*proof.fault]),
+                None => proofs.push((words, vec![&proof.fault])),
+            }
+        }
+        let line = |(words, models): &(String, Vec<_>)| match *models == self.faults {
+            true => words.clone(),
+            false => format!("{words} on {}", models.join(", ")),
+        };
+        let lines = Vec::from_iter(proofs.iter().map(line)).join("\n");
+        if lines.is_empty() { first.remedy.clone() } else { format!("{}; {lines}", first.remedy) }
     }
 
     /// Puts each bug under the first with the same mistake. What is waived never stands for what is not.
@@ -88,7 +116,7 @@ impl ScenarioReport {
                 for finding in if waived { &fault.waived } else { &fault.findings } {
                     let place = *places.entry((waived, finding.key())).or_insert(bugs.len());
                     match bugs.get_mut(place) {
-                        Some(bug) => add_new(&mut bug.faults, [fault.fault.as_str()]),
+                        Some(bug) => bug.seen_on(&fault.fault, finding),
                         None => bugs.push(Bug::new(finding, vec![&fault.fault], waived)),
                     }
                 }

@@ -17,6 +17,7 @@ pub fn changes_tree(op: &Op) -> bool {
         Op::Touch { .. }
             | Op::Sync { .. }
             | Op::SyncFailed { .. }
+            | Op::Uncredited { .. }
             | Op::Refused { .. }
             | Op::Mark(_)
             | Op::Exit { .. }

@@ -31,7 +31,7 @@ pub struct Entry {
     pub name: Name,
 }
 
-/// A successful call, an injected failure or a mark. A call that changes nothing and forces nothing is left out.
+/// A successful call, an injected failure or a mark. Most calls that change and force nothing are left out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each variant's line covers its fields")]
 pub enum Op {
@@ -66,6 +66,8 @@ pub enum Op {
     Exit { success: bool },
     /// A client ended by itself, and its server, which might have gone on to sync, was stopped.
     ClientExit { success: bool },
+    /// A call that looks like a sync and forces nothing, such as `sync_file_range`. It is there only for stories.
+    Uncredited { inode: Inode, call: String },
 }
 
 impl Op {

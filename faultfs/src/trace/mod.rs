@@ -125,6 +125,7 @@ impl Tree {
             Op::Touch { inode, mtime_ns } => self.set_mtime(*inode, *mtime_ns),
             Op::Sync { .. }
             | Op::SyncFailed { .. }
+            | Op::Uncredited { .. }
             | Op::Refused { .. }
             | Op::Mark(_)
             | Op::Exit { .. }

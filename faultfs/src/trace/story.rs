@@ -112,6 +112,7 @@ fn describe(op: &Op, how: SyncFailure, paths: &Paths) -> (String, String, String
         Op::Chmod { inode, mode } => ("chmod", paths.inode(*inode), format!("{mode:o}")),
         Op::Touch { inode, .. } => ("touch", paths.inode(*inode), none()),
         Op::Sync { target, .. } => describe_sync(*target, paths),
+        Op::Uncredited { inode, call } => (&**call, paths.inode(*inode), "makes nothing durable".into()),
         Op::SyncFailed { target, .. } => {
             let (verb, path, _) = describe_sync(*target, paths);
             (verb, path, failure(how.errno) + if how.of_write { ", and so does its write" } else { "" })

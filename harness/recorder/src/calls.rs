@@ -18,8 +18,9 @@ pub(crate) const FIRST_FOREIGN_NUMBER: u32 = 0x4000_0000;
 /// An `open` with none of these flags only reads.
 pub(crate) const WRITING: i32 = O_ACCMODE | O_CREAT | O_TRUNC;
 
-// Newer than the libc crate on some targets. The first is left out of it on aarch64, and the rest are the same on all.
+// Newer than the libc crate on some targets. The first two are left out of it on aarch64, and the rest are the same on all.
 const RENAMEAT: i64 = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
+const SYNC_FILE_RANGE: i64 = if cfg!(target_arch = "x86_64") { 277 } else { 84 };
 const FCHMODAT2: i64 = 452;
 const SETXATTRAT: i64 = 463;
 const REMOVEXATTRAT: i64 = 466;
@@ -103,7 +104,8 @@ pub(crate) static TABLE: &[Row] = &[
     escape(SYS_sync, |_| Ok(Request::SyncAll { fd: None })),
     escape(SYS_syncfs, |a| a.fd(0).map(|_| Request::SyncAll { fd: Some(a.int(0)) })),
     change(SYS_msync, |a| Ok(Request::SyncMapping { address: a.word(0), length: a.word(1), flags: a.int(2) }))
-        .when(Only::AnyBit(2, MS_SYNC as u32)),
+        .when(Only::AnyBit(2, (MS_SYNC | MS_ASYNC) as u32)),
+    change(SYNC_FILE_RANGE, |a| Ok(Request::WriteBack { fd: a.int(0) })),
     change(SYS_mmap, Arguments::map).when(Only::AnyBit(3, MAP_SHARED as u32)),
     change(SYS_mremap, |a| Ok(Request::Remap { address: a.word(0), length: a.word(1) })),
     change(SYS_mprotect, Arguments::protect).when(Only::AnyBit(2, PROT_WRITE as u32)),

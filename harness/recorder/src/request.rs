@@ -68,6 +68,10 @@ pub(crate) enum Request {
         fd: i32,
         data_only: bool,
     },
+    /// `sync_file_range`.
+    WriteBack {
+        fd: i32,
+    },
     /// Of every filesystem, or of the one that holds `fd`.
     SyncAll {
         fd: Option<i32>,

@@ -25,6 +25,7 @@ const MOST_NAMED: usize = 3;
 pub(super) type Inserted = BTreeSet<(usize, Inode)>;
 
 /// One missing sync, at each repeat of the calls that need it.
+#[derive(Clone)]
 pub(super) struct Syncs {
     pub(super) inserted: Inserted,
     /// Each call that they make durable, and the event that had to wait for that.
@@ -94,6 +95,12 @@ impl Syncs {
             }
         }
         Some(syncs)
+    }
+
+    /// The same, to be told at the repeat that makes another of its calls durable.
+    pub(super) fn told_at(&self, call: usize) -> Option<Self> {
+        let (next, _) = self.inserted.range((call + 1, Inode::ROOT)..).next()?;
+        Some(Self { anchor: next - 1, ..self.clone() })
     }
 
     pub(super) fn extend(&mut self, more: Self) {

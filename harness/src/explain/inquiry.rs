@@ -57,6 +57,32 @@ fn explains(bug: &Bug, point: usize, lost: &[usize]) -> bool {
     }
 }
 
+impl Diagnoser<'_> {
+    /// Gives a bug that could not be shrunk the missing sync that an earlier fault showed, if its crash has that in it.
+    /// Otherwise a short `--budget` would make two findings of one bug.
+    fn recognise(&self, bug: &mut Bug) {
+        let (trace, Cut::Crash(model, crash)) = bug.suspect.witness.last() else { return };
+        let known = self.missing_syncs.borrow();
+        if known.is_empty() || !bug.is_in(&self.search.run().trace) {
+            return;
+        }
+        let fates = Crashes::new(trace, *model, self.search.job().settings.switches()).fates(crash);
+        let lost: Vec<_> = fates.into_iter().map(|(event, _)| event).collect();
+        let mut causes = known.iter().filter(|(invariant, _)| *invariant == bug.suspect.violation.invariant);
+        if let Some(cause) = causes.find_map(|(_, cause)| cause.again(&bug.suspect, &bug.places, &lost)) {
+            (bug.cause, bug.model) = (cause, Some(*model));
+        }
+    }
+
+    /// Keeps what [`recognise`](Self::recognise) needs.
+    pub(super) fn remember(&self, bugs: &[Bug]) {
+        let bugs = bugs.iter().filter(|bug| bug.cause.syncs.is_some() && bug.is_in(&self.search.run().trace));
+        self.missing_syncs
+            .borrow_mut()
+            .extend(bugs.map(|it| (it.suspect.violation.invariant.clone(), it.cause.clone())));
+    }
+}
+
 pub(super) struct Inquiry<'a> {
     prober: Prober<'a>,
     pub(super) bugs: Vec<Bug>,
@@ -132,7 +158,10 @@ impl<'a> Inquiry<'a> {
             self.undiagnosed.extend(suspect.states);
             return None;
         }
-        let bug = self.diagnose(diagnoser, suspect);
+        let mut bug = self.diagnose(diagnoser, suspect);
+        if bug.cause.name == cause::UNKNOWN && self.prober.is_spent() {
+            diagnoser.recognise(&mut bug);
+        }
         if let Some(known) = self.bugs.iter().position(|known| is_same(known, &bug)) {
             merge(&mut self.bugs[known], bug);
             return Some(&self.bugs[known]);

@@ -15,8 +15,6 @@ mod places;
 mod reboot;
 mod shrink;
 mod story;
-#[cfg(test)]
-mod tests;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -63,7 +61,13 @@ pub(crate) struct Explained {
 
 /// It comes after every fault has been tried, so that what it examines changes no fault's figures.
 pub(crate) fn findings(search: &dyn Search, all: Vec<Tried>) -> Result<Explained> {
-    let diagnoser = Diagnoser { search, names: OnceCell::new(), places: RefCell::default(), lines: Lines::default() };
+    let diagnoser = Diagnoser {
+        search,
+        names: OnceCell::new(),
+        places: RefCell::default(),
+        lines: Lines::default(),
+        missing_syncs: RefCell::default(),
+    };
     let mut explained = Explained::default();
     for mut tried in all {
         let was_sampled = tried.fault.model().is_none() || tried.report.coverage == Coverage::Sampled;
@@ -113,6 +117,8 @@ struct Diagnoser<'a> {
     names: OnceCell<Names>,
     places: RefCell<Vec<(Arc<Trace>, Rc<Places>)>>,
     lines: Lines,
+    /// Those of the fault-free run that the faults so far have shown.
+    missing_syncs: RefCell<Vec<(Invariant, cause::Cause)>>,
 }
 
 impl<'a> Diagnoser<'a> {
@@ -126,6 +132,7 @@ impl<'a> Diagnoser<'a> {
         let mut inquiries: Vec<_> = found.into_iter().map(open).collect();
         self.prove(&mut inquiries, was_sampled);
         let bugs: Vec<_> = inquiries.into_iter().flat_map(Inquiry::into_bugs).collect();
+        self.remember(&bugs);
         let switches = self.search.job().settings.switches();
         let stories: Vec<_> =
             bugs.iter().map(|bug| story::tell_around(&bug.suspect.witness, switches, &bug.cause.cited)).collect();

@@ -60,12 +60,8 @@ impl Explorer<'_> {
         let first = self.recoverer.on(machine, || self.recoverer.examination(&tree, Turn::after(witness)))?;
         let claimed = std::slice::from_ref(violation);
         let overruled = self.recoverer.on(machine, || self.overruled(claimed, &first, &|| tree.clone(), witness))?;
-        let is_confirmed = overruled.is_none();
         // A failure of recovery itself is compared with nothing.
-        if is_confirmed && first.state.is_some() {
-            self.confirm_references(witness)?;
-        }
-        Ok(is_confirmed)
+        Ok(overruled.is_none() && (first.state.is_none() || self.confirm_references(witness)?))
     }
 
     /// Recovers a tree again. If the `claimed` violations are not borne out, gives the ruling that replaces them.
@@ -124,29 +120,38 @@ impl Explorer<'_> {
 
     /// Confirms the recoveries of the fault-free run that a state was compared with: at its two ends, and at the
     /// acknowledgements on either side of the crash.
-    fn confirm_references(&self, witness: &Witness) -> Result<()> {
+    fn confirm_references(&self, witness: &Witness) -> Result<bool> {
         if !self.reference.has_unconfirmed() {
-            return Ok(());
+            return Ok(true);
         }
         let trace = &self.baseline.run.trace;
         let passed = acks(&witness.run.trace).take_while(|ack| *ack < witness.point()).count();
         let around = acks(trace).take(passed + 1).skip(passed.saturating_sub(1));
         let mut points = [0, trace.events.len()].into_iter().chain(around);
-        points.try_for_each(|point| self.reference.confirm(&trace.tree_at(point)))
+        let are_same = points.try_fold(true, |all, point| Ok(all && self.reference.confirm(&trace.tree_at(point))?));
+        self.heed_references();
+        are_same
+    }
+
+    /// Recovery is unstable too if it was so on a tree of the fault-free run.
+    pub(super) fn heed_references(&self) {
+        self.reference.disagreement().into_iter().for_each(|results| self.call_unstable(results));
     }
 
     fn disagree(&self, was_crowded: bool, gone: &Violation, outputs: [&str; 2]) -> Result<()> {
         self.doubts.is_disturbed.fetch_or(was_crowded, Ordering::Relaxed);
         self.check_undisturbed()?;
         let [first, second] = outputs.map(|output| String::from_iter(output.lines().map(|line| format!("\n  {line}"))));
+        self.call_unstable([format!("{}{first}", gone.message), format!("that did not happen{second}")]);
+        Ok(())
+    }
+
+    fn call_unstable(&self, [first, second]: [String; 2]) {
         let message = format!(
-            "two recoveries of one tree disagree, with nothing else running\n\
-             the first: {}{first}\nthe second: that did not happen{second}",
-            gone.message
+            "two recoveries of one tree disagree, with nothing else running\nthe first: {first}\nthe second: {second}"
         );
         let remedy = "make recovery depend on its directory alone, and not on the time, chance or other files";
         _ = self.doubts.unstable.set(Reason::new(UNSTABLE, message, remedy));
-        Ok(())
     }
 }
 

@@ -106,7 +106,9 @@ impl<'a> Explorer<'a> {
         }
         let recoverer = Recoverer::new(job, subject, baseline.standard.mode, baseline.resume_judge());
         let (doubts, allowance) = Default::default();
-        Ok(Self { job, subject, services, reference, recoverer, doubts, allowance, baseline })
+        let explorer = Self { job, subject, services, reference, recoverer, doubts, allowance, baseline };
+        explorer.heed_references();
+        Ok(explorer)
     }
 
     pub(crate) fn try_faults(&self, faults: &[Fault]) -> Result<Vec<Tried>> {

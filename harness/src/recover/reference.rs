@@ -17,15 +17,38 @@ const ON_THE_FINAL_TREE: &str = " and on the workload's final tree";
 pub(crate) struct Reference<'a> {
     pub(crate) job: &'a Job,
     pub(crate) subject: &'a dyn Subject,
-    /// By tree, what was found beside other jobs and has not been confirmed.
-    crowded: Mutex<BTreeMap<u128, (Judge, Option<State>)>>,
+    /// By tree, what a recovery that may have to be confirmed found.
+    unconfirmed: Mutex<BTreeMap<u128, Found>>,
+    /// By tree, the two results of a recovery that gave both with no other job running.
+    disagreements: Mutex<BTreeMap<u128, [String; 2]>>,
     /// Whether the starting or the final tree was recovered beside other jobs.
     crowded_ends: AtomicBool,
 }
 
+struct Found {
+    mode: Judge,
+    /// What it printed, if it failed.
+    state: std::result::Result<State, String>,
+    was_crowded: bool,
+}
+
+impl Found {
+    fn in_words(&self) -> String {
+        match &self.state {
+            Ok(state) => format!("recovery found {}", state.in_words()),
+            Err(output) => output.lines().fold("recovery failed".to_owned(), |all, line| format!("{all}\n  {line}")),
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl<'a> Reference<'a> {
     pub(crate) fn new(job: &'a Job, subject: &'a dyn Subject) -> Self {
-        Self { job, subject, crowded: Mutex::default(), crowded_ends: AtomicBool::new(false) }
+        let (unconfirmed, disagreements, crowded_ends) = Default::default();
+        Self { job, subject, unconfirmed, disagreements, crowded_ends }
     }
 
     pub(crate) fn ends_were_crowded(&self) -> bool {
@@ -33,21 +56,29 @@ impl<'a> Reference<'a> {
     }
 
     pub(crate) fn has_unconfirmed(&self) -> bool {
-        !self.crowded().is_empty()
+        !lock(&self.unconfirmed).is_empty() || self.disagreement().is_some()
     }
 
-    /// If a tree was recovered beside other jobs, checks that it gives the same alone.
-    pub(crate) fn confirm(&self, tree: &Tree) -> Result<()> {
-        let Some((mode, first)) = self.crowded().remove(&tree.hash()) else { return Ok(()) };
-        match (first, turns::alone(|| self.state(tree, mode))?) {
-            (None, None) => Ok(()),
-            (Some(first), Some(second)) if first.is_same(&second, mode) => Ok(()),
-            _ => Err(RunError::Disturbed),
+    /// Two results of one tree, if [`confirm`](Self::confirm) has met any.
+    pub(crate) fn disagreement(&self) -> Option<[String; 2]> {
+        lock(&self.disagreements).values().next().cloned()
+    }
+
+    /// Whether a tree gives the same again, alone.
+    pub(crate) fn confirm(&self, tree: &Tree) -> Result<bool> {
+        let first = lock(&self.unconfirmed).remove(&tree.hash());
+        if let Some(first) = first {
+            let second = turns::alone(|| self.find(tree, first.mode))?.1;
+            let is_same = match (&first.state, &second.state) {
+                (Ok(one), Ok(other)) => one.is_same(other, first.mode),
+                (one, other) => one.is_err() && other.is_err(),
+            };
+            if !is_same && first.was_crowded {
+                return Err(RunError::Disturbed);
+            }
+            lock(&self.disagreements).extend((!is_same).then(|| (tree.hash(), [first.in_words(), second.in_words()])));
         }
-    }
-
-    fn crowded(&self) -> MutexGuard<'_, BTreeMap<u128, (Judge, Option<State>)>> {
-        self.crowded.lock().unwrap_or_else(PoisonError::into_inner)
+        Ok(!lock(&self.disagreements).contains_key(&tree.hash()))
     }
 
     /// Recovers the final tree for the first time. This one is recorded, to warn of writes that are denied.
@@ -110,12 +141,23 @@ impl<'a> Reference<'a> {
         if !self.job.has(Phase::Recover) {
             return Ok((Ran::ended(Ending::Success), State::new(Observation::new(), Some(tree.clone()))));
         }
+        let ((ran, state), found) = self.find(tree, mode)?;
+        // One that ran alone is worth a second look if it failed, or if `dump` will compare states with it.
+        let is_doubtful = match ran.ending {
+            Ending::Success => mode == Judge::Dump && !self.subject.capabilities().is_cheap,
+            ref ending => !ending.is_costly(),
+        };
+        if found.was_crowded || is_doubtful {
+            lock(&self.unconfirmed).insert(tree.hash(), found);
+        }
+        Ok((ran, state))
+    }
+
+    fn find(&self, tree: &Tree, mode: Judge) -> Result<((Ran, State), Found)> {
         let mut mount = self.subject.mount(tree)?;
         let mut ran = mount.run(Phase::Reference)?;
         let state = super::state(&mut *mount, std::mem::take(&mut ran.seen), mode)?;
-        if turns::last_was_crowded() {
-            self.crowded().insert(tree.hash(), (mode, (ran.ending == Ending::Success).then(|| state.clone())));
-        }
-        Ok((ran, state))
+        let found = if ran.ending == Ending::Success { Ok(state.clone()) } else { Err(ran.output.clone()) };
+        Ok(((ran, state), Found { mode, state: found, was_crowded: turns::last_was_crowded() }))
     }
 }

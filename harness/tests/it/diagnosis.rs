@@ -272,3 +272,58 @@ fn atomicwrites_is_offered_the_sync_that_its_later_releases_make() {
     assert_eq!(causes(&report), ["durability missing-dir-sync rename f"]);
     assert!(proven(findings(&report)[0]).0.starts_with(r#"fsync the directory ".""#));
 }
+
+#[test]
+fn a_call_that_is_no_sync_is_told_and_named_in_the_cause() {
+    let program = crate::check::compile("write_back");
+    let checked = check("ext4").setup("printf old >f").exec(&[program.to_str().unwrap()]).breaks(&["hash"]);
+    let why = "the write at 2 was not synced before the rename at 4, and the sync_file_range at 3 is no sync";
+    let checked = checked.says(why).says("makes nothing durable");
+    let mut replay = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
+    let replayed = replay.arg("replay").arg(checked.folder.path().join(&findings(&checked.report)[0].case));
+    assert!(String::from_utf8_lossy(&replayed.output().unwrap().stdout).contains("makes nothing durable"));
+}
+
+#[test]
+fn acks_that_are_all_early_are_one_finding_and_recovery_is_not_blamed() {
+    let store = check("kill,ext4,errno").setup(": >log").recover("echo HAVE $(tr -d '\\0' <log)");
+    let report = store.run("set -e; for i in 1 2 3; do echo ACK $i; echo $i >>log; sync log; done").report;
+    assert_eq!(causes(&report), ["durability early-ack"; 3]);
+}
+
+#[test]
+fn a_recovery_that_drops_a_synced_change_is_blamed_and_its_calls_are_told() {
+    let recovery = "test ! -e dirty || { sed -i '$d' log; rm dirty; }; echo HAVE $(cat log)";
+    let store = check("kill").setup(": >log").recover(recovery);
+    let checked = store.run(": >dirty; echo 1 >>log; sync log; echo ACK 1; rm dirty");
+    assert_eq!(causes(&checked.report), ["durability lost-in-recovery log"]);
+    let calls = &findings(&checked.report)[0].recovery;
+    assert!(calls.iter().any(|call| (&*call.what, &*call.detail) == ("unlink", "dirty")), "{}", checked.text());
+}
+
+#[test]
+fn a_torn_tail_is_told_with_its_lost_bytes_and_no_word_of_checksums() {
+    let store =
+        check("ext4").setup(": >log").recover("test ! -s log || grep -qx '0*1' log && echo HAVE $(cut -c600 log)");
+    let checked = store.run("printf '%0600d\\n' 1 >>log; sync log; echo ACK 1").breaks(&["recovery"]);
+    let checked = checked.says("recovery fails on the torn tail");
+    assert!(findings(&checked.report)[0].story.iter().any(|line| line.lost.starts_with("bytes ")));
+    assert!(!checked.text().contains("checksum"), "{}", checked.text());
+}
+
+#[test]
+fn a_bug_of_another_invariant_that_only_a_proof_meets_is_reported() {
+    let sample = check("posix").with(&["--max-states", "3"]).setup("printf old >f").recover("cat f");
+    let report = sample.run("printf new >t && mv t f").report;
+    for finding in findings(&report) {
+        assert_eq!(proven(finding).1.still_failing, 0, "{finding:#?}");
+    }
+    assert_eq!(causes(&report), ["durability missing-dir-sync rename f", "hash missing-file-sync write t"]);
+}
+
+#[test]
+fn a_cause_tells_of_calls_in_the_order_of_its_story() {
+    let report = check("fsync,errno").setup("printf old >f").recover("cat f").run("printf new >f && sync f").report;
+    assert!(causes(&report).iter().all(|cause| cause == "hash not-atomic f"), "{:?}", causes(&report));
+    assert!(findings(&report).iter().all(|finding| !finding.why.contains("went on")));
+}

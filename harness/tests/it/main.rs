@@ -1,8 +1,10 @@
 //! The harness as its users meet it.
 
 mod aborts;
+mod budget;
 mod check;
 mod classes;
+mod confirmation;
 mod diagnosis;
 mod disk_faults;
 mod drawn_inputs;

@@ -99,3 +99,11 @@ fn a_process_that_is_killed_at_the_end_is_noted() {
     files().run(": >d/1; sync d; sleep 600 &").passes().says("`sleep` was still running");
     lacks(files().run("true & : >d/1; sync d; wait").passes(), "still running");
 }
+
+#[test]
+fn one_ack_that_is_missed_among_others_is_noted() {
+    let run = |ack: &str| files().run(&format!(": >d/1; sync d; echo ACK 1; : >d/2; {ack}; sync d"));
+    run("echo ACK 2 >&2").says("`ACK 2` on standard error is nearly a mark");
+    run("printf saving...; echo ACK 2").says("`saving...ACK 2` on standard output is nearly a mark");
+    lacks(run("echo '[INFO] ACK 1' >&2"), "nearly");
+}

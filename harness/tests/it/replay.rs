@@ -84,7 +84,7 @@ fn a_command_replays_as_printed_and_reruns_clean_after_the_fix() {
     let replay = project.replay_of(1, CHECK);
     let shown = project.exits(1, &format!("{replay} --keep kept"));
     let place = |words| shown.find(words).unwrap_or_else(|| panic!("no {words:?} in {shown}"));
-    assert!(["load.sh", "t -> f", "output  old", "missing-dir-sync"].map(place).is_sorted());
+    assert!(["load.sh", "t -> f", r#"found     "old""#, "missing-dir-sync"].map(place).is_sorted());
     assert_eq!(["kept/f", "kept/t"].map(|name| fs::read(project.path(name)).unwrap()), [b"old", b"new"]);
     project.exits(1, &format!("{replay} --rerun"));
     project.write("save.sh", FIXED);

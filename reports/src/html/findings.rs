@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{badge, facts};
-use crate::data::{Finding, Fix, Report, StoryLine, Verdict};
+use crate::data::{Finding, Report, StoryLine, Verdict};
 use crate::fate::Fate;
 use crate::text::count;
 use crate::view::Bug;
@@ -19,13 +19,13 @@ pub(super) fn section(report: &Report) -> Markup {
     } } }
 }
 
-fn card(scenario: &str, Bug { finding, faults, waived, also }: &Bug<'_>) -> Markup {
+fn card(scenario: &str, bug @ Bug { finding, faults, waived, also, .. }: &Bug<'_>) -> Markup {
     let (verdict, word) = if *waived { (Verdict::Inconclusive, "waived") } else { (Verdict::Fail, "fail") };
     html! { article class=(verdict.name()) {
         h3 { (badge(verdict, word)) " " (finding.invariant) ": " (finding.message) }
         p.aside { (scenario) ", on " (faults.join(", ")) }
         @if !finding.story.is_empty() { table.timeline { tbody { @for line in &finding.whole_story() { (step(line)) } } } }
-        (facts(&finding.facts()))
+        (facts(&finding.facts(bug.fix_in_words().replace('\n', "; "))))
         dl {
             @if !finding.output.trim().is_empty() { dt { "Recovery said" } dd { pre { (finding.output.trim_end()) } } }
             dt { "Replay" } dd { pre.command { (finding.replay) } }
@@ -57,7 +57,7 @@ pub(super) fn audits(report: &Report) -> Markup {
 
 impl Finding {
     /// Labelled facts, but for the story, the output and the replay command.
-    fn facts(&self) -> Vec<(&'static str, String)> {
+    fn facts(&self, fix: String) -> Vec<(&'static str, String)> {
         let both = |first: &str, second: &str| match first.is_empty() || second.is_empty() {
             true => format!("{first}{second}"),
             false => format!("{first} ({second})"),
@@ -70,7 +70,7 @@ impl Finding {
             ("Expected", self.expected.clone()),
             ("Cause", both(&self.why, &self.cause)),
             ("Place", both(&self.place, &self.site)),
-            ("Fix", self.fix.as_ref().map(Fix::to_string).unwrap_or_default()),
+            ("Fix", fix),
         ];
         facts.extend(self.notes.iter().map(|note| ("Note", note.clone())));
         facts.push(("Seen", format!("in {}; seed {}; id {}", count(self.count, "state"), self.seed, self.id)));

@@ -82,3 +82,35 @@ fn a_summary_stays_small_enough_for_github() {
     let markdown = changed(|report| ext4(report).findings = many.collect()).markdown();
     assert!(markdown.len() < 1 << 18 && markdown.ends_with("has the rest.\n"));
 }
+
+#[test]
+fn output_is_cut_short_and_never_repeats_what_was_found() {
+    let told = |found: &str, output: &str| {
+        text::finding(&Finding { found: found.into(), output: output.into(), ..finding() }, &["ext4"])
+    };
+    for (found, output) in [(r#""old""#, "old\n"), (r#""2\n1""#, "2\n1\n"), ("HAVE 1 2", "HAVE 1\nHAVE 2\n")] {
+        assert!(!told(found, output).contains("output"), "{}", told(found, output));
+    }
+    assert!(told(r#""old""#, "old\nwarning: t is stale\n").contains("t is stale"));
+    let long = told("", &format!("first\n{}{}last", "HAVE 1\n".repeat(500), "é".repeat(5_000)));
+    assert!(long.contains("first") && long.contains("... 490 more") && long.contains("élast"), "{long}");
+    assert!(long.chars().count() < 1_000, "{long}");
+}
+
+#[test]
+fn a_proof_is_claimed_for_each_fault_that_has_it_and_no_other() {
+    let told = |proofs: [Option<u64>; 2]| {
+        let failing = |(name, states): (&str, Option<u64>)| {
+            let coverage = Coverage::Exhaustive;
+            let proof = states.map(|states| Proof { fault: name.into(), states, coverage, ..Default::default() });
+            let fix = Some(Fix { remedy: "fsync it".into(), proof });
+            FaultReport { findings: vec![Finding { fix, ..finding() }], ..fault(name) }
+        };
+        let faults = ["ext4", "posix"].into_iter().zip(proofs).map(failing).collect();
+        ScenarioReport { faults, ..Default::default() }.bugs()[0].fix_in_words()
+    };
+    assert_eq!(told([Some(5), Some(5)]), "fsync it; with that added, all 5 states pass");
+    assert_eq!(told([None, Some(7)]), "fsync it; with that added, all 7 states pass on posix");
+    let both = "fsync it; with that added, all 5 states pass on ext4\nwith that added, all 7 states pass on posix";
+    assert_eq!(told([Some(5), Some(7)]), both);
+}

@@ -4,8 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use anstyle::Style;
 
+use super::brief::brief;
 use super::layout::{BOLD, Cell, DIM, RED, YELLOW, count, grouped, headline, labelled, table};
-use crate::data::{AuditedSync, Coverage, Finding, Fix, StoryLine, SyncAudit};
+use crate::data::{AuditedSync, Coverage, Finding, Fix, Proof, StoryLine, SyncAudit};
 use crate::view::Bug;
 
 /// A finding, with the names of the faults that show it.
@@ -13,22 +14,18 @@ pub fn finding(finding: &Finding, faults: &[&str]) -> String {
     bug(&Bug::new(finding, faults.to_vec(), false))
 }
 
-pub(crate) fn bug(Bug { finding, faults, also, .. }: &Bug<'_>) -> String {
+pub(crate) fn bug(bug @ Bug { finding, faults, also, .. }: &Bug<'_>) -> String {
     let faults = &faults[..];
     let mut facts = labelled("found", &finding.found);
     facts.extend(labelled("expected", &finding.expected));
-    facts.extend(labelled("output", &finding.output));
+    facts.extend(labelled("output", &output(finding)));
     facts.extend(finding.notes.iter().flat_map(|note| labelled("note", note)));
     if finding.cause != crate::identity::UNKNOWN {
         let why = if finding.why.is_empty() { String::new() } else { format!(": {}", finding.why) };
         facts.extend(labelled("cause", &format!("{}{why}", finding.cause)));
     }
     facts.extend(labelled("line", &finding.site));
-    if let Some(fix) = &finding.fix {
-        let model =
-            fix.proof.as_ref().filter(|proof| faults != [&proof.fault]).map(|proof| format!(" on {}", proof.fault));
-        facts.extend(labelled("fix", &format!("{fix}{}", model.unwrap_or_default())));
-    }
+    facts.extend(labelled("fix", &bug.fix_in_words()));
     facts.extend(also.iter().flat_map(|other| labelled("also", &other.in_brief())));
     if finding.count > 1 {
         let fault = faults.first().filter(|_| faults.len() > 1).map(|fault| format!(" on {fault}"));
@@ -40,28 +37,40 @@ pub(crate) fn bug(Bug { finding, faults, also, .. }: &Bug<'_>) -> String {
     parts.join("\n")
 }
 
+/// What recovery printed, cut short, unless `found` has said it all. The page and the report have the whole.
+fn output(Finding { output, found, .. }: &Finding) -> String {
+    let output = output.trim_end();
+    let is_told = |word| found.split_whitespace().any(|told| told == word);
+    if *found == format!("{output:?}") || output.split_whitespace().all(is_told) {
+        return String::new();
+    }
+    brief(output)
+}
+
 /// The remedy, and how far it is proven.
 impl Display for Fix {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         out.write_str(&self.remedy)?;
-        let Some(proof) = &self.proof else { return Ok(()) };
-        let added = if proof.other_fixes == 0 { "that" } else { "that and the other fixes" };
-        if proof.undecided > 0 {
-            let (judged, undecided) = (count(proof.states, "state"), grouped(proof.undecided));
-            return write!(
-                out,
-                "; with {added} added, it is gone from {judged}, but {undecided} more could not be judged"
-            );
-        }
-        let states = match (proof.coverage, proof.states) {
-            (Coverage::Exhaustive, 1) => "the only state".to_owned(),
-            (Coverage::Exhaustive, states) => format!("all {}", count(states, "state")),
-            (Coverage::Sampled, states) => count(states, "sampled state"),
+        self.proof.iter().try_for_each(|proof| write!(out, "; {}", proof.in_words()))
+    }
+}
+
+impl Proof {
+    pub(crate) fn in_words(&self) -> String {
+        let added = if self.other_fixes == 0 { "that" } else { "that and the other fixes" };
+        let states = count(self.states, if self.coverage == Coverage::Exhaustive { "state" } else { "sampled state" });
+        let outcome = match (self.still_failing, self.coverage, self.states) {
+            _ if self.undecided > 0 => {
+                let (judged, undecided) = (count(self.states, "state"), grouped(self.undecided));
+                format!("it is gone from {judged}, but {undecided} more could not be judged")
+            }
+            (left @ 1.., ..) => format!("only other findings remain, in {left} of {states}"),
+            (_, Coverage::Exhaustive, 1) => "the only state passes".to_owned(),
+            (_, Coverage::Exhaustive, _) => format!("all {states} pass"),
+            (_, Coverage::Sampled, 1) => format!("{states} passes"),
+            (_, Coverage::Sampled, _) => format!("{states} pass"),
         };
-        match proof.still_failing {
-            0 => write!(out, "; with {added} added, {states} {}", if proof.states == 1 { "passes" } else { "pass" }),
-            left => write!(out, "; with {added} added, only other findings remain, in {left} of {states}"),
-        }
+        format!("with {added} added, {outcome}")
     }
 }
 

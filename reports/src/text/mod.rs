@@ -3,6 +3,7 @@
 //! The text has ANSI styles: print it through `anstream`, which drops them where they are not wanted. No other
 //! control character gets through from a report, and colour never carries a meaning alone.
 
+mod brief;
 mod classes;
 mod finding;
 mod layout;

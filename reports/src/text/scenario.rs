@@ -4,15 +4,14 @@ use std::collections::HashMap;
 
 use super::finding::{audit, bug, waived};
 use super::layout::{BOLD, Cell, count, grouped, headline, labelled, style_of, table};
-use crate::data::{FaultReport, Finding, Reason, ScenarioReport, Verdict};
+use crate::data::{FaultReport, Reason, ScenarioReport, Verdict};
 use crate::view::Bug;
 
 /// All that there is to say of a scenario. A bug that several faults show is told once.
 pub fn scenario(report: &ScenarioReport) -> String {
     let mut parts = vec![table(0, &[vec![Cell::styled(&report.name, BOLD), Cell::verdict(report.verdict)]])];
-    let found = bugs(report, |fault| &fault.findings).into_iter().map(|(first, faults)| Bug::new(first, faults, false));
-    parts.extend(Bug::by_mistake(found).iter().map(bug));
-    parts.extend(bugs(report, |fault| &fault.waived).iter().map(|(first, faults)| waived(first, faults)));
+    parts.extend(Bug::by_mistake(bugs(report, false)).iter().map(bug));
+    parts.extend(bugs(report, true).iter().map(|bug| waived(bug.finding, &bug.faults)));
     let doubt = if report.verdict == Verdict::NotApplicable { report.verdict } else { Verdict::Inconclusive };
     parts.extend(report.reasons.iter().map(|why| reason(doubt, why, &[])));
     parts.extend(fault_reasons(report).iter().map(|(verdict, why, faults)| reason(*verdict, why, faults)));
@@ -41,16 +40,14 @@ pub(super) fn reason(verdict: Verdict, reason: &Reason, faults: &[&str]) -> Stri
 }
 
 /// The first finding with each id, and the faults that have one with that id.
-fn bugs(report: &ScenarioReport, findings: fn(&FaultReport) -> &Vec<Finding>) -> Vec<(&Finding, Vec<&str>)> {
-    let mut bugs: Vec<(&Finding, Vec<&str>)> = Vec::new();
-    let mut places = HashMap::new();
+fn bugs(report: &ScenarioReport, waived: bool) -> Vec<Bug<'_>> {
+    let (mut bugs, mut places) = (Vec::<Bug<'_>>::new(), HashMap::new());
     for fault in &report.faults {
-        for found in findings(fault) {
+        for found in if waived { &fault.waived } else { &fault.findings } {
             let place = if found.id.is_empty() { bugs.len() } else { *places.entry(&found.id).or_insert(bugs.len()) };
             match bugs.get_mut(place) {
-                Some((_, faults)) if faults.contains(&fault.fault.as_str()) => {}
-                Some((_, faults)) => faults.push(&fault.fault),
-                None => bugs.push((found, vec![&fault.fault])),
+                Some(bug) => bug.seen_on(&fault.fault, found),
+                None => bugs.push(Bug::new(found, vec![&fault.fault], waived)),
             }
         }
     }

@@ -132,7 +132,7 @@ impl<'t> Analysis<'t> {
             Op::Touch { inode, .. } => self.find(*inode).map(drop),
             Op::Sync { target, began } => self.sync(*target, *began),
             Op::SyncFailed { target, began } => self.fail_sync(*target, *began),
-            Op::Refused { .. } | Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. } => None,
+            Op::Uncredited { .. } | Op::Refused { .. } | Op::Mark(_) | Op::Exit { .. } | Op::ClientExit { .. } => None,
         }
     }
 

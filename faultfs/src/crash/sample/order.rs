@@ -42,7 +42,7 @@ fn kind_bit(op: &Op) -> u64 {
         Op::Write { data, .. } if data.len() as u64 > PAGE_BYTES => 1 << 13,
         Op::Write { .. } => 1 << 6,
         Op::Resize { .. } => 1 << 7,
-        Op::Chmod { .. } | Op::Touch { .. } => 1 << 8,
+        Op::Chmod { .. } | Op::Touch { .. } | Op::Uncredited { .. } => 1 << 8,
         Op::Sync { target: SyncTarget::Full(_), .. } => 1 << 9,
         Op::Sync { .. } => 1 << 10,
         Op::SyncFailed { .. } | Op::Refused { .. } => 1 << 11,

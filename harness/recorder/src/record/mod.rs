@@ -216,6 +216,7 @@ impl<'a> Recorder<'a> {
             Request::Close { fd } => self.close(tracee, fd),
             Request::Remap { address, length } => Ok(self.remap(tracee, address, length)),
             Request::Sync { fd, data_only } => self.sync_file(tracee, fd, data_only),
+            Request::WriteBack { fd } => self.write_back(tracee, fd),
             Request::SyncAll { fd } => self.sync_all(tracee, fd),
             Request::SyncMapping { address, length, flags } => self.sync_mapping(tracee, address, length, flags),
             Request::MapShared { fd, writable } => Ok(self.map(tracee, fd, writable)),
@@ -308,7 +309,12 @@ impl<'a> Recorder<'a> {
         };
         // The exit acknowledges all that comes before it in the trace, so later work would be credited too early.
         // Making and removing names is let through: that is how helpers in the background tidy their lock files.
-        let saves = |op: &Op| !matches!(op, Op::Create { .. } | Op::Unlink { .. } | Op::Mark(_) | Op::Refused { .. });
+        let saves = |op: &Op| {
+            !matches!(
+                op,
+                Op::Create { .. } | Op::Unlink { .. } | Op::Mark(_) | Op::Refused { .. } | Op::Uncredited { .. }
+            )
+        };
         let late = self.events_at_exit.map_or(&[][..], |first| &self.log.events()[first..]);
         if matches!(exit, Exit::Code(_)) && late.iter().any(|event| saves(&event.op)) {
             self.unmodelled(

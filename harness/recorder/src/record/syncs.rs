@@ -28,7 +28,8 @@ impl Recorder<'_> {
     pub(super) fn sync_mapping(&mut self, tracee: Tracee, address: u64, length: u64, flags: i32) -> Result<Decision> {
         let page_bytes = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u64;
         let end = length.checked_next_multiple_of(page_bytes).and_then(|length| address.checked_add(length));
-        let valid = address.is_multiple_of(page_bytes) && flags & !libc::MS_INVALIDATE == libc::MS_SYNC;
+        let kind = flags & !libc::MS_INVALIDATE;
+        let valid = address.is_multiple_of(page_bytes) && matches!(kind, libc::MS_SYNC | libc::MS_ASYNC);
         let Some(end) = end.filter(|_| valid) else { return Ok(Decision::Run) };
         let (mut targets, mut reached, mut first) = (Vec::new(), address, None);
         for region in tracee.regions().iter().filter(|region| region.start < end && address < region.end) {
@@ -46,7 +47,22 @@ impl Recorder<'_> {
             reached = region.end;
         }
         // Over a gap in memory the call fails, and earns nothing.
-        first.filter(|_| reached >= end).map_or(Ok(Decision::Run), |inode| self.sync(CallKind::Sync, inode, &targets))
+        match first.filter(|_| reached >= end) {
+            None => Ok(Decision::Run),
+            Some(inode) if kind == libc::MS_ASYNC => self.uncredited(inode, "msync(MS_ASYNC)"),
+            Some(inode) => self.sync(CallKind::Sync, inode, &targets),
+        }
+    }
+
+    pub(super) fn write_back(&mut self, tracee: Tracee, fd: i32) -> Result<Decision> {
+        self.inode(tracee, fd).map_or(Ok(Decision::Run), |inode| self.uncredited(inode, "sync_file_range"))
+    }
+
+    /// Its author may have taken it for a sync, so a story has to show it, after the stores that came before it.
+    fn uncredited(&mut self, inode: Inode, call: &str) -> Result<Decision> {
+        self.mappings.scan(&mut self.log, Scan::All)?;
+        self.log.push(Op::Uncredited { inode, call: call.to_owned() })?;
+        Ok(Decision::Run)
     }
 
     fn sync(&mut self, kind: CallKind, named: Inode, targets: &[SyncTarget]) -> Result<Decision> {

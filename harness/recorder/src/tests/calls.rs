@@ -95,7 +95,7 @@ fn a_removed_file_is_not_confused_with_one_that_gets_its_number() {
 fn stores_keep_their_order_against_marks_and_syncs() {
     check(
         "mappings",
-        "create /f; Truncate /f 5000; store /f 512+512; Ack 1; store /f 0+1024; sync /f 0..5000; store /f 4608+392",
+        "create /f; Truncate /f 5000; store /f 512+512; Ack 1; store /f 0+1024; msync(MS_ASYNC) /f; sync /f 0..5000; store /f 4608+392",
         "Create Truncate Store Sync Store",
     );
 }

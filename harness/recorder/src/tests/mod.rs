@@ -114,6 +114,7 @@ fn story(trace: &Trace) -> String {
                 format!("sync {}", covered(target))
             }
             Op::SyncFailed { target, .. } => format!("failed sync {}", covered(target)),
+            Op::Uncredited { inode, call } => format!("{call} {}", path(inode)),
             Op::Refused { call, errno } => format!("refused {:?} {} {errno:?}", call.kind, call.path),
             Op::Mark(mark) => format!("{:?} {}", mark.kind, mark.id),
             Op::Exit { success } => format!("exit {success}"),

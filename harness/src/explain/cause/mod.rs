@@ -27,7 +27,7 @@ pub(super) use lastwrite_reports::identity::{NOT_ATOMIC, UNKNOWN};
 pub(super) const NO_FAULT: &str = "no-fault";
 pub(super) const LOST_IN_RECOVERY: &str = "lost-in-recovery";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Cause {
     pub(super) name: &'static str,
     pub(super) why: String,

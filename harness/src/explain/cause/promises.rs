@@ -38,8 +38,16 @@ impl Facts<'_> {
                 || changes(trace, point..end).next().is_some_and(|next| goes_on_with(trace, &own, next))
                 || next_ack.is_some_and(lags_again)
         };
+        // Where every `ACK` is early, the calls before this one are the work of the one before it.
+        let serves_earlier_ack = || {
+            (0..last).rfind(|event| is_ack(&trace.events[*event])).is_some_and(|ack| {
+                let moment = course.cut_at(Cut::Reads(ack + 1));
+                self.prober.fails(&trace.tree_at(ack), &moment) && !self.prober.fails(&trace.tree_at(last), &moment)
+            })
+        };
         let is_early = match own.is_empty() {
             true => is_cured_by(end) || next_ack.is_some_and(is_cured_by),
+            false if serves_earlier_ack() => true,
             false => is_cured_by(next_ack.unwrap_or(end)) && is_unfinished(),
         };
         match own.last() {

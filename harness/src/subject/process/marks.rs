@@ -1,6 +1,9 @@
 //! What a command's output and trace show about its marks, beyond the marks themselves.
 
+use std::collections::BTreeSet;
+
 use faultfs::engine::{Event, MarkKind, Op, spell, without_styles};
+use lastwrite_recorder::parse_marks;
 use memchr::memmem;
 
 const SHOWN_CHARS: usize = 80;
@@ -18,17 +21,47 @@ pub(super) fn near_mark(events: &[Event], stdout: &[u8], stderr: &[u8]) -> Optio
     if events.iter().any(is_ack) {
         return None;
     }
-    [(stdout, "standard output"), (stderr, "standard error")].into_iter().find_map(|(output, stream)| {
+    near_acks(stdout, stderr, |_| true).next().map(|(_, told)| told)
+}
+
+/// A note, if a line was nearly the `ACK` of an operation for which none was heard, though others were.
+pub(super) fn missed_ack(events: &[Event], stdout: &[u8], stderr: &[u8]) -> Option<String> {
+    let id = |event: &'_ Event| match &event.op {
+        Op::Mark(mark) if mark.kind == MarkKind::Ack => Some(mark.id.clone()),
+        _ => None,
+    };
+    let heard: BTreeSet<_> = events.iter().filter_map(id).collect();
+    // Threads that print together garble the stream, though each one's marks are heard.
+    let is_no_mark = |line: &[u8]| memmem::find_iter(line, b"ACK").count() < 2 && parse_marks(line).is_empty();
+    let mut near = (!heard.is_empty()).then(|| near_acks(stdout, stderr, is_no_mark))?;
+    let is_unheard = |line: &str| {
+        let mut words = line.split(|it: char| it.is_whitespace() || ":=,\"'()[]".contains(it));
+        line.contains(|it: char| it.is_ascii_digit()) && !words.any(|word| heard.contains(word))
+    };
+    let (_, told) = near.find(|(line, _)| is_unheard(line))?;
+    Some(format!("{told} is nearly a mark, and was not judged; print `ACK id` on a line of its own on standard output"))
+}
+
+/// Each line that is nearly an `ACK`, alone and with its stream. `is_eligible` picks the lines of standard output.
+fn near_acks<'a>(
+    stdout: &'a [u8],
+    stderr: &'a [u8],
+    is_eligible: fn(&[u8]) -> bool,
+) -> impl Iterator<Item = (String, String)> + 'a {
+    let lines = |output: &'a [u8]| {
         let lines = output.split(|byte| matches!(byte, b'\n' | b'\r'));
-        lines.filter(|line| memchr::memchr2(b'K', b'k', line).is_some()).find_map(|line| {
-            let line = without_styles(&line[..line.len().min(READ_BYTES)]);
-            let is_wide = [b"A\0C\0K", b"a\0c\0k"].iter().any(|word| memmem::find(&line, *word).is_some());
-            let narrow = line.iter().copied().filter(|byte| !is_wide || !matches!(byte, 0 | 0xfe | 0xff));
-            let narrow: Vec<u8> = narrow.collect();
-            let text = spell(narrow.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&narrow).trim_ascii());
-            let encoding = if is_wide { ", in UTF-16 or UTF-32," } else { "" };
-            is_nearly_an_ack(&text).then(|| format!("`{}`{encoding} on {stream}", short(&text)))
-        })
+        lines.filter(|line| memchr::memchr2(b'K', b'k', line).is_some())
+    };
+    let out = lines(stdout).filter(move |line| is_eligible(line)).map(|line| (line, "standard output"));
+    out.chain(lines(stderr).map(|line| (line, "standard error"))).filter_map(|(line, stream)| {
+        let line = without_styles(&line[..line.len().min(READ_BYTES)]);
+        let is_wide = [b"A\0C\0K", b"a\0c\0k"].iter().any(|word| memmem::find(&line, *word).is_some());
+        let narrow: Vec<u8> =
+            line.iter().copied().filter(|byte| !is_wide || !matches!(byte, 0 | 0xfe | 0xff)).collect();
+        let text = spell(narrow.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&narrow).trim_ascii());
+        let encoding = if is_wide { ", in UTF-16 or UTF-32," } else { "" };
+        let told = is_nearly_an_ack(&text).then(|| format!("`{}`{encoding} on {stream}", short(&text)))?;
+        Some((text, told))
     })
 }
 

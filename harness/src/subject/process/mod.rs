@@ -225,6 +225,7 @@ impl Mount for Mounted<'_> {
             let (events, finished) = (&mut recorded.trace.events, &recorded.finished);
             marks::replace_in_marks(events, self.sandbox().dir().as_os_str().as_bytes(), DIR_CONSTANT);
             near_mark = marks::near_mark(events, &finished.stdout, &finished.stderr);
+            warnings.extend(marks::missed_ack(events, &finished.stdout, &finished.stderr));
             warnings.extend(marks::acks_came_together(events).filter(|_| finished.exit == Exit::Code(0)));
         }
         let ran = self.interpret(phase, recorded.finished);

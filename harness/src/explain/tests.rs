@@ -1,1 +1,0 @@
-//! Diagnosis of hand-built traces.

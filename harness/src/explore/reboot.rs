@@ -14,15 +14,22 @@ impl Explorer<'_> {
         if fault != Fault::Reboot {
             return Ok(Machine::SAME);
         }
-        // A clock that goes back leaves a file's date equal to the one that a program has stored. Moving the dates
-        // instead would fail such a program for what no real machine does.
+        Ok(Machine { reuses_ids: true, dates: if self.stores_dates()? { Dates::Kept } else { Dates::Ahead } })
+    }
+
+    /// Whether recovery minds a change of its files' dates that puts none in the future. A clock that goes back leaves
+    /// a date equal to the one that a program has stored, so moving it would fail that program for what no machine does.
+    fn stores_dates(&self) -> Result<bool> {
         let uncrashed = Witness::whole(&self.baseline.run);
-        let passes = |dates| {
-            let probed = self.probe_on(Machine { reuses_ids: false, dates }, &self.baseline.end, &uncrashed);
-            probed.map(|probed| probed.violations.is_empty())
+        let broken = |dates| -> Result<Vec<_>> {
+            let probed = self.probe_on(Machine { reuses_ids: false, dates }, &self.baseline.end, &uncrashed)?;
+            Ok(probed.violations.into_iter().map(|violation| violation.invariant).collect())
         };
-        let stores_dates = !passes(Dates::Nudged)? && passes(Dates::Kept)?;
-        Ok(Machine { reuses_ids: true, dates: if stores_dates { Dates::Kept } else { Dates::Ahead } })
+        let anyway = broken(Dates::Kept)?;
+        let minds = |dates| broken(dates).map(|broken| broken.iter().any(|invariant| !anyway.contains(invariant)));
+        // It may compare only the day, or ask only whether a file is newer. These two probes cost a wait, and the
+        // first also trips a program that expires old files, so they are made only where a finding is in sight.
+        Ok(minds(Dates::Nudged)? || (minds(Dates::Ahead)? && (minds(Dates::Behind)? || minds(Dates::NudgedLater)?)))
     }
 
     /// Does a fault's work on its machine.
@@ -31,7 +38,7 @@ impl Explorer<'_> {
         if machine.reuses_ids && machine.dates == Dates::Kept {
             tally.give_up(Reason::new(
                 "stores-dates",
-                "recovery checks its files' exact modification times, so they were not dated in the future",
+                "recovery compares its files' modification times with stored ones, so they were not dated in the future",
                 "turn that check off for this test; a reused process id was still tried",
             ));
         }

@@ -31,8 +31,8 @@ impl Reference<'_> {
         Err(RunError::Untestable(Reason::new(
             "depends-on-inodes",
             "recovery gives one thing on the workload's own files and another on an exact copy, so it depends on inode \
-             numbers or on change or birth times, which a real disk keeps and lastwrite cannot",
-            "turn that check off for this test, as for a store that is restored from a backup",
+             numbers, change or birth times or counts of blocks, which a real disk keeps and lastwrite cannot",
+            "print none of these, and turn off any check of them, as for a store that is restored from a backup",
         )))
     }
 }

@@ -19,12 +19,16 @@ pub(crate) enum Dates {
     Ahead,
     /// They are a little earlier, which only a program that has stored one can notice.
     Nudged,
+    /// They are a little later, and still not in the future.
+    NudgedLater,
+    /// They are earlier by as much as the clock goes back.
+    Behind,
 }
 
 impl Machine {
     pub(crate) const SAME: Self = Self { reuses_ids: false, dates: Dates::Kept };
     /// How many there are.
-    pub(crate) const COUNT: usize = 6;
+    pub(crate) const COUNT: usize = 10;
 
     /// A number of its own, below [`Machine::COUNT`].
     pub(crate) fn index(self) -> usize {

@@ -71,9 +71,18 @@ fn what_fails_on_any_machine_keeps_its_own_cause() {
 
 #[test]
 fn a_program_that_stores_dates_is_not_failed_for_their_moving() {
-    let store = check("reboot").setup("save f old; stat -c %y f >date");
-    let checked = store.recover(r#"[ "$(stat -c %y f)" = "$(cat date)" ] && ls"#);
-    checked.run(": >g; sync").withholds_for("stores-dates");
+    for (format, comparison) in [("%s%N", "="), ("%F", "="), ("%s", "-le")] {
+        let date = format!("date -ur f +{format}");
+        let store = check("reboot").setup(&format!("save f old; {date} >date"));
+        let checked = store.recover(&format!("[ $({date}) {comparison} $(cat date) ] && ls"));
+        checked.run(": >g; sync").withholds_for("stores-dates");
+    }
+}
+
+#[test]
+fn a_program_that_refuses_every_file_from_the_future_is_failed() {
+    let store = check("reboot").setup("save f old").recover("[ $(date -r f +%s) -le $(date +%s) ] && cat f");
+    assert_eq!(causes(&store.run("save f new").report), ["reboot: clock-went-back"]);
 }
 
 #[test]

@@ -21,7 +21,7 @@ const MOST_BYTES: u64 = 1 << 20;
 
 /// One of a tracee's descriptors.
 pub(super) struct Opened {
-    tracee: Tracee,
+    pub(super) tracee: Tracee,
     fd: i32,
     copy: Option<Borrowed>,
     pub(super) real: FileStat,

@@ -22,8 +22,8 @@ const MOST_GUARDS: usize = 256;
 pub(super) struct Guards {
     /// By file and by the address of its offset 0, which a forked process shares.
     placed: HashMap<(Inode, u64), Placed>,
-    /// The files whose real data has been taken into account.
-    surveyed: HashSet<Inode>,
+    /// The files that were mapped with no guards, and whose real data has not been taken into account since.
+    unguarded: HashSet<Inode>,
     /// The threads and processes that were sent `SIGBUS`.
     signalled: HashSet<Tracee>,
 }
@@ -64,6 +64,14 @@ impl Recorder<'_> {
     pub(super) fn count_stores(&mut self) {
         for inode in std::mem::take(&mut self.log.space.stored) {
             self.injector.note(&Call::new(CallKind::Store, self.log.path(inode), 0));
+        }
+    }
+
+    /// Notes a new mapping of a file. One that is guarded from the start hides no store.
+    pub(super) fn note_mapping(&mut self, inode: Inode) {
+        self.count_stores();
+        if !self.injector.refuses_stores() {
+            self.guards.unguarded.insert(inode);
         }
     }
 
@@ -152,12 +160,12 @@ impl Recorder<'_> {
         }
     }
 
-    /// Whether any mapped file has a hole. A store of zeros takes space and shows in no comparison, so the first time
-    /// the real file is asked where it has data.
+    /// Whether any mapped file has a hole. A store of zeros takes space and shows in no comparison, so a file that
+    /// may have had one is asked where it has data. No other is: tmpfs also counts a page that was only read.
     fn survey(&mut self) -> bool {
         let mut has_holes = false;
         for (inode, file) in self.mappings.writable() {
-            if self.guards.surveyed.insert(inode) {
+            if self.guards.unguarded.remove(&inode) {
                 data(file).for_each(|range| self.log.space.take(inode, range, &self.log.tree));
             }
             has_holes |= !self.log.space.holes(inode, 0..u64::MAX, &self.log.tree).is_empty();

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use faultfs::engine::{Action, Call, CallKind, Op};
+use nix::sys::stat::fstat;
 
 use super::mapped::Scan;
 use super::{Change, Decision, Recorder, can_write};
@@ -48,10 +49,12 @@ impl Recorder<'_> {
         };
         self.mappings.scan(&mut self.log, Scan::Small)?;
         self.log.push(Op::Refused { call: Box::new(call), errno: Some(errno) })?;
+        let first = self.log.events().len();
         for op in self.log.unsynced.lose(inode, errno, &self.log.tree) {
             undo(&file, &op).map_err(Error::cannot("take back the writes that a failed close loses"))?;
             self.log.push(op)?;
         }
+        self.log.date(first, fstat(&file).ok());
         self.log.unsynced.flushed(inode);
         Ok(Change::FailedClose(errno).into())
     }

@@ -9,7 +9,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use faultfs::engine::{Inode, Op, PAGE_BYTES};
+use faultfs::engine::{CallKind, Inode, Op, PAGE_BYTES};
 use nix::sys::stat::fstat;
 use nix::unistd::{SysconfVar, Whence, lseek, sysconf};
 
@@ -156,6 +156,7 @@ impl Recorder<'_> {
         if result.is_none_or(|address| address < 0) {
             return;
         }
+        self.note_mapping(inode);
         if let Some(mapped) = self.mappings.files.get_mut(&number) {
             mapped.writable |= writable;
         } else if let Some(file) = self.log.open(inode, &tracee.descriptor(fd)) {
@@ -173,22 +174,26 @@ impl Recorder<'_> {
         let hole = |region: &Region| {
             let (start, end) = (address.max(region.start), end.min(region.end));
             let inode = self.mappings.inode(&self.log, region).filter(|_| start < end)?;
-            let in_file = |address: u64| (region.offset + (address - region.start)).min(self.log.size(inode));
+            let in_file = |address: u64| region.offset + (address - region.start);
             Some((inode, in_file(start)..in_file(end)))
         };
         let holes: Vec<_> = tracee.regions().iter().filter_map(hole).collect();
-        if holes.is_empty() {
-            return Ok(Decision::Run);
-        }
+        let Some((inode, first)) = holes.first() else { return Ok(Decision::Run) };
+        // The kernel makes it an `fallocate`, so it fails as one.
+        let expected = (first.start < self.log.size(*inode)).then(|| (CallKind::Allocate, self.log.path(*inode)));
         // Stores that the holes are about to wipe out could have reached the disk first.
         self.mappings.scan(&mut self.log, Scan::All)?;
-        Ok(Change::Punch(holes).into())
+        self.attempt(expected, Change::Punch(holes))
     }
 
     /// `ENOMEM` only says that part of the memory was not mapped. The rest has its holes.
     pub(super) fn punched(&mut self, holes: &[(Inode, Range<u64>)], result: Option<i64>) -> Result<()> {
         let is_done = result == Some(0) || result == Some(-i64::from(libc::ENOMEM));
-        holes.iter().filter(|_| is_done).try_for_each(|(inode, hole)| self.zero(*inode, hole))
+        for (inode, hole) in holes.iter().filter(|_| is_done) {
+            self.zero(*inode, &(hole.start..hole.end.min(self.log.size(*inode))))?;
+            self.log.space.free(*inode, hole.clone(), &self.log.tree);
+        }
+        Ok(())
     }
 
     /// Now and then, stops comparing the files that nobody maps any more.

@@ -37,12 +37,12 @@ impl Recorder<'_> {
     ) -> Option<(Call, Vec<(u64, u64)>)> {
         let real = self.injector.wants_reads().then(|| self.stat(tracee, fd))??;
         let inode = self.log.identify(&real, || tracee.descriptor(fd)).filter(|_| format(&real) == libc::S_IFREG)?;
-        let (position, flags) = tracee.position_and_flags(fd).filter(|(_, flags)| can_read(*flags))?;
+        let (position, _) = tracee.position_and_flags(fd).filter(|(_, flags)| can_read(*flags))?;
         let left = (real.st_size as u64).saturating_sub(offset.map_or(Ok(position), u64::try_from).ok()?);
         let pieces = shorten::pieces(tracee, into)?;
         let asked = if let Source::Copy { length, .. } = into { length } else { shorten::total(&pieces) };
         // A copy is cut short as a write, and half of a direct read would not be aligned.
-        let whole = pieces.is_empty() || flags & libc::O_DIRECT != 0;
+        let whole = pieces.is_empty() || self.direct.contains(&inode);
         Some((Call { whole, ..Call::new(CallKind::Read, self.log.path(inode), asked.min(left)) }, pieces))
     }
 

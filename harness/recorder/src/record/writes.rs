@@ -58,14 +58,20 @@ impl Recorder<'_> {
             let synced = writing.synced && !writing.pieces.is_empty();
             let call = Call { synced, ..Call::new(kind, self.log.path(writing.inode), expected) };
             let action = self.injector.decide(&call);
-            let action = self.aligned(action, writing.inode, writing.offset, expected);
+            let mut action = self.aligned(action, writing.inode, writing.offset, expected);
+            if synced
+                && action == Action::Proceed
+                && let Some(errno) = self.log.unsynced.take_sync_error(SyncTarget::Data(writing.inode))
+            {
+                action = Action::FailAfterWriting(errno);
+            }
             if let Some(instead) = self.obey(&call, action)? {
                 return Ok(instead);
             }
             if let Action::FailAfterWriting(errno) = action {
                 writing.sync_error = Some(errno);
                 match self.write_in_place(tracee, write.fd, &writing.pieces, (writing.offset, expected)) {
-                    Some(data) => self.push_write(&writing, data, true)?,
+                    Some(data) => self.written_for(&opened, &writing, data)?,
                     None => self.log.push(Op::Refused { call: Box::new(call), errno: Some(errno) })?,
                 }
                 return Ok(Decision::fail(errno));
@@ -74,10 +80,7 @@ impl Recorder<'_> {
                 self.log.push(Op::Refused { call: Box::new(call), errno: None })?;
             } else if let Some(data) = opened.write(write, writing.open_flags) {
                 let count = data.len() as i64;
-                self.note_writer(tracee);
-                let first = self.log.events().len();
-                self.push_write(&writing, data, true)?;
-                self.log.date(first, opened.stat_now());
+                self.written_for(&opened, &writing, data)?;
                 return Ok(Decision::Return(count));
             }
         }
@@ -143,6 +146,15 @@ impl Recorder<'_> {
             self.log.note_mode(inode, &real)?;
         }
         self.push_write(writing, data, result.is_some())
+    }
+
+    /// Records a write that the recorder has made on a program's behalf.
+    fn written_for(&mut self, opened: &Opened, writing: &Writing, data: Vec<u8>) -> Result<()> {
+        self.note_writer(opened.tracee);
+        let first = self.log.events().len();
+        self.push_write(writing, data, true)?;
+        self.log.date(first, opened.stat_now());
+        Ok(())
     }
 
     fn push_write(&mut self, writing: &Writing, data: Vec<u8>, returned: bool) -> Result<()> {

@@ -69,10 +69,14 @@ fn reads_fail_only_on_request() {
     }
 }
 
+fn failures(case: &str) -> [OsString; 2] {
+    static PROGRAM: OnceLock<OsString> = OnceLock::new();
+    [PROGRAM.get_or_init(|| compile("failures", &["-g"])).clone(), case.into()]
+}
+
 /// What a case of the program that meets failures printed, and how it ended.
 fn meet(case: &str, kind: CallKind, skip: u64, effect: Effect) -> (String, Recorded) {
-    static PROGRAM: OnceLock<OsString> = OnceLock::new();
-    let recorded = inject(&[PROGRAM.get_or_init(|| compile("failures", &[])).clone(), case.into()], kind, skip, effect);
+    let recorded = inject(&failures(case), kind, skip, effect);
     (String::from_utf8_lossy(&recorded.finished.stderr).trim().to_owned(), recorded)
 }
 
@@ -89,6 +93,29 @@ fn a_read_is_cut_short_or_interrupted_whatever_its_form() {
     assert_eq!(meet("reads", CallKind::Read, 1, Effect::Short).0, "8 4 5 0");
     assert_eq!(meet("reads", CallKind::Read, 1, Effect::Eintr).0, "8 -4 5 0");
     assert_eq!(meet("reads", CallKind::Read, 2, Effect::Eio).0, "8 8 5 0", "a read at the end needs no disk");
+}
+
+#[test]
+fn a_direct_read_is_never_cut_short() {
+    assert_eq!(meet("direct", CallKind::Read, 0, Effect::Short).0, "4096");
+}
+
+#[test]
+fn what_a_failed_call_changes_has_the_time_that_the_program_saw() {
+    for (said, recorded) in [
+        meet("dated", CallKind::Write, 0, Effect::WrittenThenEio),
+        meet("dated-close", CallKind::Close, 0, Effect::Eio),
+    ] {
+        let end = recorded.trace.end();
+        let (_, file) = end.walk().pop().unwrap();
+        assert!(recorded.injector.hit().is_some());
+        assert_eq!(end.node(file).unwrap().mtime_ns.to_string(), said);
+    }
+}
+
+#[test]
+fn a_synced_write_reports_a_failed_close_once() {
+    assert_eq!(meet("owed", CallKind::Close, 0, Effect::Eio).0, "-5 -5 1");
 }
 
 #[test]
@@ -112,6 +139,26 @@ fn only_a_store_into_a_hole_gets_sigbus_and_a_handler_sees_where() {
     assert!(recorded.finished.exit == Exit::Code(0) && !recorded.injector.had_fatal_store());
     assert_eq!(meet("holes", CallKind::Store, 1, Effect::EnospcFromHere).0, "0 0 0 3 0 -28");
     assert_eq!(meet("holes", CallKind::Reserve, 0, Effect::EnospcFromHere).0, "0 1 2 3 0 -28");
+}
+
+#[test]
+fn a_page_has_no_space_once_it_is_removed_or_for_being_read_in() {
+    assert_eq!(meet("populated", CallKind::Store, 0, Effect::EnospcFromHere).0, "1");
+    assert_eq!(meet("removed", CallKind::Store, 0, Effect::EnospcFromHere).0, "0 1");
+    assert_eq!(meet("removed", CallKind::Allocate, 0, Effect::Eio).0, "-5 0");
+}
+
+#[test]
+fn a_slow_sync_returns_as_a_quick_one_does() {
+    let told = |latency_ms| {
+        let injector = Injector::new(Injection { kind: CallKind::Store, skip: 1, effect: Effect::EnospcFromHere });
+        let (sync_latency, lines) = (Duration::from_millis(latency_ms), (0..20).collect());
+        let options = RecordOptions { injector, sync_latency, lines, ..RecordOptions::default() };
+        let recorded = sandbox().record(Program::Exec(&failures("holes")), options).unwrap();
+        let sites: Vec<_> = recorded.trace.events.iter().map(|event| format!("{:?}", event.site)).collect();
+        (String::from_utf8(recorded.finished.stderr).unwrap(), sites)
+    };
+    assert_eq!(told(1), told(0));
 }
 
 #[test]

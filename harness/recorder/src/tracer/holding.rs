@@ -65,9 +65,15 @@ impl Tracer<'_, '_, '_> {
             hold = hold.max(if is_at_rest && holds.was_at_rest { SHORTEST_HOLD } else { LONGEST_HOLD });
             (holds.next_look, holds.was_at_rest) = (Some(Instant::now() + BETWEEN_LOOKS), is_at_rest);
         }
-        for held in holds.held.extract_if(.., |held| now - held.since >= hold) {
-            recorder.syncs_returned(held.syncs);
-            held.tracee.resume(0);
+        let due: Vec<_> = holds.held.extract_if(.., |held| now - held.since >= hold).collect();
+        due.into_iter().for_each(|held| self.release(held));
+    }
+
+    fn release(&mut self, Held { tracee, syncs, .. }: Held) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.syncs_returned(syncs);
+            recorder.locate(tracee);
         }
+        self.resume_guarded(tracee);
     }
 }

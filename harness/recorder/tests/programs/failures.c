@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,10 +36,25 @@ static void store(volatile char *map, int page) {
 
 int main(int argc, char **argv) {
     if (IS("flushes")) return sync(), say(syncfs(open(".", O_RDONLY))), 0;
-    int fd = open("f", O_CREAT | O_RDWR | (IS("synced") ? O_DSYNC : 0), 0644);
+    int fd = open("f", O_CREAT | O_RDWR | (IS("synced") || IS("dated") ? O_DSYNC : 0), 0644);
     char buffer[16];
     if (IS("synced")) {
         say(write(fd, "abcd", 4)), say(lseek(fd, 0, SEEK_CUR)), say(lseek(fd, 0, SEEK_END));
+        return 0;
+    }
+    if (IS("dated") || IS("dated-close")) {
+        struct stat real;
+        write(fd, "abcd", 4), close(fd), stat("f", &real);
+        return say(real.st_mtim.tv_sec * 1000000000 + real.st_mtim.tv_nsec), 0;
+    }
+    if (IS("direct")) {
+        static char block[PAGE] __attribute__((aligned(PAGE)));
+        write(fd, block, PAGE), say(read(open("f", O_RDONLY | O_DIRECT), block, PAGE));
+        return 0;
+    }
+    if (IS("owed")) {
+        int synced = open("f", O_WRONLY | O_DSYNC);
+        write(fd, "abcd", 4), say(close(fd)), say(write(synced, "e", 1)), say(write(synced, "e", 1));
         return 0;
     }
     if (IS("reads")) {
@@ -55,11 +71,16 @@ int main(int argc, char **argv) {
     }
     write(fd, "a", 1), ftruncate(fd, 5 * PAGE);
     if (IS("holes")) fallocate(fd, FALLOC_FL_KEEP_SIZE, PAGE, PAGE);
-    char *map = mmap(NULL, (IS("moved") ? 2 : 5) * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    int flags = MAP_SHARED | (IS("populated") ? MAP_POPULATE : 0);
+    char *map = mmap(NULL, (IS("moved") ? 2 : 5) * PAGE, PROT_READ | PROT_WRITE, flags, fd, 0);
     if (IS("holes")) {
         pwrite(fd, "e", 1, 4 * PAGE);
         for (int page = 0; page < 5; page++) store(map, page), fdatasync(fd);
         say(pwrite(fd, "f", 1, 5 * PAGE));
+    } else if (IS("populated")) {
+        store(map, 1);
+    } else if (IS("removed")) {
+        pwrite(fd, "b", 1, PAGE), say(madvise(map + PAGE, PAGE, MADV_REMOVE)), store(map, 1);
     } else if (IS("moved")) {
         map = mremap(map, 2 * PAGE, 5 * PAGE, MREMAP_MAYMOVE);
         for (int page = 0; page < 3; page++) store(map, page);

@@ -126,11 +126,25 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let dir = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     let missing = dir.ancestors().take_while(|ancestor| !ancestor.exists()).count();
     fs::create_dir_all(dir)?;
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
+    let prefix = unfinished_prefix();
+    let mut file =
+        tempfile::Builder::new().prefix(&prefix).permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(&path)?;
     dir.ancestors().take(missing + 1).try_for_each(|changed| File::open(changed)?.sync_all())
+}
+
+/// Removes what this process has begun to write in `dir`, for when it ends without waiting for the writer.
+pub fn remove_unfinished(dir: &Path) {
+    let (entries, prefix) = (fs::read_dir(dir).into_iter().flatten().flatten(), unfinished_prefix());
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix)) {
+        let _ = fs::remove_file(entry.path());
+    }
+}
+
+fn unfinished_prefix() -> String {
+    format!(".tmp{}-", std::process::id())
 }
 
 #[cfg(test)]

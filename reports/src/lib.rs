@@ -25,6 +25,8 @@ mod merge;
 #[doc(hidden)]
 pub mod rules;
 mod run;
+#[doc(hidden)]
+pub mod shell;
 #[cfg(feature = "signoff")]
 mod signoff;
 #[cfg(test)]
@@ -36,6 +38,8 @@ pub use acks::AckEvidence;
 pub use data::*;
 pub use diff::Diff;
 pub use fate::Fate;
+#[doc(hidden)]
+pub use file::remove_unfinished;
 pub use file::{FILE_NAME, FileError, write_durably};
 pub use merge::{MergeError, merge};
 pub use run::{ClassEvidence, MOST_SHARDS, Plan, PlannedScenario, Provenance, Shards};

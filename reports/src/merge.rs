@@ -179,9 +179,10 @@ fn point_replays(scenario: &mut ScenarioReport, output: &Path) {
     let findings = scenario.faults.iter_mut().flat_map(|fault| fault.findings.iter_mut().chain(&mut fault.waived));
     let classes = scenario.classes.iter_mut().map(|class| (&class.case, &mut class.replay));
     for (case, replay) in findings.map(|finding| (&finding.case, &mut finding.replay)).chain(classes) {
-        let (mut words, copy) = (shlex::split(replay).unwrap_or_default(), output.join(case));
-        let Some(path) = words.iter_mut().find(|word| !case.is_empty() && word.ends_with(case)) else { continue };
-        *path = copy.to_string_lossy().into_owned();
-        *replay = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+        if !case.is_empty()
+            && let Some(pointed) = crate::shell::replace_word(replay, case, &crate::shell::path(&output.join(case)))
+        {
+            *replay = pointed;
+        }
     }
 }

@@ -80,6 +80,7 @@ impl Zygote {
             // Ctrl-C is the harness's to handle.
             .process_group(0);
         let process = with_none_borrowed(|| command.spawn())?;
+        crate::kernel::inherited::restore_open_file_limit(&process);
         Ok(Self { process, socket, stderr })
     }
 

@@ -4,11 +4,10 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use lastwrite_reports::Verdict;
 use lastwrite_reports::text::visible;
+use lastwrite_reports::{Verdict, shell};
 
 use super::print;
-use crate::support::text::quote;
 use crate::support::{Result, RunError};
 
 #[derive(Args)]
@@ -29,7 +28,7 @@ impl Init {
             _ => RunError::cannot(format_args!("create {path:?}"))(error),
         })?;
         file.write_all(include_bytes!("init.toml")).map_err(RunError::cannot(format_args!("write {path:?}")))?;
-        let name = visible(&quote(&path.to_string_lossy()));
+        let name = shell::path(&path);
         print::out(&format!("wrote {name}; try it with: {} run {name}\n", visible(&super::program_name())));
         Ok(Verdict::Pass)
     }

@@ -4,6 +4,7 @@ mod check;
 mod commands;
 mod completions;
 mod init;
+mod interrupts;
 mod list;
 mod options;
 mod paths;
@@ -27,10 +28,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use lastwrite_reports::Verdict;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::scenario::Suite;
-use crate::support::{Error, Result, RunError, cancel};
+use crate::support::{Error, Result, RunError};
 
 const PASS: u8 = 0;
 const VIOLATION: u8 = 1;
@@ -102,7 +102,8 @@ enum Command {
 pub fn main(suite: Suite) -> ExitCode {
     ExitCode::from(status(|| {
         crate::subject::process::serve_suite(&suite)?;
-        listen_for_interrupts()?;
+        interrupts::listen()?;
+        lastwrite_recorder::raise_open_file_limit();
         match Arguments::try_parse() {
             Ok(arguments) => dispatch(arguments.command, &suite).map(verdict_status),
             Err(refusal) => {
@@ -111,14 +112,6 @@ pub fn main(suite: Suite) -> ExitCode {
             }
         }
     }))
-}
-
-/// Takes over the signals that ask a program to stop. Only the command line does so: a test's signals are its own.
-fn listen_for_interrupts() -> Result<()> {
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, cancel::flag()).map_err(RunError::cannot("handle Ctrl-C"))?;
-    }
-    Ok(())
 }
 
 fn dispatch(command: Command, suite: &Suite) -> Result<Verdict> {
@@ -150,7 +143,9 @@ fn verdict_status(verdict: Verdict) -> u8 {
 
 fn status(work: impl FnOnce() -> Result<u8>) -> u8 {
     let panicked = |_| Err(RunError::Bug("it panicked; please report the message above".into()));
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked).unwrap_or_else(|error| {
+    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked);
+    interrupts::yield_to_ending();
+    outcome.unwrap_or_else(|error| {
         print::error(&error);
         match error.into() {
             Error::Usage(_) => BAD_USAGE,

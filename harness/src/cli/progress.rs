@@ -8,12 +8,11 @@ use lastwrite_reports::ScenarioReport;
 use lastwrite_reports::text::{count, visible};
 
 use super::print;
-use crate::support::Progress;
+use crate::support::{Progress, cancel};
 
 const BAR_EVERY_MS: u64 = 100;
 const LINE_EVERY_MS: u64 = 10_000;
 
-/// Clears its bar when dropped.
 pub(super) struct Meter {
     bar: ProgressBar,
     every_ms: u64,
@@ -41,6 +40,14 @@ impl Meter {
         let (due_ms, states, finished) = (due_ms.into(), 0.into(), 0.into());
         Self { bar, every_ms, started: Instant::now(), due_ms, states, scenarios: (scenarios as u64).into(), finished }
     }
+
+    /// Makes way for the report.
+    pub(super) fn clear(&self) {
+        // With no bar to clear, its lock is left alone: a thread may hold it while it waits on a full pipe.
+        if self.every_ms == BAR_EVERY_MS {
+            self.bar.finish_and_clear();
+        }
+    }
 }
 
 impl Progress for Meter {
@@ -62,17 +69,10 @@ impl Progress for Meter {
     fn finished(&self, report: &ScenarioReport) {
         let finished = self.finished.fetch_add(1, Relaxed) + 1;
         self.bar.inc(1);
-        if self.scenarios.load(Relaxed) > 1 {
+        if self.scenarios.load(Relaxed) > 1 && !cancel::is_requested() {
             let line =
                 format!("[{finished}/{}] {}: {}", self.scenarios.load(Relaxed), report.name, report.verdict.name());
             self.bar.suspend(|| print::note(&line));
         }
-    }
-}
-
-impl Drop for Meter {
-    fn drop(&mut self) {
-        // The ticking thread may hold the bar a moment longer, and the report must not be printed under it.
-        self.bar.finish_and_clear();
     }
 }

@@ -1,13 +1,15 @@
 //! Where and when a run is made. What cannot be learnt is left unknown, and never guessed.
 
+use std::io::{BufReader, Read};
 use std::process::{Command, Stdio};
-use std::thread::{self, JoinHandle};
-use std::time::SystemTime;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, SystemTime};
 
 use lastwrite_reports::{Commit, Provenance, sha256};
 
 use crate::subject::process::scratch_filesystem;
-use crate::support::{Result, RunError};
+use crate::support::{Result, RunError, cancel};
 
 /// For a container that has the binary but no checkout.
 const COMMIT_VARIABLE: &str = "LASTWRITE_COMMIT";
@@ -15,7 +17,7 @@ const COMMIT_VARIABLE: &str = "LASTWRITE_COMMIT";
 /// What is known at the start of a run, before the run itself can change the checkout.
 pub(super) struct Started {
     provenance: Provenance,
-    binary_sha256: JoinHandle<String>,
+    binary_sha256: Errand<String>,
 }
 
 impl Started {
@@ -38,12 +40,12 @@ impl Started {
         }
         made.scratch_filesystem = scratch_filesystem();
         let hash = || std::fs::read("/proc/self/exe").map(|bytes| sha256(&bytes)).unwrap_or_default();
-        Ok(Self { provenance: made, binary_sha256: thread::spawn(hash) })
+        Ok(Self { provenance: made, binary_sha256: Errand::start(hash) })
     }
 
     pub(super) fn finish(self) -> Provenance {
         let mut made = self.provenance;
-        (made.binary_sha256, made.finished) = (self.binary_sha256.join().unwrap_or_default(), now());
+        (made.binary_sha256, made.finished) = (self.binary_sha256.result().unwrap_or_default(), now());
         made
     }
 }
@@ -53,6 +55,34 @@ fn now() -> String {
 }
 
 fn git(arguments: &[&str]) -> Option<String> {
-    let output = Command::new("git").arg("--no-optional-locks").args(arguments).stdin(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    let mut git = Command::new("git");
+    git.arg("--no-optional-locks").args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut git = git.spawn().ok()?;
+    let output = BufReader::new(git.stdout.take()?);
+    let output = Errand::start(|| output.bytes().collect::<std::io::Result<Vec<_>>>()).result();
+    if output.is_none() {
+        let _ = git.kill();
+    }
+    git.wait().ok().filter(|status| status.success())?;
+    Some(String::from_utf8_lossy(&output?.ok()?).trim().to_owned())
+}
+
+/// Work on another thread, which an interrupted run does not wait for.
+struct Errand<T>(Receiver<T>);
+
+impl<T: Send + 'static> Errand<T> {
+    fn start(work: impl FnOnce() -> T + Send + 'static) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || _ = sender.send(work()));
+        Self(receiver)
+    }
+
+    fn result(self) -> Option<T> {
+        loop {
+            match self.0.recv_timeout(Duration::from_millis(50)) {
+                Err(RecvTimeoutError::Timeout) if !cancel::is_requested() => {}
+                result => return result.ok(),
+            }
+        }
+    }
 }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use clap::Subcommand;
 use lastwrite_reports::{Commit, Diff, Policy, Report, Signoff, Verdict, text};
 
-use super::{paths, print};
+use super::{BAD_USAGE, interrupts, paths, print, verdict_status};
 use crate::support::{Result, RunError};
 
 #[derive(Subcommand)]
@@ -95,6 +95,7 @@ impl ReportCommand {
 pub(super) fn publish(report: &Report, output: &Path) -> Result<Verdict> {
     // The files come first, since a pager may hold up the text; and the text is shown even if they fail.
     let written = report.write(output);
+    interrupts::reported(if written.is_ok() { verdict_status(report.verdict) } else { BAD_USAGE });
     if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
         let file = std::fs::File::options().create(true).append(true).open(&path);
         if let Err(error) = file.and_then(|mut file| file.write_all(format!("\n{}", report.markdown()).as_bytes())) {

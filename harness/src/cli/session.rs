@@ -7,11 +7,12 @@ use lastwrite_reports::{Reason, Report, ScenarioReport, Shards, Verdict};
 use super::progress::Meter;
 use super::provenance::Started;
 use super::spread::SpreadOptions;
-use super::{paths, report};
+use super::{interrupts, paths, report};
 use crate::cli::values;
-use crate::run::{RunOptions, in_words};
+use crate::explore::interrupted;
+use crate::run::{Done, RunOptions, in_words};
 use crate::scenario::{Body, Host, Scenario, Settings, Suite};
-use crate::support::{Result, RunError};
+use crate::support::{Result, RunError, cancel};
 
 /// `reasons` are those for which the run is inconclusive already.
 pub(super) fn run(
@@ -26,33 +27,39 @@ pub(super) fn run(
     check_overrides(scenarios, &plan.overrides)?;
     paths::check_output(&plan.output, scenarios)?;
     let started = Started::now()?;
-    let ran = if scenarios.is_empty() {
-        Ok(Vec::new())
-    } else {
-        crate::run::scenarios(&Host::Binary, scenarios, plan, &Meter::new(scenarios.len()))
-    };
-    let mut reports = match ran {
-        Err(RunError::Interrupted) => {
-            reasons.push(Reason::new("interrupted", RunError::Interrupted.to_string(), "run it again, to its end"));
-            Vec::new()
+    let (meter, done) = (Meter::new(scenarios.len()), Done::default());
+    let work = || crate::run::scenarios(&Host::Binary, scenarios, plan, &meter, &done);
+    interrupts::reporting(work, |ran| {
+        meter.clear();
+        let mut reports = match ran {
+            Err(RunError::Interrupted) => done.reports(scenarios, plan)?,
+            ran => ran?,
+        };
+        let cut_short = interrupted();
+        if cancel::is_requested() && !reports.iter().any(|report| report.reasons.contains(&cut_short)) {
+            reasons.push(cut_short);
         }
-        ran => ran?,
-    };
-    if plan.spread.partition.is_none_or(|shard| shard.count == 1) {
-        lastwrite_reports::rules::require_a_state(&mut reports);
-    }
-    let seed = seed_of_run(scenarios, &mut reports, &plan.overrides);
-    let mut report = Report::new(seed, reports, reasons);
-    if report.scenarios.is_empty() && report.reasons.is_empty() {
-        // There are more shards than units, and this one got none.
-        report.verdict = Verdict::NotApplicable;
-    }
-    let mut made = started.finish();
-    made.waivers = scenarios.iter().flat_map(|it| &it.settings.allow).chain(&plan.overrides.allow).cloned().collect();
-    made.shard = plan.spread.partition.map(|shard| shard.number);
-    report.shards = plan.spread.partition.map(|shard| Shards::one(shard.number, shard.count));
-    (report.plan, report.provenance) = (Some(whole_plan(scenarios, suite, plan, profile)), Some(made));
-    report::publish(&report, &plan.output)
+        if plan.spread.partition.is_none_or(|shard| shard.count == 1) {
+            lastwrite_reports::rules::require_a_state(&mut reports);
+        }
+        let seed = seed_of_run(scenarios, &mut reports, &plan.overrides);
+        let mut report = Report::new(seed, reports, reasons);
+        if report.scenarios.is_empty() && report.reasons.is_empty() {
+            // There are more shards than units, and this one got none.
+            report.verdict = Verdict::NotApplicable;
+        }
+        let mut made = started.finish();
+        made.waivers =
+            scenarios.iter().flat_map(|it| &it.settings.allow).chain(&plan.overrides.allow).cloned().collect();
+        made.shard = plan.spread.partition.map(|shard| shard.number);
+        report.shards = plan.spread.partition.map(|shard| Shards::one(shard.number, shard.count));
+        (report.plan, report.provenance) = (Some(whole_plan(scenarios, suite, plan, profile)), Some(made));
+        let published = report::publish(&report, &plan.output);
+        if cancel::is_requested() {
+            lastwrite_reports::remove_unfinished(&plan.output.join("cases"));
+        }
+        published
+    })
 }
 
 fn whole_plan(

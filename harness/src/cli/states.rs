@@ -7,7 +7,7 @@ use lastwrite_reports::text::{count, visible};
 use super::commands::CommandOptions;
 use super::options::Options;
 use super::{paths, print};
-use crate::support::{Result, RunError};
+use crate::support::{Result, RunError, cancel};
 
 /// Accepted, so that a `check` line can be reused, but of no effect where nothing is judged.
 const JUDGING_ONLY: [&str; 13] = [
@@ -77,6 +77,7 @@ impl States {
 
         let (trees, all) = crate::run::crash_states(&scenario, model, self.at == At::End)?;
         for (number, tree) in (1u64..).zip(&trees) {
+            cancel::check()?;
             crate::subject::process::write_tree(tree, &output.join(number.to_string()))?;
         }
         let (states, output) = (count(trees.len() as u64, "state"), visible(&output.to_string_lossy()));

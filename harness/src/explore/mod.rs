@@ -27,7 +27,7 @@ use crate::recover::{Recoverer, Reference, Turn};
 use crate::scenario::{Fault, Job};
 use crate::states;
 use crate::subject::Subject;
-use crate::support::{Result, RunError, Services};
+use crate::support::{Result, RunError, Services, cancel};
 use deeper::{Parent, Recovery};
 use tally::{COSTLY_RUNS_THAT_END_A_FAULT, Goal, Tally};
 
@@ -122,6 +122,9 @@ impl<'a> Explorer<'a> {
                 Err(RunError::Interrupted) => tally.give_up(interrupted()),
                 tried => tried?,
             }
+            for broken in tally.failures.keys() {
+                cancel::note_sighting(&self.job.scenario.name, fault.name(), broken.name());
+            }
             tally.report.recoveries = self.recoverer.count() - recoveries;
             Ok(tally.finish())
         };
@@ -185,6 +188,7 @@ impl<'a> Explorer<'a> {
     }
 
     fn try_fault(&self, tally: &mut Tally, unmet: &[Violation]) -> Result<()> {
+        cancel::check()?;
         let (end, uncrashed) = (&self.baseline.end, Witness::whole(&self.baseline.run));
         // What is wrong with no fault is wrong under every fault, even one that has nothing to inject.
         let examination = self.recoverer.examination(end, Turn::First)?;
@@ -258,6 +262,7 @@ impl<'a> Explorer<'a> {
         examination: &Examination,
         witness: &Witness,
     ) -> Result<()> {
+        cancel::check()?;
         let is_due = |ruling: &Ruling<'_>| tally.is_due_for_confirmation(state, examination, ruling);
         let ruling = self.rule_warily(examination, tree, witness, is_due)?;
         if tally.judged(state, examination, &ruling, witness) && examination.state.is_some() {

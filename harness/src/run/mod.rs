@@ -1,11 +1,13 @@
 //! The driver: scenarios times seeds times inputs, each taken through the [`pipeline`]. It prints nothing.
 
 mod confirmed;
+mod done;
 mod inputs;
 mod regressions;
 pub(crate) mod replay;
 mod units;
 
+pub(crate) use done::Done;
 pub(crate) use regressions::Regressions;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -55,17 +57,20 @@ pub(crate) fn scenarios(
     scenarios: &[Scenario],
     options: &RunOptions,
     progress: &dyn Progress,
+    done: &Done,
 ) -> Result<Vec<ScenarioReport>> {
     let services = Services { pool: &Pool::new(options.jobs), progress };
     let shares = options.spread.deal(scenarios, &options.overrides);
     progress.planned(shares.len());
     services.pool.map(&shares, |share| {
         let scenario = share.scenario;
-        let parts =
-            services.pool.map(&share.units, |(seed, faults)| run_seed(host, share, *seed, faults, options, services));
+        let parts = services.pool.map(&share.units, |(seed, faults)| {
+            run_seed(host, share, *seed, faults, options, services).inspect(|part| done.add_unit(*seed, part))
+        });
         let parts =
             parts.map_err(|error| if scenarios.len() > 1 { error.in_scenario(&scenario.name) } else { error })?;
         let report = options.spread.plan(scenario, &share.settings).combine(parts);
+        done.add_scenario(&report);
         progress.finished(&report);
         Ok(report)
     })
@@ -95,8 +100,15 @@ fn run_seed(
     }
     for job in jobs {
         results.absorb(run_job(&Arc::new(job), faults, services)?);
+        if cancel::is_requested() {
+            break;
+        }
     }
     inputs::shrink(&mut results, scenario, host, services, end);
+    // Diagnosis and shrinking give up without a word, and a waived finding would leave a pass.
+    if cancel::is_requested() {
+        results.absorb(Results::inconclusive(&[], vec![interrupted()]));
+    }
     let failures = results.bugs().into_iter().filter(|bug| !settings.allow.contains(&bug.finding.invariant));
     if let Some(note) =
         options.regressions.remember(&scenario.name, failures.map(|bug| Regression::of(&bug.case.about)))

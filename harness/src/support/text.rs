@@ -29,8 +29,3 @@ pub(crate) fn panic_text(payload: &(dyn Any + Send)) -> &str {
     let owned = payload.downcast_ref::<String>().map(String::as_str);
     owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("with no message")
 }
-
-/// One word for a shell.
-pub(crate) fn quote(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
-}

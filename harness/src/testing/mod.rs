@@ -84,7 +84,7 @@ impl Scenario {
         if let Some(report) = replay::if_asked(&self, &host, &options.output)? {
             return Ok(report);
         }
-        let mut reports = run::scenarios(&host, &[self], &options, &Silent)?;
+        let mut reports = run::scenarios(&host, &[self], &options, &Silent, &run::Done::default())?;
         lastwrite_reports::rules::require_a_state(&mut reports);
         reports.pop().ok_or_else(|| RunError::Bug("a scenario gave no report".to_owned()))
     }

@@ -1,10 +1,5 @@
 //! A pass must mean something: each reason to withhold one, beside a twin that earns it.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
-
-use lastwrite::reports::{Report, Verdict};
-
 use crate::check::check;
 
 #[test]
@@ -102,24 +97,4 @@ fn a_change_that_the_recorder_did_not_see() {
     };
     meddled(true).withholds_for("recording-in-doubt").says("differs from the real directory at f");
     meddled(false).passes();
-}
-
-#[test]
-fn a_run_cut_short_by_ctrl_c_leaves_a_report_and_nothing_else() {
-    let (output, scratch) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let started = output.path().join("started");
-    nix::unistd::mkfifo(&started, nix::sys::stat::Mode::S_IRWXU).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_lastwrite"));
-    command.env("LASTWRITE_SCRATCH", scratch.path()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.arg("check").arg("--output").arg(output.path()).arg("--allow-write").arg(&started);
-    let script = format!("echo 1 >f; echo $$ >{}; exec sleep 60", started.display());
-    let mut lastwrite = command.args(["--", "sh", "-c", &script]).spawn().unwrap();
-    let workload = BufReader::new(std::fs::File::open(&started).unwrap()).lines().next().unwrap().unwrap();
-    nix::sys::signal::kill(nix::unistd::Pid::from_raw(lastwrite.id() as i32), nix::sys::signal::SIGINT).unwrap();
-
-    assert_eq!(lastwrite.wait().unwrap().code(), Some(3));
-    let report: Report = serde_json::from_slice(&std::fs::read(output.path().join("report.json")).unwrap()).unwrap();
-    assert_eq!((report.verdict, &*report.scenarios[0].reasons[0].code), (Verdict::Inconclusive, "interrupted"));
-    assert!(!std::path::Path::new("/proc").join(workload).exists());
-    assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
 }

@@ -10,6 +10,7 @@ mod disk_faults;
 mod drawn_inputs;
 mod inconclusive;
 mod injected;
+mod interrupts;
 mod invariants;
 mod layers;
 mod litmus;

@@ -84,6 +84,9 @@ impl Setup<'_> {
             self.must(Stage::Prepare, libc::SYS_chdir, [self.dir.as_ptr() as usize, 0, 0, 0]);
             // A core file would land on the simulated disk.
             raw(libc::SYS_prlimit64, [0, libc::RLIMIT_CORE as usize, zeros, 0]);
+            if let Some(limit) = super::inherited::open_file_limit() {
+                raw(libc::SYS_prlimit64, [0, libc::RLIMIT_NOFILE as usize, std::ptr::from_ref(limit) as usize, 0]);
+            }
             raw(libc::SYS_close_range, [3, u32::MAX as usize, libc::CLOSE_RANGE_CLOEXEC as usize, 0]);
             self.must(Stage::Seccomp, libc::SYS_prctl, [libc::PR_SET_NO_NEW_PRIVS as usize, 1, 0, 0]);
             if let Some(rules) = self.landlock {

@@ -4,6 +4,7 @@
 mod borrow;
 pub(super) mod child;
 mod errand;
+pub(super) mod inherited;
 pub(super) mod ipc;
 mod spill;
 mod tracee;

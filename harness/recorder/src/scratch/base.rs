@@ -1,5 +1,6 @@
 //! The private directory that holds all of a process's scratch directories, and is removed however the process ends.
 
+use std::collections::BTreeMap;
 use std::fs::Permissions;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -7,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access};
@@ -24,9 +25,30 @@ const LEAST_FREE_BYTES: u128 = 1 << 30;
 const JANITOR: &str = r#"trap '' HUP INT QUIT TERM; read -r _
 for _ in 1 2 3 4 5; do chmod -R u+rwX "$1"; rm -rf "$1" && exit; sleep 1; done"#;
 
+/// Each base that is not yet removed, with its janitor.
+static JANITORS: Mutex<BTreeMap<PathBuf, Child>> = Mutex::new(BTreeMap::new());
+
+fn janitors() -> MutexGuard<'static, BTreeMap<PathBuf, Child>> {
+    JANITORS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 pub(super) struct Base {
     path: PathBuf,
-    janitor: Child,
+}
+
+/// A temporary directory that is removed however this process ends.
+pub struct TempDir(Base);
+
+impl TempDir {
+    /// A new and empty one.
+    pub fn new() -> Result<Self> {
+        Base::new(&std::env::temp_dir()).map(Self)
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
 }
 
 impl Base {
@@ -40,6 +62,7 @@ impl Base {
     }
 
     pub(super) fn new(parent: &Path) -> Result<Self> {
+        let mut janitors = janitors();
         let path = parent
             .canonicalize()
             .and_then(|parent| private_dir(&parent, "lastwrite-"))
@@ -48,7 +71,10 @@ impl Base {
         janitor.args(["-c", JANITOR, "lastwrite-janitor"]).arg(&path).current_dir("/").process_group(0);
         janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         match with_none_borrowed(|| janitor.spawn()) {
-            Ok(janitor) => Ok(Self { path, janitor }),
+            Ok(janitor) => {
+                janitors.insert(path.clone(), janitor);
+                Ok(Self { path })
+            }
             Err(error) => {
                 let _ = remove(&path);
                 Err(Error::cannot("start /bin/sh")(error))
@@ -73,14 +99,31 @@ impl Base {
 
 impl Drop for Base {
     fn drop(&mut self) {
-        // If something is left, a line of input sets the janitor to work.
-        if remove(&self.path).is_ok() {
-            let _ = self.janitor.kill();
-        } else if let Some(input) = &mut self.janitor.stdin {
-            let _ = io::Write::write_all(input, b"\n");
-        }
-        let _ = self.janitor.wait();
+        let is_gone = remove(&self.path).is_ok();
+        let janitor = janitors().remove(&self.path);
+        janitor.into_iter().for_each(|janitor| dismiss(janitor, is_gone));
     }
+}
+
+fn dismiss(mut janitor: Child, is_gone: bool) {
+    // If something is left, a line of input sets the janitor to work.
+    if is_gone {
+        let _ = janitor.kill();
+    } else if let Some(input) = &mut janitor.stdin {
+        let _ = io::Write::write_all(input, b"\n");
+    }
+    let _ = janitor.wait();
+}
+
+/// Removes every scratch directory, even from under a thread that is using it, for a process that is about to end.
+/// A thread that then makes or drops a base waits for good.
+pub fn remove_all_scratch() {
+    const TRIES: usize = 5;
+    let mut janitors = janitors();
+    for (path, janitor) in std::mem::take(&mut *janitors) {
+        dismiss(janitor, (0..TRIES).any(|_| remove(&path).is_ok()));
+    }
+    std::mem::forget(janitors);
 }
 
 /// Where scratch directories go: where the user says, in memory if there is room, or else with temporary files.

@@ -24,7 +24,7 @@ use faultfs::engine::Inode;
 use nix::sys::stat::FileStat;
 
 use self::base::Base;
-pub use self::base::{scratch_filesystem, scratch_parent};
+pub use self::base::{TempDir, remove_all_scratch, scratch_filesystem, scratch_parent};
 use self::dir::{Dir, Key};
 use self::mirror::Mirror;
 use self::read::Owner;

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::scenario::Commands;
-use crate::support::text::quote;
 use crate::support::{Result, RunError};
 
 /// Points the commands at `root`, or else at their own folder if that is here, or else at the current directory.
@@ -45,7 +44,8 @@ pub(super) fn confine(commands: &mut Commands, granted: &[PathBuf]) -> Vec<Strin
 
 /// One line for each thing that will be run, and for what it will run with.
 pub(super) fn listing(commands: &Commands, with_workload: bool) -> Vec<String> {
-    let quote = |word: &OsString| quote(&word.to_string_lossy());
+    // A script of several lines is here to be read, so it keeps them.
+    let quote = |word: &OsString| shlex::try_quote(&word.to_string_lossy()).unwrap_or_default().into_owned();
     let mut parts = vec![("root", commands.root.display().to_string())];
     parts.extend(commands.env.iter().map(|(name, value)| ("env", format!("{name}={value}"))));
     parts.extend(commands.allow_write.iter().map(|path| ("writes", path.display().to_string())));

@@ -2,10 +2,11 @@
 
 mod commands;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use lastwrite_recorder::TempDir;
 use lastwrite_reports::{Verdict, text};
 
 use super::{print, scenario_file, values};
@@ -13,7 +14,7 @@ use crate::evidence::{Case, Origin};
 use crate::run::replay::{self, ReplayOptions};
 use crate::scenario::{Body, Commands, Host, Scenario, Settings, Suite};
 use crate::subject;
-use crate::support::{Result, RunError};
+use crate::support::{Result, RunError, cancel};
 
 #[derive(Args)]
 pub(super) struct Replay {
@@ -40,9 +41,9 @@ impl Replay {
     pub(super) fn run(self, suite: &Suite) -> Result<Verdict> {
         let case = Case::load(&self.case)?;
         let name = &case.about.scenario;
-        let spare = tempfile::tempdir().map_err(RunError::cannot("make a temporary directory"))?;
+        let mut spare = None;
         let scenario = match &case.about.origin {
-            Origin::Commands(commands) => self.of_commands(&case, Commands::clone(commands), spare.path())?,
+            Origin::Commands(commands) => self.of_commands(&case, Commands::clone(commands), &mut spare)?,
             Origin::Suite => {
                 suite.scenarios.iter().find(|scenario| scenario.name == *name).cloned().ok_or_else(|| {
                     RunError::Invalid(format!(
@@ -64,6 +65,9 @@ impl Replay {
             Host::Binary,
             &ReplayOptions { keep: self.keep, rerun: self.rerun, output: self.output },
         )?;
+        if report.verdict == Verdict::Pass {
+            cancel::check()?;
+        }
         print::out(&format!("{}\nseed {seed}\n", text::scenario(&report)));
         if report.verdict == Verdict::Fail && !self.rerun {
             print::out("after a change to the workload, add --rerun to confirm the fix\n");
@@ -72,7 +76,7 @@ impl Replay {
     }
 
     /// Fits a case's commands to this machine, and prints them. `spare` may be given the starting tree.
-    fn of_commands(&self, case: &Case, mut commands: Commands, spare: &Path) -> Result<Scenario> {
+    fn of_commands(&self, case: &Case, mut commands: Commands, spare: &mut Option<TempDir>) -> Result<Scenario> {
         commands::move_to(&mut commands, self.root.as_deref())?;
         let mut settings = Settings::default();
         let mut notes = commands::confine(&mut commands, &self.allow_write);
@@ -89,6 +93,7 @@ impl Replay {
         }
         if let Some(from) = commands.from.as_ref().filter(|from| self.rerun && !from.is_dir()) {
             notes.push(format!("{from:?} is gone, so the run starts from the case's own starting tree"));
+            let spare = spare.insert(TempDir::new()?).path();
             subject::process::write_tree(&case.evidence.fault_free.start, spare)?;
             (commands.from, commands.setup) = (Some(spare.to_owned()), None);
         }

@@ -6,17 +6,16 @@ mod format2;
 mod tests;
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use faultfs::Trace;
 use faultfs::engine::{Call, Event, Injection};
-use lastwrite_reports::Finding;
+use lastwrite_reports::{Finding, shell};
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::{CrashedRecovery, Cut};
 use crate::scenario::{Commands, Fault, Input, Settings};
-use crate::support::text::quote;
 use crate::support::{Result, RunError};
 
 const MAGIC: &[u8] = b"lastwrite case\n";
@@ -148,21 +147,23 @@ impl Case {
     }
 
     pub(crate) fn replay_command(&self, path: &Path) -> String {
-        let program = quote(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
-        let quote_path = |path: &Path| quote(&path.to_string_lossy());
+        let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+        // A bare name was found on `PATH`.
+        let program = if program.iter().count() > 1 { shell::path(&program) } else { shell::word(&program) };
         match &self.about.origin {
             Origin::Commands(commands) => {
-                let grants = commands.allow_write.iter().map(|path| format!(" --allow-write {}", quote_path(path)));
-                format!("{program} replay {}{}", quote_path(path), grants.collect::<String>())
+                let grants = commands.allow_write.iter().map(|path| format!(" --allow-write {}", shell::path(path)));
+                format!("{program} replay {}{}", shell::path(path), grants.collect::<String>())
             }
-            Origin::Suite => format!("{program} replay {}", quote_path(path)),
+            Origin::Suite => format!("{program} replay {}", shell::path(path)),
             Origin::Test { name } => {
                 let package =
-                    self.about.package.as_ref().map(|name| format!(" -p {}", quote(name))).unwrap_or_default();
-                let test =
-                    |name: &String| format!("cargo test{package} --tests -- --exact --include-ignored {}", quote(name));
+                    self.about.package.as_ref().map(|name| format!(" -p {}", shell::word(name))).unwrap_or_default();
+                let test = |name: &String| {
+                    format!("cargo test{package} --tests -- --exact --include-ignored {}", shell::word(name))
+                };
                 let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-                format!("LASTWRITE_REPLAY={} {}", quote_path(&absolute), name.as_ref().map_or(program, test))
+                format!("LASTWRITE_REPLAY={} {}", shell::path(&absolute), name.as_ref().map_or(program, test))
             }
         }
     }

@@ -61,7 +61,7 @@ fn one_bug_is_one_finding_though_time_runs_out_between_two_diagnoses() {
 
 #[test]
 fn the_last_lines_of_a_pass_say_what_was_covered_and_what_was_not() {
-    let saves = "save f 1; echo ACK 1; echo ACK idle; save f 2; echo ACK 2";
+    let saves = "echo ACK idle; save f 1; echo ACK 1; save f 2; echo ACK 2";
     let checked = check("kill,ext4").setup("echo 0 >f").recover("cat f").run(saves).passes();
     let (report, text) = (&checked.report, checked.text());
     assert_eq!((report.acks.seen, report.acks.tested), (3, 2));

@@ -155,6 +155,6 @@ fn a_workload_whose_only_operation_is_rejected_can_pass_and_can_fail() {
 #[test]
 fn whole_states_say_that_they_cannot_see_a_promise_before_its_write() {
     let run = |script| check("posix").setup("save a 0").run(script).passes().text().contains("before the write");
-    assert!(run("save a 1; echo ACK 1; echo ACK 2; save a 2; save a 3; echo ACK 3"));
+    assert!(run("save a 1; echo ACK 1; echo ACK 2; save a 3; echo ACK 3"));
     assert!(!run("save a 1; echo ACK 1; save a 2; echo ACK 2; echo ACK read"));
 }

@@ -78,7 +78,7 @@ fn a_partial_report_says_what_it_leaves_out() {
 
 #[test]
 fn a_summary_stays_small_enough_for_github() {
-    let many = (0..400).map(|id| Finding { id: id.to_string(), output: "x".repeat(4000), ..finding() });
+    let many = (0..4000).map(|id| Finding { id: id.to_string(), output: "x".repeat(4000), ..finding() });
     let markdown = changed(|report| ext4(report).findings = many.collect()).markdown();
     assert!(markdown.len() < 1 << 18 && markdown.ends_with("has the rest.\n"));
 }

@@ -74,7 +74,11 @@ fn attributes() {
 
 #[test]
 fn syncs() {
-    check("syncs", "create /f; sync /f; sync data /; sync all; sync all", "Create Sync Sync Sync Flush");
+    check(
+        "syncs",
+        "create /f; sync /f; sync data /; sync all; sync all; sync_file_range /f",
+        "Create Sync Sync Sync Flush",
+    );
 }
 
 #[test]

@@ -38,10 +38,15 @@ const UNTRIED: &[Untried] = &[
     row("a restart on a changed machine", "--fault reboot", |it| it.lacks("reboot") && it.recovers()),
     row("failing calls", "--fault errno", |it| it.lacks("errno")),
     row("failing syncs", "--fault fsync", |it| it.lacks("fsync")),
+    row("a crash while an error is handled", "no option", |it| it.report.faults.iter().any(is_given_errors)),
     row("a network filesystem's errors", "--fault netfs", |it| it.lacks("netfs")),
     row("a real SIGKILL", "--fault sigkill", |it| it.lacks("sigkill")),
     row("damage at rest", "--fault corrupt", |it| it.lacks("corrupt") && it.recovers()),
 ];
+
+fn is_given_errors(fault: &FaultReport) -> bool {
+    fault.reruns > 0 && fault.fault != "sigkill"
+}
 
 impl Tested<'_> {
     /// One that `--fault` left out has a line of its own.

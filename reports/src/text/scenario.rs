@@ -76,7 +76,9 @@ fn fault_rows(fault: &FaultReport) -> Vec<Vec<Cell>> {
     if !fault.waived.is_empty() {
         tried += &format!(", {} waived", grouped(fault.waived.len() as u64));
     }
-    let mut rows = vec![vec![Cell::new(&fault.fault), Cell::verdict(fault.verdict), Cell::new(tried)]];
+    let is_undecided = fault.verdict == Verdict::NotApplicable && fault.is_all_undecided();
+    let verdict = if is_undecided { Cell::new("undecided") } else { Cell::verdict(fault.verdict) };
+    let mut rows = vec![vec![Cell::new(&fault.fault), verdict, Cell::new(tried)]];
     if !fault.steps.is_empty() {
         rows.push(vec![Cell::default(), Cell::default(), Cell::new(format!("killed at {}", fault.steps.join(", ")))]);
     }

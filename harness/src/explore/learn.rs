@@ -1,25 +1,23 @@
 //! Learns the [`Baseline`] by recovering the fault-free run's own trees.
 
-use std::collections::{BTreeMap, btree_map};
+mod ledger;
+
 use std::sync::Arc;
 
-use faultfs::engine::{Described, Event, MarkKind, Op};
+use faultfs::engine::{Described, Op};
 use faultfs::{Trace, Tree};
 use lastwrite_reports::Reason;
 
 use super::baseline::{Baseline, not_repeatable, unmodelled};
 use super::scrutiny;
-use crate::evidence::{History, OddMark, Promise, Recording, Run, State};
-use crate::judge::{Commits, Standard, Terms};
+use crate::evidence::{History, OddMark, Recording, Run, State};
+use crate::judge::{Commits, Rejects, Standard, Terms};
 use crate::record;
 use crate::recover::Reference;
-use crate::scenario::{Job, Judge, Observation, Phase, Rpo};
+use crate::scenario::{Job, Judge, Phase};
 use crate::subject::Subject;
 use crate::support::text::brief;
 use crate::support::{Pool, Result, RunError};
-
-/// How many places in a run are recovered to settle one doubt about its marks.
-const MOST_LOOKS: usize = 16;
 
 impl Baseline {
     /// `again` asks for a second run, to learn whether reruns can be compared with the first.
@@ -39,8 +37,19 @@ impl Learner<'_> {
     fn baseline(&self, recording: Recording, again: bool) -> Result<Baseline> {
         let Recording { trace, injector, doubts, warnings: mut notes, odd_marks, near_mark, .. } = recording;
         let end_tree = trace.end();
-        let (mode, first_look) = self.mode(&trace, &end_tree, &mut notes)?;
+        let (mut mode, first_look) = self.mode(&trace, &end_tree, &mut notes)?;
         let mut standard = self.standard(&trace, &end_tree, mode)?;
+        // The final tree may have nothing to list, because all was deleted or because all was lost.
+        if mode == Judge::Dump && self.job.settings.judge.is_none() {
+            if standard.commits.answer_to(&standard.history) {
+                mode = Judge::Ledger;
+                standard = self.standard(&trace, &end_tree, mode)?;
+            } else if standard.commits.list_anything() {
+                let note = "recovery gives no HAVE or VALUE for the final tree, and no mark names those of the earlier \
+                            ones, so states are judged whole; to have them kept, pass --judge ledger";
+                notes.push(note.to_owned());
+            }
+        }
         let mut reasons: Vec<_> = doubts.iter().map(|doubt| unmodelled(doubt)).collect();
         if first_look.is_some_and(|first| mode != Judge::Files && !first.is_same(&standard.end, mode)) {
             let remedy = "leave times, process ids, addresses and hash-map order out of what it gives";
@@ -49,8 +58,11 @@ impl Learner<'_> {
         let in_doubt = !reasons.is_empty();
         self.learn_totals(&trace, &mut standard)?;
         match mode {
-            Judge::Ledger => self.learn_order(&trace, &mut standard)?,
-            _ => self.learn_rejects(&trace, &mut standard)?,
+            Judge::Ledger => {
+                self.learn_shown_keys(&trace, &mut standard, &mut notes)?;
+                self.learn_order(&trace, &mut standard, &mut notes)?;
+            }
+            _ => self.learn_rejects(&trace, &mut standard, &mut notes)?,
         }
         if !in_doubt {
             notes.extend(self.check_marks(&trace, &standard, odd_marks)?);
@@ -103,27 +115,10 @@ impl Learner<'_> {
                 Judge::Dump
             }
             Some(chosen) => chosen,
-            None if seen.is_ledger || self.ends_empty(trace, &seen)? => Judge::Ledger,
+            None if seen.is_ledger => Judge::Ledger,
             None => Judge::Dump,
         };
         Ok((mode, Some(State::new(seen, None))))
-    }
-
-    /// Whether recovery speaks in values, and has none to give for the final tree only because all were deleted.
-    fn ends_empty(&self, trace: &Trace, end: &Observation) -> Result<bool> {
-        let gives_value = |event: &Event| match &event.op {
-            Op::Mark(mark) => mark.writes.iter().any(|(_, value)| value.is_some()),
-            _ => false,
-        };
-        let is_ack = |event: &Event| matches!(&event.op, Op::Mark(mark) if mark.kind == MarkKind::Ack);
-        let has_keys = |event: &Event| matches!(&event.op, Op::Mark(mark) if !mark.writes.is_empty());
-        if !end.dump().trim_ascii().is_empty() || !trace.events.iter().any(has_keys) {
-            return Ok(false);
-        }
-        let put = trace.events.iter().position(gives_value);
-        let acked = put.and_then(|put| (put..trace.events.len()).find(|place| is_ack(&trace.events[*place])));
-        let state = self.reference.state(&trace.tree_at(acked.unwrap_or(0)), Judge::Ledger)?;
-        Ok(state.is_some_and(|state| state.seen.is_ledger))
     }
 
     fn standard(&self, trace: &Trace, end: &Tree, mode: Judge) -> Result<Standard> {
@@ -147,68 +142,24 @@ impl Learner<'_> {
         self.reference.state(&trace.tree_at(point), mode)
     }
 
-    /// A total that the workload brings in keeps the amount that it has at the first `ACK` to show it.
-    fn learn_totals(&self, trace: &Trace, standard: &mut Standard) -> Result<()> {
-        let acks: Vec<_> = standard.history.acknowledged().filter_map(|operation| operation.acked).collect();
-        let mut known = BTreeMap::new();
-        for (name, amount) in
-            standard.totals.iter_mut().filter(|(name, _)| !standard.start.seen.totals.contains_key(*name))
-        {
-            let (mut low, mut high) = (0, acks.len());
-            while low < high {
-                let middle = low.midpoint(high);
-                if let btree_map::Entry::Vacant(slot) = known.entry(middle) {
-                    slot.insert(self.state_at(trace, acks[middle], standard.mode)?);
-                }
-                match known[&middle].as_ref().and_then(|state| state.seen.totals.get(name)) {
-                    Some(first) => (high, *amount) = (middle, first.clone()),
-                    None => low = middle + 1,
-                }
-            }
+    /// Looks at what rejected attempts did, where nothing else was under way.
+    fn learn_rejects(&self, trace: &Trace, standard: &mut Standard, notes: &mut Vec<String>) -> Result<()> {
+        let ends =
+            |attempt: &usize| [standard.history.attempts[*attempt].begin, standard.history.attempts[*attempt].end];
+        let changes = |attempt: &usize| standard.history.changes_between(ends(attempt));
+        let [mut lone, overlapping] = Rejects::of(&standard.history);
+        if overlapping.iter().any(changes) {
+            let mode = standard.mode.name();
+            notes.push(format!(
+                "a rejected operation overlaps others, so `{mode}` takes any change of its own for theirs; a ledger can tell"
+            ));
         }
-        Ok(())
-    }
-
-    /// `ACK`s that come together keep their order, unless the run's own trees show that they took effect in another.
-    fn learn_order(&self, trace: &Trace, standard: &mut Standard) -> Result<()> {
-        let is_sync = |place: &usize| matches!(trace.events[*place].op, Op::Sync { .. });
-        for point in evenly(&standard.points_where_order_shows(), MOST_LOOKS) {
-            let state = self.state_at(trace, point, standard.mode)?;
-            let Some(state) = state.filter(|state| standard.objects(state, point)) else { continue };
-            standard.keeps_ack_order = false;
-            let mut is_reordered = !standard.objects(&state, point);
-            standard.keeps_ack_order = true;
-            // If the last one's value turns up later, it was acknowledged before it was written.
-            let later = (point..trace.events.len()).filter(is_sync).chain([trace.events.len()]);
-            for later in later.take(MOST_LOOKS) {
-                is_reordered = is_reordered
-                    && self.state_at(trace, later, standard.mode)?.is_none_or(|state| standard.objects(&state, point));
-            }
-            if is_reordered {
-                standard.keeps_ack_order = false;
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Looks at what rejected attempts did. With a timed class, a change during one may be an earlier operation's.
-    fn learn_rejects(&self, trace: &Trace, standard: &mut Standard) -> Result<()> {
-        let (history, mode) = (Arc::clone(&standard.history), standard.mode);
-        let is_timed = |operation: &Promise| matches!(standard.terms.rpo(operation), Some(Rpo::Within(_)));
-        if history.acknowledged().any(is_timed) {
-            return Ok(());
-        }
-        let ends = |attempt: &usize| [history.attempts[*attempt].begin, history.attempts[*attempt].end];
-        let mut rejects = Commits::lone_rejects(&history);
-        rejects
-            .retain(|attempt| trace.events[ends(attempt)[0]..ends(attempt)[1]].iter().any(|it| it.op.changes_tree()));
-        let points: Vec<_> = rejects.iter().flat_map(ends).collect();
-        for (attempt, states) in
-            rejects.iter().zip(self.reference.states_at(trace, &points, mode, self.pool)?.chunks(2))
-        {
+        lone.retain(changes);
+        let points: Vec<_> = lone.iter().flat_map(ends).collect();
+        let states = self.reference.states_at(trace, &points, standard.mode, self.pool)?;
+        for (attempt, states) in lone.iter().zip(states.chunks(2)) {
             if let [Some(before), Some(after)] = states {
-                standard.commits.add_reject(*attempt, [before.clone(), after.clone()], &history, mode);
+                standard.add_reject(*attempt, [before.clone(), after.clone()]);
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use faultfs::{Trace, Tree};
 use lastwrite_reports::{AckEvidence, Acks, Reason};
 
 use super::learn::{Learner, evenly};
-use crate::evidence::{Invariant, State};
+use crate::evidence::{Invariant, NEVER, State};
 use crate::judge::Standard;
 use crate::scenario::{Body, Fault, Job, Judge, Rpo};
 use crate::states;
@@ -62,6 +62,12 @@ impl Scrutiny {
             let remedy = "print ACK after the last change, or give a recovery that shows only what was promised";
             reasons.push(Reason::new("changed-after-last-ack", "the state still changed after the last ACK", remedy));
         }
+        if let Some(stray) = standard.history.attempts.iter().find(|attempt| attempt.end == NEVER) {
+            let (name, mode) = (standard.history.operations[stray.operation].name(), standard.mode.name());
+            notes.push(format!(
+                "{name} has a BEGIN and no end, so `{mode}` takes it to have changed nothing; if it may have, end it with FAIL"
+            ));
+        }
         if Invariant::Durability.is_allowed(&job.settings) {
             return;
         }
@@ -112,7 +118,11 @@ fn tested_acks(
         let remedy = "make it save under its working directory (--home moves HOME there), or pass --read-only";
         evidence.doubts.push(Reason::new("no-atoms", "the workload changed nothing on the simulated disk", remedy));
     }
-    if evidence.acks.tested > 0 {
+    // An ephemeral operation is tested by what recovery does not list, which says nothing of whether it looks.
+    let is_lasting = |operation| standard.terms.rpo(operation) != Some(Rpo::Ephemeral);
+    if history.acknowledged().zip(&tested).any(|(operation, tested)| *tested && is_lasting(operation))
+        || (history.is_one_operation() && evidence.acks.tested > 0)
+    {
         return Ok(evidence);
     }
     let emptied = learner.reference.state(&Tree::new(), standard.mode)?;
@@ -123,6 +133,7 @@ fn tested_acks(
         && is_alike(&emptied)
         && is_alike(&learner.reference.state(&states::garbled(end), standard.mode)?)
     {
+        evidence.acks.tested = 0;
         let message = "recovery gives the same for the final tree, a garbled one and an emptied one";
         evidence.doubts.push(Reason::new(
             "blind-recovery",
@@ -130,7 +141,7 @@ fn tested_acks(
             "make it read the saved data and give what it finds",
         ));
     }
-    if !evidence.doubts.is_empty() || only_reads {
+    if evidence.acks.tested > 0 || !evidence.doubts.is_empty() || only_reads {
         return Ok(evidence);
     }
     let says_something = standard.mode == Judge::Files || !standard.end.seen.printed().trim_ascii().is_empty();

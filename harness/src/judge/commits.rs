@@ -9,11 +9,14 @@ use faultfs::Trace;
 use faultfs::engine::MarkKind;
 
 use super::hearing::{Contrast, Hearing};
-use super::{Standard, dump, files};
-use crate::evidence::{Attempt, History, Invariant, Moment, NEVER, Promise, State, differences, node_at, same_node};
-use crate::scenario::Judge;
+use super::paths::PathIndex;
+use super::{Standard, dump, files, rejects};
+use crate::evidence::{Attempt, History, Invariant, Moment, NEVER, Promise, State};
+use crate::scenario::{Judge, Rpo};
+use crate::support::text::brief;
 
 pub(super) const OVERLAP: &str = "where operations overlap, `files` and `dump` know only the states before and after them all; a ledger can judge the rest";
+pub(super) const TAKEN_BACK: &str = "an operation that goes on to fail was under way, and `files` and `dump` never saw its effect; a ledger can judge it";
 
 #[derive(Default)]
 pub(crate) struct Commits {
@@ -24,12 +27,10 @@ pub(crate) struct Commits {
     /// The spans, by the commit before each, whose operations did not all promise the same.
     mixed: HashSet<usize>,
     pub(super) by_dump: HashMap<u128, Vec<usize>>,
-    pub(super) paths: files::PathIndex,
-    hashes: HashSet<String>,
+    pub(super) paths: PathIndex,
+    by_hash: HashMap<String, Vec<usize>>,
     /// The commits that are failures, in spans that changed the state.
     failures: Vec<usize>,
-    /// Rejected attempts that changed the state, each with what it found and what it left.
-    applied_rejects: Vec<(usize, [State; 2])>,
 }
 
 /// Where among the commits a crash falls.
@@ -61,10 +62,10 @@ impl Commits {
         for (index, state) in states.iter().enumerate() {
             let Some(state) = state else { continue };
             commits.by_dump.entry(state.dump).or_default().push(index);
-            commits.hashes.extend(state.seen.hash.clone());
+            state.seen.hash.iter().for_each(|hash| commits.by_hash.entry(hash.clone()).or_default().push(index));
         }
         commits.states = states;
-        let has_failed = |number: usize| history.attempts[history.commits[number - 1]].outcome == Some(MarkKind::Fail);
+        let has_failed = |number: usize| history.has_failed(history.commits[number - 1]);
         let promise = |number: usize| (has_failed(number), &history.operation_of(history.commits[number - 1]).class);
         let differs =
             |number: &usize| commits.spans[*number].0 + 1 < *number && promise(*number) != promise(number - 1);
@@ -73,47 +74,26 @@ impl Commits {
         commits.failures =
             (1..=history.commits.len()).filter(|it| has_failed(*it) && has_changed(commits.spans[*it])).collect();
         if mode == Judge::Files {
-            commits.paths = files::PathIndex::new(&commits, history, trace);
+            commits.paths = PathIndex::new(&commits, history, trace);
         }
         commits
     }
 
-    /// The rejected attempts that nothing else overlaps, so that a change between their two ends is their own.
-    pub(crate) fn lone_rejects(history: &History) -> Vec<usize> {
-        let mut ended: Vec<_> = (0..history.attempts.len()).filter(|it| history.attempts[*it].end != NEVER).collect();
-        ended.retain(|attempt| !history.operation_of(*attempt).unnamed);
-        ended.sort_by_key(|attempt| history.attempts[*attempt].begin);
-        let (mut lone, mut busy_until) = (Vec::new(), None);
-        for (place, index) in ended.iter().enumerate() {
-            let Attempt { begin, end, outcome, has_begin, .. } = history.attempts[*index];
-            let is_alone =
-                busy_until < Some(begin) && ended.get(place + 1).is_none_or(|it| history.attempts[*it].begin > end);
-            // With neither `BEGIN` nor `ACK`, the calls before a `REJECT` are as likely to be the workload's own.
-            if outcome == Some(MarkKind::Reject) && is_alone && (has_begin || !history.is_one_operation()) {
-                lone.push(*index);
-            }
-            busy_until = busy_until.max(Some(end));
-        }
-        lone
+    /// Whether recovery has listed ids or values for any of them.
+    pub(crate) fn list_anything(&self) -> bool {
+        self.states.iter().flatten().any(|state| state.seen.is_ledger)
     }
 
-    /// Takes in the states before and after one of the [`Commits::lone_rejects`].
-    pub(crate) fn add_reject(&mut self, attempt: usize, [before, after]: [State; 2], history: &History, mode: Judge) {
-        let next = self.states[history.commits_by(history.attempts[attempt].end).0 + 1].as_ref();
-        let is_applied = match (&before.tree, &after.tree, next.and_then(|next| next.tree.as_ref())) {
-            // A file that the next operation clears away was never part of the state.
-            (Some(before), Some(after), Some(next)) => differences(before, after)
-                .iter()
-                .any(|path| node_at(before, path).is_some() || same_node(node_at(after, path), node_at(next, path))),
-            _ => !before.is_same(&after, mode),
-        };
-        if is_applied {
-            self.applied_rejects.push((attempt, [before, after]));
-        }
+    /// Whether it has listed an id or a key that a mark names.
+    pub(crate) fn answer_to(&self, history: &History) -> bool {
+        let keys: HashSet<_> = history.attempts.iter().flat_map(|attempt| attempt.effects.writes.keys()).collect();
+        self.states.iter().flatten().any(|State { seen, .. }| {
+            seen.have.iter().any(|id| history.find(id).is_some()) || seen.values.keys().any(|key| keys.contains(key))
+        })
     }
 
     pub(super) fn has_hash(&self, hash: &str) -> bool {
-        self.hashes.contains(hash)
+        self.by_hash.contains_key(hash)
     }
 
     /// The commit before this one's span, and the last of that span.
@@ -158,7 +138,7 @@ impl Commits {
 }
 
 /// An attempt that never ends, such as a stray `BEGIN`, overlaps nothing: it would leave the whole run undecided.
-fn spans(history: &History) -> Vec<(usize, usize)> {
+pub(super) fn spans(history: &History) -> Vec<(usize, usize)> {
     let count = history.commits.len();
     let attempt = |number: usize| &history.attempts[history.commits[number - 1]];
     let mut spans: Vec<_> = (0..=count + 1).map(|number| (number.saturating_sub(1), number)).collect();
@@ -180,13 +160,14 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>) {
             "once a rerun has moved on from a failed operation, `files` and `dump` have nothing to compare it with; a ledger can judge it",
         );
     }
-    if rejected(hearing) {
+    let position = standard.commits.position(moment);
+    rejects::judge(hearing, position);
+    if hearing.has_broken(&Invariant::Phantom) && !standard.terms.allows(&Invariant::Phantom) {
         return;
     }
-    let position = standard.commits.position(moment);
     match standard.mode {
         Judge::Files => files::judge(hearing, position),
-        _ => dump::judge(hearing, position),
+        _ => dump::judge(hearing, position, state),
     }
     let [old, new] = [position.old, position.new].map(|number| standard.commits.states[number].as_ref());
     if let (Some(shown), Some(old), Some(new)) = (hearing.shown(), old, new) {
@@ -198,21 +179,63 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>) {
     }
 }
 
-/// Rules on a state that holds what a rejected attempt did. Returns whether that is all that there is to say of it.
-fn rejected(hearing: &mut Hearing<'_, '_>) -> bool {
-    let (standard, state) = (hearing.standard, hearing.state);
-    let Moment { history, point, .. } = hearing.moment;
-    let mut is_explained = false;
-    for (attempt, [before, after]) in &standard.commits.applied_rejects {
-        let is_what_it_left = state.is_same(after, standard.mode);
-        is_explained |= is_what_it_left;
-        let is_final = point == history.len() && state.is_same(&standard.end, standard.mode);
-        if !history.is_rerun && history.attempts[*attempt].is_rejected_by(point) && (is_what_it_left || is_final) {
-            let message = format!("{} is present, but was only ever rejected", history.operation_of(*attempt).name());
-            hearing.broke(Invariant::Phantom, || (message, after.contrast(before, standard.mode)));
+/// In a ledger whose `ACK`s give no hash, the hash that recovery gave at each of them dates a state.
+pub(super) fn date_by_hash(hearing: &mut Hearing<'_, '_>) {
+    let (commits, moment) = (&hearing.standard.commits, hearing.moment);
+    let Some((hash, numbers)) = hearing.state.seen.hash.as_ref().and_then(|hash| commits.by_hash.get_key_value(hash))
+    else {
+        return;
+    };
+    let Position { old, new, .. } = commits.position(moment);
+    let found = numbers[..numbers.partition_point(|number| *number <= new)].last();
+    // An operation that is known to be missing says it better.
+    let is_said = !hearing.ruling.losses.is_empty() || hearing.is_failing();
+    if let Some(found) = found.filter(|_| !is_said && !moment.history.has_diverged(moment.point)) {
+        let expected = commits.states[old].as_ref().and_then(|state| state.seen.hash.as_deref()).unwrap_or_default();
+        let contrast = || [hash, expected].map(|hash| format!("the hash {}", brief(hash)));
+        lost_since(hearing, (*found, old), |earlier, later| earlier.seen.hash != later.seen.hash, contrast);
+    }
+}
+
+/// Rules on a state, or a part of one, that is no commit's. `differ` says whether two commits differ in that part.
+pub(super) fn never_committed(
+    hearing: &mut Hearing<'_, '_>,
+    position: Position,
+    differ: impl Fn(&State, &State) -> bool,
+    words: impl Fn() -> (String, Contrast),
+) {
+    let (Standard { commits, terms, .. }, Moment { history, point, damaged, .. }) = (hearing.standard, hearing.moment);
+    hearing.broke(Invariant::Hash, &words);
+    // With nothing under way that could have spoiled it, what was acknowledged is gone too.
+    if terms.allows(&Invariant::Hash) && position.old == position.new && !damaged && !history.has_failed_by(point) {
+        let changed = |number: &usize| match &commits.states[number - 1..=*number] {
+            [Some(earlier), Some(later)] => differ(earlier, later),
+            _ => false,
+        };
+        if let Some(number) = (1..=position.old).rfind(changed) {
+            lost_at(hearing, number, false, || words().1);
         }
     }
-    is_explained && !hearing.standard.terms.allows(&Invariant::Phantom)
+}
+
+/// Whether an attempt is under way whose effect the fault-free run never showed, since it took it back.
+pub(super) fn may_be_taken_back(hearing: &Hearing<'_, '_>) -> bool {
+    let Moment { history, point, started, .. } = hearing.moment;
+    let is_under_way = |attempt: &Attempt| attempt.end >= point && history.changes_between([attempt.begin, started]);
+    !history.is_rerun
+        && !history.is_one_operation()
+        && history.attempts.iter().filter(|it| it.is_refused()).any(is_under_way)
+}
+
+/// Whether a change that may still be lost within its RPO comes before another commit in reach.
+pub(super) fn follows_a_timed_change(hearing: &Hearing<'_, '_>, Position { old, new, .. }: Position) -> bool {
+    let (Standard { commits, terms, mode, .. }, moment) = (hearing.standard, hearing.moment);
+    let may_be_lost = |operation: &Promise| match terms.rpo(operation) {
+        Some(Rpo::Within(target)) => moment.history.age(operation, moment.point).is_some_and(|age| age <= target),
+        _ => false,
+    };
+    let is_open = |number: usize| commits.changes(number, *mode) && promiser(hearing, number).is_some_and(may_be_lost);
+    !moment.is_overdue && !moment.damaged && (1..new.min(old + 1)).rev().any(is_open)
 }
 
 /// The operation that was acknowledged for the change at a commit: the first from there to the end of its span.

@@ -1,63 +1,21 @@
 //! The `files` mode: sees each path alone. Only types and contents count, and a path that is present at neither end
 //! of an operation is ignored, unless an earlier one removed it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use faultfs::engine::{Body, Node, Op, Reader};
-use faultfs::{Trace, Tree};
+use faultfs::Tree;
+use faultfs::engine::{Body, Node};
 
-use super::commits::{Commits, OVERLAP, Position, last_ack_inside, lost_since};
-use super::hearing::{Contrast, Hearing};
-use crate::evidence::{
-    History, Invariant, Moment, State, content_hash, differences, node_at, node_in_words, same_node,
+use super::commits::{
+    Commits, OVERLAP, Position, TAKEN_BACK, last_ack_inside, lost_since, may_be_taken_back, never_committed,
 };
+use super::hearing::{Contrast, Hearing};
+use super::rejects;
+use crate::evidence::{Invariant, Moment, State, content_hash, differences, node_at, node_in_words, same_node};
 use crate::support::text::brief;
 
-/// What the fault-free run did to paths, so that no state costs a pass over its commits.
-#[derive(Default)]
-pub(super) struct PathIndex {
-    /// The commits that removed each path, each with whether removing was all that it did.
-    removals: HashMap<PathBuf, Vec<(usize, bool)>>,
-    /// What a path held at an `ACK` or a sync inside a span, by the commit before that span.
-    inside: HashSet<(usize, PathBuf, Option<u128>)>,
-}
-
-impl PathIndex {
-    pub(super) fn new(commits: &Commits, history: &History, trace: &Trace) -> Self {
-        let (mut index, mut reader) = (Self::default(), Reader::new(trace));
-        for number in 1..=history.commits.len() {
-            let (before, last) = commits.span(number);
-            if let (Some(old), Some(new)) = (tree_of(commits, number - 1), tree_of(commits, number)) {
-                let changed = differences(old, new);
-                let only_removes = changed.iter().all(|path| node_at(new, path).is_none());
-                for path in changed.iter().filter(|path| node_at(new, path).is_none()) {
-                    index.removals.entry(path.clone()).or_default().push((number, only_removes));
-                }
-                if last > before + 1 {
-                    index.add_inside(before, old, new);
-                }
-            }
-            if number == before + 1 && last > number {
-                let first = if before == 0 { 0 } else { history.commit_place(before) };
-                let is_sync = |place: &usize| matches!(trace.events[*place].op, Op::Sync { .. });
-                let mut earlier = reader.tree_at(first).clone();
-                for place in (first..history.commit_place(last)).filter(is_sync) {
-                    let tree = reader.tree_at(place).clone();
-                    index.add_inside(before, &std::mem::replace(&mut earlier, tree.clone()), &tree);
-                }
-            }
-        }
-        index
-    }
-
-    fn add_inside(&mut self, span: usize, earlier: &Tree, tree: &Tree) {
-        let entry = |path: PathBuf| (span, path.clone(), node_at(tree, &path).map(content_hash));
-        self.inside.extend(differences(earlier, tree).into_iter().map(entry));
-    }
-}
-
-fn tree_of(commits: &Commits, number: usize) -> Option<&Tree> {
+pub(super) fn tree_of(commits: &Commits, number: usize) -> Option<&Tree> {
     commits.states[number].as_ref()?.tree.as_ref()
 }
 
@@ -120,14 +78,26 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>, position: Position) {
 fn neither_old_nor_new(hearing: &mut Hearing<'_, '_>, position: Position, trees: Trees<'_>, path: &Path) {
     let commits = &hearing.standard.commits;
     let node = node_at(trees.found, path);
-    if position.is_overlapping()
-        && commits.paths.inside.contains(&(position.old, path.to_owned(), node.map(content_hash)))
-    {
+    let was_held = commits.paths.came_to_hold(position.old, path, node);
+    if was_held && position.is_overlapping() {
         return hearing.undecided(OVERLAP);
     }
-    match last_commit_like(commits, position, trees, path) {
-        Some(found) => lost_since(hearing, (found, position.old), differ_at(path), || trees.contrast(path)),
-        None => hearing.broke(Invariant::Hash, || (describe(node, path), trees.contrast(path))),
+    let is_like = |other: &State| other.tree.as_ref().is_some_and(|other| trees.is_as(other, path));
+    let mut like = last_commit_like(commits, position, trees, path);
+    if like.is_none() {
+        match rejects::stand_in(hearing, is_like).and_then(|found| found.tree.as_ref()) {
+            Some(found) => {
+                let trees = Trees { found, ..trees };
+                like = last_commit_like(commits, position, trees, path).filter(|_| !trees.is_as(trees.old, path));
+            }
+            None if was_held && may_be_taken_back(hearing) => hearing.undecided(TAKEN_BACK),
+            None => {
+                never_committed(hearing, position, differ_at(path), || (describe(node, path), trees.contrast(path)))
+            }
+        }
+    }
+    if let Some(found) = like {
+        lost_since(hearing, (found, position.old), differ_at(path), || trees.contrast(path));
     }
 }
 
@@ -156,14 +126,14 @@ fn differ_at(path: &Path) -> impl Fn(&State, &State) -> bool {
 /// Rules on a path that should not be there. It is a lost delete unless the workload has used that name again since.
 fn came_back(hearing: &mut Hearing<'_, '_>, position: Position, trees: Trees<'_>, path: &Path) {
     let Moment { history, started, .. } = hearing.moment;
-    let removals = hearing.standard.commits.paths.removals.get(path).map_or(&[][..], Vec::as_slice);
-    let earlier = &removals[..removals.partition_point(|(number, _)| *number <= position.old)];
-    let Some(&(number, only_removes)) = earlier.last() else { return };
-    if history.may_have_named(path, history.commit_place(number)..started) {
+    let Some(removal) = hearing.standard.commits.paths.removal(path, position.old) else { return };
+    // A rerun may number its inodes in another way.
+    let (number, directories) = (removal.commit, if history.is_rerun { &[] } else { &removal.directories[..] });
+    if history.may_have_named(path, directories, history.commit_place(number)..started) {
         return;
     }
     let (before, last) = hearing.standard.commits.span(number);
-    if only_removes {
+    if removal.is_all {
         // If it is back with an older content, what wrote the later ones is lost too.
         let found = last_commit_like(&hearing.standard.commits, position, trees, path).unwrap_or(number - 1);
         lost_since(hearing, (found, position.old), differ_at(path), || trees.contrast(path));
@@ -182,7 +152,9 @@ fn after_an_ack_inside(hearing: &mut Hearing<'_, '_>, since: (usize, usize), tre
     let is_start = lacks_whole_span(hearing.state, &hearing.standard.commits, since.1);
     let mut behind = differences(trees.old, acked);
     behind.retain(|path| trees.is_as(trees.old, path) || !(trees.is_as(acked, path) || trees.is_as(trees.new, path)));
-    match behind.iter().find(|path| !trees.is_as(trees.new, path)) {
+    // One operation may undo another.
+    let is_put_back = |path| hearing.standard.commits.paths.came_to_hold(since.0, path, node_at(trees.old, path));
+    match behind.iter().find(|path| !trees.is_as(trees.new, path) && !is_put_back(path)) {
         Some(path) if is_start => {
             lost_since(hearing, since, differ_at(path), || Trees { old: acked, ..trees }.contrast(path))
         }

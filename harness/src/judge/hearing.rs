@@ -26,10 +26,14 @@ impl<'a, 's> Hearing<'a, 's> {
     }
 
     fn broke_by(&mut self, invariant: Invariant, breach: Breach, words: impl FnOnce() -> (String, Contrast)) {
-        if self.ruling.violations.iter().all(|violation| violation.invariant != invariant) {
+        if !self.has_broken(&invariant) {
             let (message, [found, expected]) = words();
             self.ruling.violations.push(Violation { found, expected, ..Violation::new(invariant, message).by(breach) });
         }
+    }
+
+    pub(super) fn has_broken(&self, invariant: &Invariant) -> bool {
+        self.ruling.violations.iter().any(|violation| violation.invariant == *invariant)
     }
 
     pub(super) fn undecided(&mut self, why: &'static str) {
@@ -62,10 +66,29 @@ impl<'a, 's> Hearing<'a, 's> {
         if seen.totals.keys().any(|name| !totals.contains_key(name)) {
             self.undecided("recovery gave a TOTAL that it gives for neither end of the run, so its amount is unknown");
         }
+        if seen.repeats_a_name {
+            self.note("recovery gave one TOTAL twice, or two VALUEs for one key, and only the last is judged");
+        }
         let objects = start.seen.places.iter().map(|(object, _)| object.as_str());
         let found = seen.places.iter().map(|(object, place)| (object.as_str(), place.as_str()));
         if let Err(message) = each_in_one_place(objects, found) {
             self.broke(Invariant::Placement, || (message, Contrast::default()));
+        }
+    }
+
+    /// A total that the workload has brought in is there, unless an operation is missing too, which may be its own.
+    pub(super) fn late_totals(&mut self) {
+        let Moment { history, point, .. } = self.moment;
+        let is_lost = [Invariant::Durability, Invariant::Rollback].iter().any(|it| self.has_broken(it));
+        if is_lost || !self.ruling.losses.is_empty() || self.declared().is_some() {
+            return;
+        }
+        for (name, due) in &self.standard.totals_due {
+            if *due <= history.commits_by(point).0 && !self.state.seen.totals.contains_key(name) {
+                let message =
+                    format!("the total {} was {} and is missing", brief(name), brief(&self.standard.totals[name]));
+                self.broke(Invariant::Conservation, || (message, Contrast::default()));
+            }
         }
     }
 

@@ -16,12 +16,15 @@ mod dump;
 mod files;
 mod hearing;
 mod ledger;
+mod paths;
+mod rejects;
 mod resume;
 mod tested;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use commits::Commits;
+pub(crate) use rejects::Rejects;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -81,6 +84,11 @@ pub(crate) struct Standard {
     pub(crate) history: Arc<History>,
     /// Each conserved total, with the amount that it first had.
     pub(crate) totals: BTreeMap<String, String>,
+    /// For a total that the workload brings in, the number of the commit from which it has to be there.
+    totals_due: BTreeMap<String, usize>,
+    /// Keys that recovery gives a value for on the way, though for neither end of the run.
+    pub(crate) shown_keys: BTreeSet<String>,
+    rejects: Rejects,
     /// Whether operations with no `BEGIN` whose `ACK`s come together take effect in the order of those.
     pub(crate) keeps_ack_order: bool,
 }
@@ -91,7 +99,32 @@ impl Standard {
         history.acknowledge_exit(&start.seen, &end.seen);
         let totals = end.seen.totals.clone().into_iter().chain(start.seen.totals.clone()).collect();
         let (commits, history) = (Commits::default(), Arc::new(history));
-        Self { mode, terms, start, end, commits, history, totals, keeps_ack_order: true }
+        let (totals_due, shown_keys, rejects) = Default::default();
+        Self {
+            mode,
+            terms,
+            start,
+            end,
+            commits,
+            history,
+            totals,
+            totals_due,
+            shown_keys,
+            rejects,
+            keeps_ack_order: true,
+        }
+    }
+
+    /// Takes in a total that is first seen at the `ACK` at this place. It may be the work of anything that overlaps
+    /// that operation, or of one that failed, and so promised nothing.
+    pub(crate) fn bring_in_total(&mut self, name: String, amount: String, ack: usize) {
+        let history = &self.history;
+        let (before, due) = commits::spans(history)[history.commits_by(ack + 1).0];
+        let earlier = history.commits[..before].iter().rev().take_while(|it| history.has_failed(**it));
+        if earlier.chain(&history.commits[before..due]).all(|it| !history.has_failed(*it)) {
+            self.totals_due.insert(name.clone(), due);
+        }
+        self.totals.insert(name, amount);
     }
 
     /// What an examination means for one way in which its tree comes about.

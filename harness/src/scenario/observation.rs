@@ -26,6 +26,9 @@ pub struct Observation {
     pub(crate) is_ledger: bool,
     /// All that was said of the state, when it was said as text.
     pub(crate) text: Vec<u8>,
+    /// Whether a line of that text replaced an earlier one's total or value.
+    #[serde(default)]
+    pub(crate) repeats_a_name: bool,
 }
 
 impl Observation {
@@ -123,6 +126,10 @@ impl Observation {
             let mut is_state = true;
             for said in Said::on(line, &KEYWORDS) {
                 let (name, value) = first_word(&said.rest);
+                seen.repeats_a_name |= match KEYWORDS[said.keyword] {
+                    "VALUE" => seen.get_value(name).is_some_and(|earlier| earlier != value),
+                    keyword => keyword == "TOTAL" && seen.totals.contains_key(name),
+                };
                 seen = match KEYWORDS[said.keyword] {
                     "HAVE" => seen.have(said.words()),
                     "VALUE" if !name.is_empty() => seen.value(name, value),

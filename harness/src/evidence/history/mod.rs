@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use faultfs::engine::{MarkKind, Name};
+use faultfs::engine::{Inode, MarkKind, Name};
 
 use crate::support::text::brief;
 
@@ -87,6 +87,10 @@ impl Attempt {
         self.outcome == Some(MarkKind::Reject) && self.end < point
     }
 
+    pub(crate) fn is_refused(&self) -> bool {
+        matches!(self.outcome, Some(MarkKind::Fail | MarkKind::Reject))
+    }
+
     /// Where the marks alone put it among the others: its `BEGIN`, or else its end.
     pub(crate) fn rank(&self) -> usize {
         if self.has_begin || self.end == NEVER { self.begin } else { self.end }
@@ -125,9 +129,10 @@ pub(crate) struct History {
     has_acks: bool,
     /// Whether an acknowledged operation announced no key.
     pub(crate) has_keyless_acks: bool,
-    /// The places of the calls, and of those that gave each name to something.
+    /// The places of the calls, of those that changed the tree, and of those that gave each name in some directory.
     calls: Vec<usize>,
-    namings: HashMap<Name, Vec<usize>>,
+    changes: Vec<usize>,
+    namings: HashMap<Name, Vec<(usize, Inode)>>,
     times_ns: Vec<u64>,
     /// Where it ended by itself, and whether with success.
     exit: Option<(usize, bool)>,
@@ -153,6 +158,16 @@ impl History {
 
     pub(crate) fn operation_of(&self, attempt: usize) -> &Promise {
         &self.operations[self.attempts[attempt].operation]
+    }
+
+    pub(crate) fn has_failed(&self, attempt: usize) -> bool {
+        self.attempts[attempt].outcome == Some(MarkKind::Fail)
+    }
+
+    /// Whether an injected error or a `FAIL` has come by a point, either of which may leave a change half made.
+    pub(crate) fn has_failed_by(&self, point: usize) -> bool {
+        let is_failure = |attempt: &Attempt| attempt.outcome == Some(MarkKind::Fail) && attempt.end < point;
+        self.error.is_some_and(|error| error < point) || self.attempts.iter().any(is_failure)
     }
 
     pub(crate) fn attempts_at<'h>(&'h self, operation: &'h Promise) -> impl Iterator<Item = &'h Attempt> {
@@ -215,11 +230,24 @@ impl History {
         self.calls.get(self.calls.partition_point(|call| Some(*call) <= place)).copied().unwrap_or(NEVER)
     }
 
-    /// Whether a call in these places may have made something appear at a path. Only names are compared.
-    pub(crate) fn may_have_named(&self, path: &Path, places: Range<usize>) -> bool {
-        let namings = path.iter().filter_map(|name| self.namings.get(&Name::new(name)?));
-        let mut firsts = namings.filter_map(|all| all.get(all.partition_point(|place| *place < places.start)));
-        firsts.any(|place| *place < places.end)
+    /// The first call from a place on that changed the tree.
+    fn change_from(&self, place: usize) -> usize {
+        self.changes.get(self.changes.partition_point(|change| *change < place)).copied().unwrap_or(NEVER)
+    }
+
+    pub(crate) fn changes_between(&self, [start, end]: [usize; 2]) -> bool {
+        self.change_from(start) < end
+    }
+
+    /// Whether a call in these places may have made something appear at a path. `directories` hold its names in turn,
+    /// as far as they are known; beyond that, the same name anywhere counts.
+    pub(crate) fn may_have_named(&self, path: &Path, directories: &[Inode], places: Range<usize>) -> bool {
+        path.iter().enumerate().any(|(depth, name)| {
+            let all = Name::new(name).and_then(|name| self.namings.get(&name)).map_or(&[][..], Vec::as_slice);
+            let since = &all[all.partition_point(|(place, _)| *place < places.start)..];
+            let mut within = since.iter().take_while(|(place, _)| *place < places.end);
+            within.any(|(_, directory)| directories.get(depth).is_none_or(|known| known == directory))
+        })
     }
 
     /// How long an operation has been acknowledged at the last instant of a crash point. `None` is for ever.

@@ -16,7 +16,6 @@ struct Reading {
     first_call: Option<usize>,
     /// Where the attempts with no `BEGIN` that are now ending began.
     group_begin: usize,
-    last_change: Option<usize>,
     /// How many operations have had each id, where that is more than one.
     rounds: HashMap<String, usize>,
     /// The attempts at each operation that have begun and not ended.
@@ -57,6 +56,8 @@ impl History {
     /// the changed values as one operation, and each new id as one of its own.
     pub(crate) fn acknowledge_exit(&mut self, start: &Observation, end: &Observation) {
         let (false, Some((exit, _))) = (self.has_acks, self.exit) else { return };
+        // Lines that nothing ends and recovery never names are other output, such as `BEGIN TRANSACTION;`.
+        self.uses_begin &= self.attempts.iter().any(|it| it.end != NEVER || end.has(&self.operations[it.operation].id));
         let is_refused = |attempt: &Attempt| attempt.outcome == Some(MarkKind::Reject);
         let was_only_refused = |key: &str, value: Option<&str>| {
             let writers = self.writers.of_value(Key::Value(key), value);
@@ -171,10 +172,10 @@ impl Reading {
                 if is_failure(event) {
                     history.error.get_or_insert(place);
                 } else if call.changes_tree() {
-                    self.last_change = Some(place);
+                    history.changes.push(place);
                 }
                 for entry in new_names(call).into_iter().flatten().filter(|_| !history.by_operation) {
-                    history.namings.entry(entry.name.clone()).or_default().push(place);
+                    history.namings.entry(entry.name.clone()).or_default().push((place, entry.dir));
                 }
             }
         }
@@ -241,7 +242,8 @@ impl Reading {
             Some(open) => open.remove(if kind == MarkKind::Ack { 0 } else { open.len() - 1 }),
             None => {
                 let attempt = self.history.add_attempt(operation, self.group_begin, false);
-                self.history.attempts[attempt].earliest = self.group_begin.min(self.last_change.unwrap_or(NEVER));
+                let last_change = self.history.changes.last().copied().unwrap_or(NEVER);
+                self.history.attempts[attempt].earliest = self.group_begin.min(last_change);
                 attempt
             }
         }
@@ -255,7 +257,9 @@ impl Reading {
         let was_said = self.open.remove(&operation).is_some();
         match mark.kind {
             MarkKind::Begin if differs => _ = self.open.insert(operation, Vec::new()),
-            MarkKind::Ack if self.last_change > Some(self.repeated.insert(operation, place).unwrap_or(acked)) => {
+            MarkKind::Ack
+                if history.changes.last() > Some(&self.repeated.insert(operation, place).unwrap_or(acked)) =>
+            {
                 history.repeats.push(Repeat { operation, place, differs: differs || was_said });
             }
             _ => {}

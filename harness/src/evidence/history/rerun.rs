@@ -39,11 +39,14 @@ impl History {
     fn follow(&mut self, events: &[Event], clean: &Self) {
         let mut expected = clean.commits.iter().filter(|_| clean.has_acks).peekable();
         let mut own = self.commits.iter().peekable();
-        let (mut places, mut failed) = (Vec::new(), None::<&str>);
+        let (mut places, mut failed, mut last_mark) = (Vec::new(), None::<&str>, 0);
         for (place, event) in events.iter().enumerate() {
             let Op::Mark(mark) = &event.op else { continue };
+            // A mark shows that the run has gone its own way, which it did with the changes that led up to that mark.
+            let since = std::mem::replace(&mut last_mark, place).max(self.error.unwrap_or(0));
+            let parting = Some(self.change_from(since).saturating_add(1).min(place));
             if mark.kind != MarkKind::Begin && failed.is_some_and(|id| id != mark.id || clean.reuses(id)) {
-                self.diverges = Some(place);
+                self.diverges = parting;
                 break;
             }
             let ours = own.next_if(|commit| self.attempts[**commit].end == place);
@@ -54,7 +57,7 @@ impl History {
             } else if mark.kind == MarkKind::Fail && clean.find(&mark.id).is_none_or(|known| !clean.failed(known)) {
                 failed = Some(&mark.id);
             } else if ours.is_some() {
-                self.diverges = Some(place);
+                self.diverges = parting;
                 break;
             }
         }

@@ -1,5 +1,6 @@
 //! The `ledger` mode: sees which operations a state holds by the ids that recovery lists and the values that it shows.
 
+mod keys;
 mod order;
 mod view;
 mod words;
@@ -11,7 +12,7 @@ use super::hearing::{Contrast, Hearing};
 use crate::evidence::{Certainty, Invariant, Key, Moment, Promise};
 use crate::support::text::brief;
 use order::{Answer, Question, Shows};
-use words::{expected, setting};
+use words::{expected, in_words, setting};
 
 pub(super) use view::{View, value};
 pub(super) use words::ids;
@@ -26,6 +27,8 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>) {
     let shows = view.shows(|view, key| unexplained(hearing, view, key));
     let answer = in_order(hearing, &view, &shows);
     earlier_values(hearing, &answer);
+    super::commits::date_by_hash(hearing);
+    hearing.late_totals();
 }
 
 pub(super) fn duplicates(hearing: &mut Hearing<'_, '_>) {
@@ -158,7 +161,7 @@ fn unexplained<'a>(hearing: &mut Hearing<'a, '_>, view: &View<'a, '_>, key: Key<
             (format!("the key {}, which the starting tree had, is gone", brief(key)), contrast())
         }),
         (Key::Value(key), Some(value), _) => hearing.broke(Invariant::Hash, || {
-            (format!("the key {} holds {}, which no operation wrote", brief(key), brief(value)), contrast())
+            (format!("the key {} holds {}, which no operation wrote", brief(key), in_words(value)), contrast())
         }),
     }
     // The key's acknowledged writes are gone too. That is said only if it is all that would fail the state, and no

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use faultfs::engine::MarkKind;
 
 use super::order::{Question, Shows};
-use crate::evidence::{Attempt, Certainty, Key, Moment, NEVER, Promise};
+use crate::evidence::{Attempt, Certainty, Key, Moment, Promise};
 use crate::judge::Standard;
 use crate::scenario::{Observation, Rpo};
 
@@ -26,18 +26,13 @@ impl<'a, 's> View<'a, 's> {
     /// Whether recovery says anything of a key. One that it leaves out says "deleted" only if it speaks in values,
     /// and unless it has left out this very key where it listed the operation that gave it a value.
     pub(in crate::judge) fn can_see(&self, key: Key<'_>) -> bool {
-        let Standard { start, end, history, .. } = self.standard;
-        let all = [&start.seen, &end.seen, self.seen];
-        if all.iter().any(|seen| value(seen, key).is_some()) {
+        let standard = self.standard;
+        if value(self.seen, key).is_some() || standard.has_shown(key) {
             return true;
         }
-        let last_write = || history.writers.latest_first(history.writers.number(key)?, NEVER).next();
-        let is_vouched_for = |attempt: usize| {
-            let gives_value = !history.writers.of_value(key, None).contains(&attempt);
-            gives_value && end.seen.has(&history.operation_of(attempt).id)
-        };
-        let speaks_in_values = end.seen.have.is_empty() || all.iter().any(|seen| !seen.values.is_empty());
-        key != Key::Hash && speaks_in_values && !self.has_only_a_hash() && !last_write().is_some_and(is_vouched_for)
+        let speaks_in_values =
+            standard.end.seen.have.is_empty() || standard.has_shown_values() || !self.seen.values.is_empty();
+        key != Key::Hash && speaks_in_values && !self.has_only_a_hash() && !standard.is_vouched_for(key)
     }
 
     fn has_only_a_hash(&self) -> bool {

@@ -52,3 +52,7 @@ pub(super) fn expected(view: &View<'_, '_>, key: Key<'_>) -> String {
     options.insert(0, format!("{} as at the start", setting(key, value(&view.standard.start.seen, key))));
     options.join(", or ")
 }
+
+pub(super) fn in_words(value: &str) -> String {
+    if value.is_empty() { "an empty value".to_owned() } else { brief(value).into_owned() }
+}

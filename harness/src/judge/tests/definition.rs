@@ -226,8 +226,10 @@ fn files_and_dump_never_contradict_the_definition() {
                 let verdict = verdict(&standard, &found, Moment::at(&standard.history, point));
                 let context = format!("seed {seed}, {found:?} at {point} of {script}: {verdict}");
                 let is_lost = |id: &usize| !kept.contains(id) && play.is_owed(&play.operations[*id], point);
+                let next_mark = play.script[point..].iter().find(|it| it.contains(' '));
+                let is_being_rejected = next_mark.is_some_and(|it| it.starts_with("REJECT"));
                 let is_true = match &*verdict {
-                    "undecided" => clients > 1 || script.contains("FAIL"),
+                    "undecided" => clients > 1 || script.contains("FAIL") || is_being_rejected,
                     "right" => right.contains(&found),
                     // They know the order in which operations really took effect, where the marks would allow others.
                     _ => !right.contains(&found) || applied.iter().any(is_lost),

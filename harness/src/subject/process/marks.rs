@@ -102,7 +102,10 @@ fn is_decoration(text: &str) -> bool {
         is_level || is_stamp || word.starts_with('[') || word.ends_with([':', ']']) || matches!(word, "-e" | "-n")
     };
     let is_progress = text.trim_end().ends_with("...") || text.trim_end().ends_with('%');
+    // A word with no newline after it, or a spinner's backspace.
+    let is_unfinished = text.ends_with(char::is_lowercase) || text.ends_with(r"\x08");
     is_progress
+        || is_unfinished
         || (!text.ends_with(|it: char| it.is_alphanumeric() || "_-/".contains(it))
             && text.split_whitespace().all(is_part))
 }
@@ -165,6 +168,7 @@ mod tests {
             "INFO:root:ACK 1 key=k",
             "2024-05-01T10:00:00Z  INFO store: ACK save",
             "saving...ACK 1",
+            "doneACK 1",
         ] {
             let found = near_mark(&[], format!("backing up\n{line}\nack 2\n").as_bytes(), b"");
             assert_eq!(found, Some(format!("`{line}` on standard output")));

@@ -1,0 +1,144 @@
+//! How `files` and `dump` see that a rejected attempt has had an effect.
+
+use faultfs::Tree;
+use faultfs::engine::MarkKind;
+
+use super::Standard;
+use super::commits::Position;
+use super::hearing::Hearing;
+use crate::evidence::{Attempt, History, Invariant, Moment, NEVER, Promise, State, differences, node_at, same_node};
+use crate::scenario::{Judge, Rpo};
+
+/// The attempts that the fault-free run rejected, and during which the state changed.
+#[derive(Default)]
+pub(crate) struct Rejects(Vec<Applied>);
+
+struct Applied {
+    attempt: usize,
+    before: State,
+    after: State,
+    /// Why the change may not be the attempt's own.
+    doubt: Option<&'static str>,
+}
+
+impl Rejects {
+    /// The rejected attempts that nothing else overlaps, and the others.
+    pub(crate) fn of(history: &History) -> [Vec<usize>; 2] {
+        let mut ended: Vec<_> = (0..history.attempts.len()).filter(|it| history.attempts[*it].end != NEVER).collect();
+        ended.retain(|attempt| !history.operation_of(*attempt).unnamed);
+        ended.sort_by_key(|attempt| history.attempts[*attempt].begin);
+        let (mut lone, mut overlapping, mut busy_until) = (Vec::new(), Vec::new(), None);
+        for (place, index) in ended.iter().enumerate() {
+            let Attempt { begin, end, outcome, has_begin, .. } = history.attempts[*index];
+            let is_alone =
+                busy_until < Some(begin) && ended.get(place + 1).is_none_or(|it| history.attempts[*it].begin > end);
+            // With neither `BEGIN` nor `ACK`, the calls before a `REJECT` are as likely to be the workload's own.
+            if outcome == Some(MarkKind::Reject) && (has_begin || !history.is_one_operation()) {
+                if is_alone { &mut lone } else { &mut overlapping }.push(*index);
+            }
+            busy_until = busy_until.max(Some(end));
+        }
+        [lone, overlapping]
+    }
+}
+
+impl Standard {
+    /// Takes in the states before and after a rejected attempt that nothing else overlaps.
+    pub(crate) fn add_reject(&mut self, attempt: usize, [before, after]: [State; 2]) {
+        let Attempt { begin, end, has_begin, .. } = self.history.attempts[attempt];
+        let next = self.commits.states[self.history.commits_by(end).0 + 1].as_ref();
+        let is_upkeep = match (&before.tree, &after.tree, next.and_then(|next| next.tree.as_ref())) {
+            (Some(before), Some(after), Some(next)) => {
+                let mut changed = differences(before, after);
+                // A file that the next operation clears away was never part of the state.
+                changed.retain(|it| node_at(before, it).is_some() || same_node(node_at(after, it), node_at(next, it)));
+                if changed.is_empty() {
+                    return;
+                }
+                // A store makes its files when it opens, and clears old ones away after an `ACK`.
+                let other = if attempt == 0 { before } else { after };
+                !has_begin && changed.iter().all(|path| node_at(other, path).is_none())
+            }
+            _ if before.is_same(&after, self.mode) => return,
+            _ => false,
+        };
+        let is_timed = |operation: &Promise| matches!(self.terms.rpo(operation), Some(Rpo::Within(_)));
+        let doubt = if is_upkeep {
+            Some(
+                "files were made or removed before a REJECT; print BEGIN to show whether the rejected operation did that",
+            )
+        } else {
+            let mut earlier = self.history.acknowledged().take_while(|it| it.is_acked_by(begin));
+            let follows_timed = !self.terms.classes.is_empty() && earlier.any(is_timed);
+            follows_timed.then_some(
+                "the state changed during a rejected operation, perhaps by an earlier timed one; a ledger can tell",
+            )
+        };
+        self.rejects.0.push(Applied { attempt, before, after, doubt });
+    }
+}
+
+/// Rules on a state that is just what a rejected attempt left, or that has come from one.
+pub(super) fn judge(hearing: &mut Hearing<'_, '_>, position: Position) {
+    let (standard, state, Moment { history, point, .. }) = (hearing.standard, hearing.state, hearing.moment);
+    let is_final = point == history.len() && state.is_same(&standard.end, standard.mode);
+    rejected_for_an_error(hearing, position);
+    for applied in standard.rejects.0.iter().filter(|it| is_final || state.is_same(&it.after, standard.mode)) {
+        rule_on(hearing, applied);
+    }
+}
+
+/// If a rejected attempt left a part of the state that is no commit's, rules on that, and gives the state that the
+/// attempt found, which tells how old that part is. `is_like` compares the part.
+pub(super) fn stand_in<'a>(hearing: &mut Hearing<'a, '_>, is_like: impl Fn(&State) -> bool) -> Option<&'a State> {
+    let applied = hearing.standard.rejects.0.iter().find(|it| is_like(&it.after) && !is_like(&it.before))?;
+    rule_on(hearing, applied);
+    Some(&applied.before)
+}
+
+fn rule_on(hearing: &mut Hearing<'_, '_>, Applied { attempt, before, after, doubt }: &Applied) {
+    let (mode, Moment { history, point, .. }) = (hearing.standard.mode, hearing.moment);
+    if history.is_rerun || !history.attempts[*attempt].is_rejected_by(point) {
+        return;
+    }
+    if let Some(doubt) = doubt {
+        return hearing.undecided(doubt);
+    }
+    hearing.broke(Invariant::Phantom, || {
+        let [left, expected] = after.contrast(before, mode);
+        (only_rejected(history.operation_of(*attempt)), [format!("{left}, at its REJECT"), expected])
+    });
+    if !history.attempts[*attempt].has_begin {
+        hearing.note("with no BEGIN, all calls since the mark before a REJECT are taken for the rejected operation's");
+    }
+}
+
+/// A rerun may reject what the fault-free run committed, and then the state after that commit is wrong.
+fn rejected_for_an_error(hearing: &mut Hearing<'_, '_>, position: Position) -> Option<()> {
+    let (Standard { commits, history: clean, mode, .. }, state) = (hearing.standard, hearing.state);
+    let Moment { history, point, started, .. } = hearing.moment;
+    let next = clean.commits.get(position.old).filter(|_| history.is_rerun && position.new == position.old + 1)?;
+    let operation = history.find(&clean.operation_of(*next).id)?;
+    let mut begun = history.attempts_at(operation).filter(|attempt| attempt.earliest < started).peekable();
+    if begun.peek().is_none() || !begun.all(|attempt| attempt.is_rejected_by(point)) {
+        return None;
+    }
+    let (old, new) = (commits.states[position.old].as_ref()?, commits.states[position.new].as_ref()?);
+    let is_applied = match (*mode, &state.tree, &old.tree, &new.tree) {
+        (Judge::Files, Some(found), Some(old), Some(new)) if has_a_rewritten_file(found, [old, new]) => true,
+        _ => state.is_same(new, *mode) && !old.is_same(new, *mode),
+    };
+    is_applied.then(|| hearing.broke(Invariant::Phantom, || (only_rejected(operation), state.contrast(old, *mode))))
+}
+
+/// Files that are only made or removed do not count, since a program may get that far before it meets its error.
+fn has_a_rewritten_file(found: &Tree, [old, new]: [&Tree; 2]) -> bool {
+    differences(old, new).iter().any(|path| {
+        let [found, old, new] = [found, old, new].map(|tree| node_at(tree, path));
+        old.is_some() && new.is_some() && same_node(found, new)
+    })
+}
+
+fn only_rejected(operation: &Promise) -> String {
+    format!("{} is present, but was only ever rejected", operation.name())
+}

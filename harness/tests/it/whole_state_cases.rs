@@ -1,0 +1,99 @@
+//! Rejections, overlap and timed classes in `files` and `dump`, each beside its twin.
+
+use crate::check::{Check, check};
+
+/// A store of one file, `f`, in `files` and in `dump`.
+fn both_modes(faults: &str) -> [Check; 2] {
+    [check(faults).setup("echo 0 >f"), check(faults).setup("echo 0 >f").recover("cat f")]
+}
+
+#[test]
+fn a_change_that_is_rejected_after_an_error_is_a_phantom() {
+    let work = |word| format!("echo BEGIN 1; if save f 1; then echo ACK 1; else echo {word} 1; fi");
+    for (rejecting, failing) in both_modes("fsync").into_iter().zip(both_modes("fsync")) {
+        rejecting.run(&work("REJECT")).breaks(&["phantom"]);
+        failing.run(&work("FAIL")).passes();
+    }
+}
+
+#[test]
+fn an_operation_may_undo_one_that_it_overlaps() {
+    for store in both_modes("posix") {
+        store.run("echo BEGIN 1; save f 1; echo BEGIN 2; echo ACK 1; save f 0; echo BEGIN 3; echo ACK 2; save f 3; echo ACK 3").passes();
+    }
+}
+
+#[test]
+fn overlapping_saves_may_share_a_directory_sync() {
+    let work = |syncs| {
+        format!(
+            "echo BEGIN 1; echo BEGIN 2; echo 1 >a; echo 2 >b; {syncs}; mv a f; mv b f; sync .; echo ACK 1; echo ACK 2"
+        )
+    };
+    check("posix").setup("echo 0 >f").run(&work("sync a b")).passes();
+    check("posix").setup("echo 0 >f").run(&work("sync b")).breaks(&["hash"]);
+}
+
+#[test]
+fn an_operation_that_is_taken_back_is_undecided_only_while_it_lasts() {
+    let work =
+        |undo, word| format!("echo BEGIN 1; save f 1; {undo}; echo {word} 1; echo BEGIN 2; save f 2; echo ACK 2");
+    for word in ["FAIL", "REJECT"] {
+        for store in both_modes("posix") {
+            store.run(&work("save f 0", word)).passes().says("goes on to fail");
+        }
+    }
+    for store in both_modes("posix") {
+        store.run(&work("echo 0 >t; sync t; mv t f", "REJECT")).breaks(&["hash"]);
+    }
+}
+
+#[test]
+fn timed_operations_may_be_lost_out_of_order() {
+    let store =
+        || check("posix").with(&["--class", "c=1h"]).setup("mkdir a b; echo 0 | tee a/f >b/f").recover("cat a/f b/f");
+    let work = "for d in a b; do echo 1 >$d/t; sync $d/t; mv $d/t $d/f; echo ACK $d class=c; done";
+    store().run(&format!("{work}; sync a b")).passes().says("within its RPO");
+    store().run(&format!("{work}; sync b")).breaks(&["hash"]);
+}
+
+#[test]
+fn a_name_in_another_directory_does_not_excuse_a_lost_delete() {
+    let store = || check("posix").with(&["--class", "c=1h"]).setup("mkdir a b; echo s >a/token");
+    let work = "rm a/token; echo ACK 1 class=c; save b/token x; sync b; echo ACK 2 class=c";
+    store().run(work).breaks(&["durability"]);
+    store().run(&format!("{work}; sync a")).passes();
+}
+
+#[test]
+fn an_allowed_invariant_neither_hides_nor_makes_another() {
+    for (torn, lost) in both_modes("posix").into_iter().zip(both_modes("posix")) {
+        torn.with(&["--allow", "hash"]).run("echo 11 >f; sync f; echo ACK 1").passes();
+        lost.with(&["--allow", "hash"]).run("echo 11 >t; mv t f; sync .; echo ACK 1").breaks(&["durability"]);
+    }
+    for store in both_modes("posix") {
+        let work = "echo BEGIN 1; save f 1; echo REJECT 1; echo BEGIN 2; save f 2; echo ACK 2";
+        store.with(&["--allow", "phantom"]).run(work).passes();
+    }
+}
+
+#[test]
+fn a_rejected_change_that_may_be_anothers_is_not_passed_in_silence() {
+    let opening = |begin| format!("{begin}; mkdir d; sync .; echo REJECT 1; save d/f 2; sync d; echo ACK 2");
+    check("posix").run(&opening(":")).passes().says("print BEGIN");
+    check("posix").run(&opening("echo BEGIN 1")).breaks(&["phantom"]);
+    let [files, dump] = both_modes("posix");
+    let timed =
+        "echo BEGIN 1; save f 1; echo ACK 1 class=c; echo BEGIN 2; save f 2; echo REJECT 2; save f 3; echo ACK 3";
+    files.with(&["--class", "c=1h"]).run(timed).passes().says("an earlier timed one");
+    let overlapping = "echo BEGIN 1; echo BEGIN 2; save f 2; echo REJECT 2; echo ACK 1";
+    dump.run(overlapping).passes().says("a rejected operation overlaps others");
+}
+
+#[test]
+fn a_begin_with_no_end_is_named() {
+    check("posix")
+        .run("echo BEGIN 1; echo BEGIN 2; save f 1; echo ACK 1")
+        .passes()
+        .says("operation 2 has a BEGIN and no end");
+}

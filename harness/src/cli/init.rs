@@ -28,7 +28,7 @@ impl Init {
             _ => RunError::cannot(format_args!("create {path:?}"))(error),
         })?;
         file.write_all(include_bytes!("init.toml")).map_err(RunError::cannot(format_args!("write {path:?}")))?;
-        let name = shell::path(&path);
+        let name = shell::path(path);
         print::out(&format!("wrote {name}; try it with: {} run {name}\n", visible(&super::program_name())));
         Ok(Verdict::Pass)
     }

@@ -157,9 +157,10 @@ impl Learner<'_> {
         lone.retain(changes);
         let points: Vec<_> = lone.iter().flat_map(ends).collect();
         let states = self.reference.states_at(trace, &points, standard.mode, self.pool)?;
+        let writes_behind = standard.writes_behind();
         for (attempt, states) in lone.iter().zip(states.chunks(2)) {
             if let [Some(before), Some(after)] = states {
-                standard.add_reject(*attempt, [before.clone(), after.clone()]);
+                standard.add_reject(*attempt, [before.clone(), after.clone()], writes_behind);
             }
         }
         Ok(())

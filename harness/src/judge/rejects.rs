@@ -43,15 +43,22 @@ impl Rejects {
 }
 
 impl Standard {
+    /// Whether an operation of a timed class may be written after its `ACK`.
+    pub(crate) fn writes_behind(&self) -> bool {
+        let is_late = self.commits.changed_after_last_ack(self.mode);
+        let is_timed = |operation| matches!(self.terms.rpo(operation), Some(Rpo::Within(_)));
+        self.acks_with_changes().any(|(operation, follows_change)| is_timed(operation) && (is_late || !follows_change))
+    }
+
     /// Takes in the states before and after a rejected attempt that nothing else overlaps.
-    pub(crate) fn add_reject(&mut self, attempt: usize, [before, after]: [State; 2]) {
-        let Attempt { begin, end, has_begin, .. } = self.history.attempts[attempt];
+    pub(crate) fn add_reject(&mut self, attempt: usize, [before, after]: [State; 2], writes_behind: bool) {
+        let Attempt { end, has_begin, .. } = self.history.attempts[attempt];
         let next = self.commits.states[self.history.commits_by(end).0 + 1].as_ref();
         let is_upkeep = match (&before.tree, &after.tree, next.and_then(|next| next.tree.as_ref())) {
             (Some(before), Some(after), Some(next)) => {
                 let mut changed = differences(before, after);
                 // A file that the next operation clears away was never part of the state.
-                changed.retain(|it| node_at(before, it).is_some() || same_node(node_at(after, it), node_at(next, it)));
+                changed.retain(|it| node_at(before, it).is_some() || node_at(next, it).is_some());
                 if changed.is_empty() {
                     return;
                 }
@@ -62,17 +69,13 @@ impl Standard {
             _ if before.is_same(&after, self.mode) => return,
             _ => false,
         };
-        let is_timed = |operation: &Promise| matches!(self.terms.rpo(operation), Some(Rpo::Within(_)));
-        let doubt = if is_upkeep {
-            Some(
+        let doubt = match is_upkeep {
+            true => Some(
                 "files were made or removed before a REJECT; print BEGIN to show whether the rejected operation did that",
-            )
-        } else {
-            let mut earlier = self.history.acknowledged().take_while(|it| it.is_acked_by(begin));
-            let follows_timed = !self.terms.classes.is_empty() && earlier.any(is_timed);
-            follows_timed.then_some(
+            ),
+            false => writes_behind.then_some(
                 "the state changed during a rejected operation, perhaps by an earlier timed one; a ledger can tell",
-            )
+            ),
         };
         self.rejects.0.push(Applied { attempt, before, after, doubt });
     }

@@ -85,7 +85,9 @@ fn a_rejected_change_that_may_be_anothers_is_not_passed_in_silence() {
     let [files, dump] = both_modes("posix");
     let timed =
         "echo BEGIN 1; save f 1; echo ACK 1 class=c; echo BEGIN 2; save f 2; echo REJECT 2; save f 3; echo ACK 3";
-    files.with(&["--class", "c=1h"]).run(timed).passes().says("an earlier timed one");
+    files.with(&["--class", "c=1h"]).run(timed).breaks(&["phantom"]);
+    let behind = "echo ACK 1 class=c; echo BEGIN 2; save f 1; echo REJECT 2; save f 3; echo ACK 3";
+    check("posix").with(&["--class", "c=1h"]).run(behind).withholds_for("class-unseen");
     let overlapping = "echo BEGIN 1; echo BEGIN 2; save f 2; echo REJECT 2; echo ACK 1";
     dump.run(overlapping).passes().says("a rejected operation overlaps others");
 }

@@ -57,7 +57,7 @@ fn a_rejected_change_is_a_phantom() {
     let mut standard = standard(Dump, "BEGIN 1; write; REJECT 1; BEGIN 2; ACK 2", &["f=0", "f=1", "f=1"]);
     let history = Arc::clone(&standard.history);
     assert_eq!(Rejects::of(&history), [vec![0], vec![]]);
-    standard.add_reject(0, ["f=0", "f=1"].map(|words| state(words, Dump)));
+    standard.add_reject(0, ["f=0", "f=1"].map(|words| state(words, Dump)), false);
     let at = |point| verdict(&standard, "f=1", Moment::at(&history, point));
     assert_eq!([at(2), at(3)], ["right", "phantom"]);
 }

@@ -63,7 +63,7 @@ impl FaultReport {
     /// Older reports say so only by having passed with no state.
     pub(crate) fn has_nothing_to_inject(&self) -> bool {
         let is_older = self.verdict == Verdict::Pass && self.coverage == Coverage::Exhaustive && self.states == 0;
-        is_older || self.limits.iter().eq([&Limit::NothingToInject])
+        is_older || self.limits.iter().filter(|limit| **limit != Limit::Only).eq([&Limit::NothingToInject])
     }
 
     pub(crate) fn is_all_undecided(&self) -> bool {
@@ -82,9 +82,12 @@ impl FaultReport {
             self.is_sample().then(|| "sampled".to_owned()),
             (self.undecided > 0).then(|| format!("{} undecided", grouped(self.undecided))),
             self.limits.contains(&Limit::UnorderedStores).then(|| UNORDERED.to_owned()),
+            self.limits.contains(&Limit::Only).then(|| WITHIN_ONLY.to_owned()),
         ];
         match Vec::from_iter(words.into_iter().flatten()).join(", ") {
-            _ if self.verdict != Verdict::NotApplicable && self.has_nothing_to_inject() => "nothing to inject".into(),
+            words if self.verdict != Verdict::NotApplicable && self.has_nothing_to_inject() => {
+                format!("nothing to inject {words}").trim_end().into()
+            }
             _ if self.states == 0 && self.undecided == 0 => "not tried".into(),
             words if words.is_empty() => self.coverage.name().into(),
             words => words,
@@ -98,6 +101,7 @@ impl FaultReport {
 }
 
 pub(crate) const NOT_TRIED: &str = "not tried: ";
+const WITHIN_ONLY: &str = "within --only";
 const UNORDERED: &str = "none among mapped stores";
 
 impl Report {
@@ -114,6 +118,7 @@ impl Report {
             tried()
                 .any(|fault| fault.limits.contains(&Limit::UnorderedStores))
                 .then(|| format!("{UNORDERED} under kill")),
+            self.faults().any(|fault| fault.limits.contains(&Limit::Only)).then(|| format!("errors {WITHIN_ONLY}")),
         ];
         let points = self.faults().fold(CrashPoints::default(), |sum, fault| sum.plus(fault.crash_points));
         let acks = self.scenarios.iter().map(|scenario| scenario.acks);

@@ -67,6 +67,8 @@ pub enum Limit {
     Undecided,
     /// A kill could fall among stores to a mapping, whose order is not known.
     UnorderedStores,
+    /// `--only` kept it from some calls.
+    Only,
     /// Anything else, such as repeated hangs, an interrupt, or a limit that a later version names.
     #[serde(other)]
     Other,

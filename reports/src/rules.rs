@@ -1,6 +1,6 @@
 //! How results add up, and which verdict they earn. The harness and `merge` must agree, so the rules live here.
 
-use crate::data::{AuditedSync, FaultReport, Reason, ScenarioReport, SyncAudit, Verdict};
+use crate::data::{AuditedSync, Coverage, FaultReport, Limit, Reason, ScenarioReport, SyncAudit, Verdict};
 
 /// Appends the items that the list does not have yet.
 pub fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
@@ -32,6 +32,7 @@ pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
     } = more;
     known.verdict = known.verdict.max(verdict);
     // An input with nothing to inject leaves nothing untried.
+    let is_narrowed = [&known.limits, &limits].iter().any(|limits| limits.contains(&Limit::Only));
     match is_idle {
         [_, true] => {}
         [true, false] => (known.coverage, known.limits) = (coverage, limits),
@@ -39,6 +40,10 @@ pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
             known.coverage = known.coverage.max(coverage);
             known.limits.extend(limits);
         }
+    }
+    if is_narrowed {
+        known.coverage = Coverage::Sampled;
+        known.limits.insert(Limit::Only);
     }
     known.states = known.states.saturating_add(states);
     known.undecided = known.undecided.saturating_add(undecided);

@@ -156,7 +156,7 @@ impl ScenarioReport {
                 let why = reasons.first().map(|why| format!(": {}", why.message));
                 gaps.push(format!("{fault} is not applicable{}", why.unwrap_or_default()));
             } else if tried.has_nothing_to_inject() {
-                gaps.push(format!("{fault} had nothing to inject"));
+                gaps.push(format!("{fault} had {}", tried.extent()));
             }
             if tried.is_sample() && tried.states > 0 {
                 gaps.push(format!("Only a sample of the states of {fault} was judged"));
@@ -245,6 +245,12 @@ impl Report {
         gaps.extend(grouped(
             narrowed.map(|it| (format!("{} left out by --fault", it.faults_left_out.join(", ")), &*it.name)),
         ));
+        let reports = self.by_name();
+        let is_narrowed = |report: &&&ScenarioReport| report.faults.iter().any(|it| it.limits.contains(&Limit::Only));
+        gaps.extend(grouped(plan.scenarios.iter().filter_map(|it| {
+            let globs = reports.get(&*it.name).filter(is_narrowed).and(it.settings.get("only"))?;
+            Some((format!("errors on paths other than {globs}, left out by --only"), &*it.name))
+        })));
         gaps
     }
 

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::tree::{Inode, Tree};
+
 /// What a call sets out to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum CallKind {
@@ -79,6 +81,9 @@ pub struct Call {
     /// Whether the program can never see it interrupted or, if it reads, cut short.
     #[serde(default)]
     pub whole: bool,
+    /// Every path of its file, if that has several. They serve only to aim a fault, and are not stored.
+    #[serde(skip)]
+    pub links: Vec<String>,
 }
 
 /// What happens at the chosen call.
@@ -108,12 +113,34 @@ pub enum Effect {
     Edquot,
     /// `EINTR`, with nothing done.
     Eintr,
+    /// `EIO` for this open, read or listing, and for each later one like it until the file is replaced.
+    EioFromHere,
 }
 
 impl Call {
     /// A call on `path`.
     pub fn new(kind: CallKind, path: impl Into<PathBuf>, bytes: u64) -> Self {
-        Self { kind, path: path.into().to_string_lossy().into_owned(), bytes, synced: false, whole: false }
+        let path = path.into().to_string_lossy().into_owned();
+        Self { kind, path, bytes, synced: false, whole: false, links: Vec::new() }
+    }
+
+    /// Says which file of a tree it acts on, so that it goes by all of that file's names.
+    #[must_use]
+    pub fn on(mut self, tree: &Tree, inode: Inode) -> Self {
+        if tree.node(inode).is_some_and(|node| node.names().len() > 1) {
+            self.links = tree.paths_of(inode).map(|path| path.to_string_lossy().into_owned()).collect();
+        }
+        self
+    }
+
+    /// The paths that it goes by.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.path).chain(&self.links).map(String::as_str)
+    }
+
+    /// Whether it does the same to the same file as an earlier call.
+    pub(super) fn repeats(&self, earlier: &Self) -> bool {
+        self.kind == earlier.kind && self.paths().any(|path| path == earlier.path)
     }
 
     /// What the `errno` fault does to this call, one rerun each.
@@ -165,6 +192,10 @@ impl Call {
     }
 
     pub(super) fn admits(&self, effect: Effect) -> bool {
+        // It is planned only for a program that tries again after one error.
+        if effect == Effect::EioFromHere {
+            return self.kind.is_read() && !self.errors().is_empty();
+        }
         [self.errors(), self.sync_failures(), self.network_failures(), self.kills()].concat().contains(&effect)
     }
 }

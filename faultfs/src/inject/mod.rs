@@ -62,6 +62,9 @@ pub struct Injector {
     full: bool,
     /// The error for the next write like the one that was cut short.
     after_short: Option<i32>,
+    /// The open, read or listing that got `EIO`, for as long as its file is there.
+    unreadable: Option<Call>,
+    was_retried: bool,
     refusals: u64,
     was_fatal: bool,
 }
@@ -114,25 +117,39 @@ impl Injector {
     pub fn decide(&mut self, call: &Call) -> Action {
         let is_due = self.is_due(call.kind);
         self.note(call);
-        let Some(injection) = self.injection.filter(|_| self.aims_at(&call.path)) else { return Action::Proceed };
+        let Some(injection) = self.injection.filter(|_| self.aims_at(call)) else { return Action::Proceed };
         if is_due && call.admits(injection.effect) {
             return self.strike(call, injection.effect);
         }
-        let is_rest = self.hit.as_ref().is_some_and(|hit| hit.kind == call.kind && hit.path == call.path);
+        let is_rest = self.hit.as_ref().is_some_and(|hit| call.repeats(hit));
         if let Some(errno) = self.after_short.take_if(|_| is_rest) {
             return Action::Fail(errno);
         }
+        let replaces = matches!(call.kind, CallKind::Replace | CallKind::Remove | CallKind::Truncate);
+        self.unreadable.take_if(|failed| replaces && failed.path == call.path);
+        if self.unreadable.as_ref().is_some_and(|failed| call.repeats(failed)) && call.admits(Effect::EioFromHere) {
+            self.was_retried = true;
+            if injection.effect == Effect::EioFromHere {
+                return self.refuse(EIO);
+            }
+        }
         // Only a disk that copies on write refuses a write in place. On others it goes ahead, and may do the harm.
         if self.full && (call.kind.needs_space() || call.kind == injection.kind) {
-            self.refusals += 1;
-            return if self.is_stuck() { Action::Kill } else { Action::Fail(ENOSPC) };
+            return self.refuse(ENOSPC);
         }
         Action::Proceed
+    }
+
+    fn refuse(&mut self, errno: i32) -> Action {
+        self.refusals += 1;
+        if self.is_stuck() { Action::Kill } else { Action::Fail(errno) }
     }
 
     /// Lists or counts a call that is past stopping.
     pub fn note(&mut self, call: &Call) {
         match self.injection {
+            // So the first store that is aimed at meets a mapping that has been guarded from its start.
+            Some(_) if call.kind == CallKind::Store && !self.aims_at(call) => {}
             Some(injection) => self.count += u64::from(call.kind == injection.kind),
             None if self.wants(call.kind) => self.calls.push(call.clone()),
             None => {}
@@ -148,8 +165,11 @@ impl Injector {
     fn strike(&mut self, call: &Call, effect: Effect) -> Action {
         self.hit = Some(call.clone());
         self.full = matches!(effect, Effect::EnospcFromHere | Effect::ShortThenEnospc);
+        if call.kind.is_read() && matches!(effect, Effect::Eio | Effect::EioFromHere) {
+            self.unreadable = Some(call.clone());
+        }
         match effect {
-            Effect::Eio => Action::Fail(EIO),
+            Effect::Eio | Effect::EioFromHere => Action::Fail(EIO),
             Effect::Enospc | Effect::EnospcFromHere => Action::Fail(ENOSPC),
             Effect::Edquot => Action::Fail(EDQUOT),
             Effect::Eintr => Action::Fail(EINTR),
@@ -164,9 +184,20 @@ impl Injector {
         }
     }
 
-    /// Whether a call on this path may go wrong.
-    pub fn aims_at(&self, path: &str) -> bool {
-        self.only.is_empty() || self.only.is_match(path)
+    /// Whether a call is on a file whose calls may go wrong.
+    pub fn aims_at(&self, call: &Call) -> bool {
+        self.only.is_empty() || call.paths().any(|path| self.only.is_match(path))
+    }
+
+    /// The fault to try next, if the program got past one read error by trying again: the same, but lasting.
+    pub fn sequel(&self) -> Option<Injection> {
+        let once = self.injection.filter(|injection| self.was_retried && injection.effect == Effect::Eio)?;
+        Some(Injection { effect: Effect::EioFromHere, ..once })
+    }
+
+    /// How many calls a lasting fault has refused, after the one that met it.
+    pub fn refusals(&self) -> u64 {
+        self.refusals
     }
 
     /// Whether the next store into a hole will be refused. Once true, it stays so.

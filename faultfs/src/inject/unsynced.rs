@@ -1,6 +1,7 @@
 //! The writes that only the cache holds: what a sync may find no space for, and what a failed close loses.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::trace::{Op, Resize, SyncTarget};
 use crate::tree::{Content, Inode, PAGE_BYTES, Tree};
@@ -8,7 +9,7 @@ use crate::tree::{Content, Inode, PAGE_BYTES, Tree};
 /// Follows a run's operations. Where it cannot tell whether a write has left the cache, it takes it that it has.
 #[derive(Debug, Default)]
 pub struct Unsynced {
-    bytes: BTreeMap<Inode, u64>,
+    dirty: BTreeMap<Inode, Dirty>,
     /// Each file as a network filesystem's server has it, where that is not how it reads.
     served: BTreeMap<Inode, Content>,
     /// The error of a failed close. As on NFS, the file's next sync reports it again.
@@ -17,21 +18,66 @@ pub struct Unsynced {
     owed_to_close: BTreeMap<Inode, i32>,
 }
 
+/// The bytes written to a file since they were last synced.
+#[derive(Debug, Default)]
+struct Dirty {
+    by_page: BTreeMap<u64, u64>,
+    total: u64,
+}
+
 impl Unsynced {
     /// Notes an operation that is about to be applied to `tree`.
     pub fn follow(&mut self, op: &Op, tree: &Tree) {
         match op {
-            Op::Write { inode, data, .. } => {
-                *self.bytes.entry(*inode).or_default() += data.len() as u64;
+            Op::Write { inode, offset, data, .. } => {
+                let (dirty, end) = (self.dirty.entry(*inode).or_default(), offset + data.len() as u64);
+                dirty.total += data.len() as u64;
+                for page in pages(*offset, end) {
+                    let bytes = end.min((page + 1) * PAGE_BYTES) - (page * PAGE_BYTES).max(*offset);
+                    *dirty.by_page.entry(page).or_default() += bytes;
+                }
                 self.served.entry(*inode).or_insert_with(|| tree.file(*inode).cloned().unwrap_or_default());
             }
-            Op::Resize { inode, .. } => self.flushed(*inode),
+            Op::Resize { inode, by: Resize::Lost, .. } => self.flushed(*inode),
+            // The server takes the size. An error in sending the writes is kept for the close.
+            Op::Resize { inode, size, .. } => self.serve(*inode, tree, |served, now| {
+                served.set_len(*size);
+                now.set_len(*size);
+            }),
             Op::Unlink { inode, .. } | Op::Rename { replaced: Some(inode), .. } => self.flushed(*inode),
-            Op::Sync { target, .. } | Op::SyncFailed { target, .. } => match synced_inode(*target) {
-                Some(inode) => _ = (self.bytes.remove(&inode), self.served.remove(&inode)),
-                None => (self.bytes, self.served) = Default::default(),
+            Op::Sync { target, .. } | Op::SyncFailed { target, .. } => match *target {
+                SyncTarget::Range { inode, start, end } => self.sync_pages(inode, pages(start, end), tree),
+                SyncTarget::Full(inode) | SyncTarget::Data(inode) => {
+                    self.dirty.remove(&inode);
+                    self.flushed(inode);
+                }
+                SyncTarget::Everything => (self.dirty, self.served) = Default::default(),
             },
             _ => {}
+        }
+    }
+
+    fn sync_pages(&mut self, inode: Inode, pages: Range<u64>, tree: &Tree) {
+        let Some(dirty) = self.dirty.get_mut(&inode) else { return };
+        let synced: Vec<_> = dirty.by_page.extract_if(pages, |_, _| true).collect();
+        dirty.total -= synced.iter().map(|(_, bytes)| bytes).sum::<u64>();
+        self.serve(inode, tree, |served, now| {
+            for (page, _) in synced {
+                let data = read_page(now, page);
+                if !data.is_empty() {
+                    served.write(page * PAGE_BYTES, &data);
+                }
+            }
+        });
+    }
+
+    /// Changes the server's copy of a file, given how the file reads. A close has nothing to lose once the two agree.
+    fn serve(&mut self, inode: Inode, tree: &Tree, change: impl FnOnce(&mut Content, &mut Content)) {
+        let Some(served) = self.served.get_mut(&inode) else { return };
+        let mut now = tree.file(inode).cloned().unwrap_or_default();
+        change(served, &mut now);
+        if *served == now {
+            self.flushed(inode);
         }
     }
 
@@ -40,18 +86,31 @@ impl Unsynced {
         self.served.remove(&inode);
     }
 
-    /// Notes a new descriptor. The ones before it may have been closed unseen, as by an exit.
+    /// Notes a new descriptor, which is owed no earlier error.
     pub fn opened(&mut self, inode: Inode) {
-        self.flushed(inode);
         self.owed_to_close.remove(&inode);
     }
 
     /// How many bytes have been written since the last sync, to what a sync covers.
     pub fn to_sync(&self, target: SyncTarget) -> u64 {
-        match synced_inode(target) {
-            Some(inode) => self.bytes.get(&inode).copied().unwrap_or(0),
-            None => self.bytes.values().sum(),
+        match target {
+            SyncTarget::Full(inode) | SyncTarget::Data(inode) => self.dirty.get(&inode).map_or(0, |dirty| dirty.total),
+            _ => self.covered(target).map(|(_, _, bytes)| bytes).sum(),
         }
+    }
+
+    /// The unsynced pages that a sync covers, each with its file and the bytes written to it.
+    pub fn covered(&self, target: SyncTarget) -> impl Iterator<Item = (Inode, u64, u64)> {
+        let files = synced_inode(target).map_or(Inode::ROOT..=Inode(u32::MAX), |inode| inode..=inode);
+        let within = if let SyncTarget::Range { start, end, .. } = target { pages(start, end) } else { 0..u64::MAX };
+        self.dirty.range(files).flat_map(move |(inode, dirty)| {
+            dirty.by_page.range(within.clone()).map(|(page, bytes)| (*inode, *page, *bytes))
+        })
+    }
+
+    /// The files whose close would have something to lose.
+    pub fn unflushed(&self) -> impl Iterator<Item = Inode> {
+        self.served.keys().copied()
     }
 
     /// The same for a close, if it has anything to lose.
@@ -80,14 +139,25 @@ impl Unsynced {
         let old = self.served.remove(&inode).unwrap_or_else(|| now.clone());
         let mut kept = now.clone();
         kept.set_len(old.len());
-        let restore = old.changed_pages(&kept).map(|page| {
-            let (offset, mut data) = (page * PAGE_BYTES, vec![0; PAGE_BYTES as usize]);
-            let count = old.read(offset, &mut data);
-            data.truncate(count);
-            Op::Write { inode, offset, data: data.into(), mapped: false }
+        let restore = old.changed_pages(&kept).map(|page| Op::Write {
+            inode,
+            offset: page * PAGE_BYTES,
+            data: read_page(&old, page).into(),
+            mapped: false,
         });
         restore.chain([Op::Resize { inode, size: old.len(), by: Resize::Lost }]).collect()
     }
+}
+
+fn pages(start: u64, end: u64) -> Range<u64> {
+    if start < end { start / PAGE_BYTES..end.div_ceil(PAGE_BYTES) } else { 0..0 }
+}
+
+fn read_page(content: &Content, page: u64) -> Vec<u8> {
+    let mut data = vec![0; PAGE_BYTES as usize];
+    let count = content.read(page * PAGE_BYTES, &mut data);
+    data.truncate(count);
+    data
 }
 
 fn synced_inode(target: SyncTarget) -> Option<Inode> {

@@ -79,7 +79,8 @@ impl SimState {
     /// The call, if the injector or a rule may care.
     fn call(&self, kind: CallKind, target: CallTarget<'_>, bytes: u64) -> Option<Call> {
         let cares = self.injector.as_ref().is_some_and(|it| it.wants(kind)) || !self.rules.rules.is_empty();
-        cares.then(|| Call { whole: true, ..Call::new(kind, self.path(target), bytes) })
+        let call = cares.then(|| Call { whole: true, ..Call::new(kind, self.path(target), bytes) })?;
+        Some(if let CallTarget::Inode(inode) = target { call.on(&self.tree, inode) } else { call })
     }
 
     /// A kill is an error, so that the call goes no further.

@@ -95,7 +95,7 @@ impl Rule {
     }
 
     fn decide(&mut self, call: &Call) -> Action {
-        if !self.kinds.contains(&call.kind) || !self.paths.is_match(&call.path) {
+        if !self.kinds.contains(&call.kind) || !call.paths().any(|path| self.paths.is_match(path)) {
             return Action::Proceed;
         }
         self.seen += 1;

@@ -94,8 +94,13 @@ impl Tree {
         if inode == Inode::ROOT {
             return Some(PathBuf::new());
         }
+        self.paths_of(inode).next()
+    }
+
+    /// Each path by which the root reaches an inode other than itself, the newest first.
+    pub fn paths_of(&self, inode: Inode) -> impl Iterator<Item = PathBuf> {
         // A directory has at most one name, so only the last step has a choice.
-        self.node(inode)?.names.iter().rev().find_map(|mut entry| {
+        self.node(inode).into_iter().flat_map(|node| node.names.iter().rev()).filter_map(|mut entry| {
             let mut names = vec![entry.1.as_os_str()];
             while entry.0 != Inode::ROOT {
                 entry = self.node(entry.0)?.names.first()?;

@@ -23,6 +23,8 @@ const RENAMEAT: i64 = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 const SYNC_FILE_RANGE: i64 = if cfg!(target_arch = "x86_64") { 277 } else { 84 };
 const FCHMODAT2: i64 = 452;
 const SETXATTRAT: i64 = 463;
+const GETXATTRAT: i64 = 464;
+const LISTXATTRAT: i64 = 465;
 const REMOVEXATTRAT: i64 = 466;
 const FILE_SETATTR: i64 = 469;
 
@@ -152,6 +154,14 @@ pub(crate) static TABLE: &[Row] = &[
     escape(SYS_fremovexattr, |a| set(a.fd(0), Attribute::Other)),
     escape(SETXATTRAT, |a| set(a.at(0, a.int(2)), a.extended(3))),
     escape(REMOVEXATTRAT, |a| set(a.at(0, a.int(2)), Attribute::Other)),
+    escape(SYS_getxattr, |a| a.get_extended(1, || a.path(0, Last::Follow))),
+    escape(SYS_lgetxattr, |a| a.get_extended(1, || a.path(0, Last::Keep))),
+    escape(SYS_fgetxattr, |a| a.get_extended(1, || a.fd(0))),
+    escape(GETXATTRAT, |a| a.get_extended(3, || a.at(0, a.int(2)))),
+    escape(SYS_listxattr, |a| read_attributes(a.path(0, Last::Follow))),
+    escape(SYS_llistxattr, |a| read_attributes(a.path(0, Last::Keep))),
+    escape(SYS_flistxattr, |a| read_attributes(a.fd(0))),
+    escape(LISTXATTRAT, |a| read_attributes(a.at(0, a.int(2)))),
     escape(FILE_SETATTR, |_| Err(nix::Error::EOPNOTSUPP)),
     escape(SYS_shmget, |a| Ok(Request::GetIpc { kind: Ipc::Memory, key: a.int(0) })),
     escape(SYS_semget, |a| Ok(Request::GetIpc { kind: Ipc::Semaphores, key: a.int(0) })),
@@ -207,6 +217,11 @@ fn set(at: Result<Resolved>, attribute: Attribute) -> Result<Request> {
     Ok(Request::Set { at: at?, attribute })
 }
 
+/// It changes nothing, so the kernel may answer it whatever its path.
+fn read_attributes(at: Result<Resolved>) -> Result<Request> {
+    Ok(at.map_or(Request::Harmless, |at| Request::ReadAttributes { at }))
+}
+
 /// A call's arguments, by number.
 struct Arguments {
     tracee: Tracee,
@@ -234,6 +249,13 @@ impl Arguments {
     fn extended(&self, index: usize) -> Attribute {
         let name = self.tracee.string(self.word(index)).unwrap_or_default();
         Attribute::Extended { is_acl: name.starts_with(b"system.posix_acl_") }
+    }
+
+    /// A look at the extended attribute whose name an argument points to. A long listing asks for the system's own.
+    fn get_extended(&self, index: usize, at: impl FnOnce() -> Result<Resolved>) -> Result<Request> {
+        let name = self.tracee.string(self.word(index)).unwrap_or_default();
+        let is_systems = name.starts_with(b"system.") || name == b"security.selinux";
+        if is_systems { Ok(Request::Harmless) } else { read_attributes(at()) }
     }
 
     fn fd(&self, index: usize) -> Result<Resolved> {

@@ -131,6 +131,10 @@ impl<'a> Confinement<'a> {
                 self.obstacles.set_extended_attributes |= zone == Zone::Disk && !*is_acl;
                 self.attributed.insert(identity(&object.stat), object.stat);
             }
+            Request::ReadAttributes { at } => {
+                let path = at.object.as_ref().and_then(|object| object.path().ok());
+                self.obstacles.read_extended_attributes |= path.is_some_and(|path| path.starts_with(self.disk));
+            }
             // Runtimes fall back to plain calls.
             Request::SetUpAsyncIo => {
                 self.obstacles.asked_for_async_io = true;

@@ -34,6 +34,7 @@ mod unwind;
 mod user;
 pub mod zygote;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -128,6 +129,8 @@ pub struct Finished {
     pub server: Option<ServerOutcome>,
     /// Whether it was still working, and not just waiting, when its time ran out.
     pub was_working: bool,
+    /// Whether that work included saving.
+    pub was_saving: bool,
     /// What it met here that it would not on a real disk.
     pub obstacles: Obstacles,
 }
@@ -139,6 +142,8 @@ pub struct Obstacles {
     pub asked_for_async_io: bool,
     /// It set an extended attribute on the disk, other than an ACL. No load keeps those.
     pub set_extended_attributes: bool,
+    /// It asked for one, or for a list of them.
+    pub read_extended_attributes: bool,
     /// It was refused a write to one of its own entries in `/proc`.
     pub wrote_own_proc: bool,
 }
@@ -151,7 +156,7 @@ pub struct RecordOptions {
     /// Whether a [`Program::Exec`] gets a pseudo-terminal as standard output, and its lines are read as marks.
     pub marks_on_stdout: bool,
     /// The indexes of the events whose source lines are wanted.
-    pub lines: std::collections::BTreeSet<usize>,
+    pub lines: BTreeSet<usize>,
     /// How long each sync takes, unless the program keeps its own clock. Other threads run meanwhile.
     pub sync_latency: Duration,
 }
@@ -175,6 +180,19 @@ pub struct Recorded {
     pub odd_marks: Vec<(usize, String)>,
     /// The name of a process that it left running, and that was killed before it had changed the disk.
     pub leftover: Option<String>,
+    /// Where a failure that a real system has cannot be injected.
+    pub untested: Untested,
+    /// The real inode numbers that its files had.
+    pub inode_numbers: Vec<u64>,
+}
+
+/// The files that a fault cannot strike, though the injector watches for it.
+#[derive(Debug, Default)]
+pub struct Untested {
+    /// Those with unsynced writes that no close could lose.
+    pub closes: BTreeSet<PathBuf>,
+    /// Those of the starting tree that were stored to where they may have had holes.
+    pub holes: BTreeSet<PathBuf>,
 }
 
 /// A scratch directory in which one worker runs programs. Any thread may use it, one at a time.
@@ -265,7 +283,8 @@ impl Sandbox {
         let mut recorder = Recorder::new(&self.scratch, &streams, options, self.limits)?;
         let mut ended = self.execute(program, &streams, Some(&mut recorder))?;
         let (exit, denied) = (ended.exit, std::mem::take(&mut ended.denied));
-        let Outcome { trace, injector, unmodelled, odd_marks, leftover } = recorder.finish(exit)?;
+        let Outcome { trace, injector, unmodelled, odd_marks, leftover, untested, inode_numbers } =
+            recorder.finish(exit)?;
         let finished = ended.finish(&streams)?;
         Ok(Recorded {
             finished,
@@ -276,6 +295,8 @@ impl Sandbox {
             denied,
             odd_marks,
             leftover,
+            untested,
+            inode_numbers,
         })
     }
 }

@@ -45,6 +45,10 @@ pub(crate) enum Request {
         at: Resolved,
         attribute: Attribute,
     },
+    /// Asks for an extended attribute that a program may have set, or for a list of them.
+    ReadAttributes {
+        at: Resolved,
+    },
     /// `fcntl` turns `O_DIRECT` on.
     SetDirect {
         at: Resolved,

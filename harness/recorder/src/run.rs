@@ -37,6 +37,7 @@ pub(crate) struct Ended {
     /// The paths that it was refused.
     pub(crate) denied: Vec<std::path::PathBuf>,
     was_working: bool,
+    was_saving: bool,
     obstacles: Obstacles,
 }
 
@@ -101,7 +102,8 @@ impl Sandbox {
         let (filter, user) = (filter::program(watch, self.is_rebooted), self.environment.user.as_ref());
         let setup = Setup { standard, gate: their_gate.as_raw_fd(), landlock, filter, dir: &disk, user };
         let (killer, activity) = (OnceLock::new(), Activity::default());
-        let mut timer = Timer::start(&activity, self.environment.timeout);
+        let mut timer =
+            Timer::start(&activity, self.environment.timeout, recorder.is_none().then(|| self.scratch.disk()));
         let reboot = self.reboot.as_mut().filter(|_| self.is_rebooted);
         let follow = |first: Tracee| {
             first.seize().map_err(Error::forbidden("ptrace"))?;
@@ -152,10 +154,12 @@ impl Sandbox {
         }
         let exit = if cut_short && exit == Exit::Signal(libc::SIGKILL) { Exit::TimedOut } else { exit };
         let (denied, obstacles) = (std::mem::take(&mut confinement.denied), confinement.obstacles);
+        let [was_working, was_saving] =
+            [timer.was_working(), timer.was_saving()].map(|was| was && exit == Exit::TimedOut);
         let attributed = std::mem::take(&mut confinement.attributed);
         drop(confinement);
         attributed.values().for_each(|real| self.scratch.spoil(real));
-        Ok(Ended { exit, denied, was_working: exit == Exit::TimedOut && timer.was_working(), obstacles })
+        Ok(Ended { exit, denied, was_working, was_saving, obstacles })
     }
 }
 
@@ -190,11 +194,20 @@ fn attend(
 
 impl Ended {
     pub(crate) fn finish(self, streams: &Streams) -> Result<Finished> {
-        let Self { exit, was_working, obstacles, .. } = self;
+        let Self { exit, was_working, was_saving, obstacles, .. } = self;
         let (stdout, stderr) = (streams.stdout.take()?, streams.stderr.take()?);
         let server = streams.server.as_ref().map(|server| server.finish()).transpose()?;
-        let mut finished =
-            Finished { exit, stdout, stderr, marks: Vec::new(), reply: None, server, was_working, obstacles };
+        let mut finished = Finished {
+            exit,
+            stdout,
+            stderr,
+            marks: Vec::new(),
+            reply: None,
+            server,
+            was_working,
+            was_saving,
+            obstacles,
+        };
         if let Some(messages) = &streams.messages {
             let (bytes, mut read) = (messages.take()?, 0);
             while let Some(message) = next_message(&bytes, &mut read)? {

@@ -1,9 +1,10 @@
 //! The time that a run has had, and whether it was still working when that ran out.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::kernel::Tracee;
 
@@ -39,12 +40,34 @@ pub(crate) struct Activity {
     pub(crate) stops: AtomicU64,
     /// How many changes and marks have been recorded.
     pub(crate) progress: AtomicU64,
+    /// Grows while the tracer keeps a sync from returning.
+    pub(crate) holds: AtomicU64,
 }
 
 impl Activity {
     pub(crate) fn threads(&self) -> MutexGuard<'_, HashSet<Tracee>> {
         self.threads.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn saving(&self) -> u64 {
+        self.progress.load(Ordering::Relaxed) + self.holds.load(Ordering::Relaxed)
+    }
+}
+
+/// Each path under a directory, with the size and time of all but directories. A lock that comes and goes leaves no trace.
+type Listing = BTreeMap<PathBuf, Option<(u64, SystemTime)>>;
+
+fn list(root: &Path) -> Listing {
+    let (mut listing, mut dirs) = (Listing::new(), vec![root.to_owned()]);
+    while let Some(dir) = dirs.pop() {
+        for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
+            let Ok(real) = entry.metadata() else { continue };
+            dirs.extend(real.is_dir().then(|| entry.path()));
+            listing
+                .insert(entry.path(), real.modified().ok().filter(|_| !real.is_dir()).map(|time| (real.len(), time)));
+        }
+    }
+    listing
 }
 
 /// One run's time.
@@ -54,6 +77,9 @@ pub(crate) struct Timer<'a> {
     stopwatch: Stopwatch,
     /// The progress at half time.
     progress: u64,
+    /// The disk of a run that is not recorded, and what it held at half time.
+    disk: Option<&'a Path>,
+    listing: Option<Listing>,
     /// The time of the last look at the threads, and the stops up to it.
     last_look: (Duration, u64),
     /// The looks that found work, less those that found none.
@@ -61,15 +87,26 @@ pub(crate) struct Timer<'a> {
 }
 
 impl<'a> Timer<'a> {
-    pub(crate) fn start(activity: &'a Activity, timeout: Duration) -> Self {
+    pub(crate) fn start(activity: &'a Activity, timeout: Duration, disk: Option<&'a Path>) -> Self {
         let stopwatch = Stopwatch::start();
-        Self { activity, timeout, stopwatch, progress: 0, last_look: (Duration::ZERO, 0), busy_looks: 0 }
+        Self {
+            activity,
+            timeout,
+            stopwatch,
+            progress: 0,
+            disk,
+            listing: None,
+            last_look: (Duration::ZERO, 0),
+            busy_looks: 0,
+        }
     }
 
     pub(crate) fn has_run_out(&mut self) -> bool {
         let (elapsed, stops) = (self.stopwatch.elapsed(), self.activity.stops.load(Ordering::Relaxed));
         if elapsed < self.timeout / 2 {
-            self.progress = self.activity.progress.load(Ordering::Relaxed);
+            self.progress = self.activity.saving();
+        } else if self.listing.is_none() {
+            self.listing = self.disk.map(list);
         }
         if elapsed < self.timeout - WATCHED.min(self.timeout / 2) {
             self.last_look = (elapsed, stops);
@@ -82,9 +119,15 @@ impl<'a> Timer<'a> {
         elapsed >= self.timeout
     }
 
-    /// Whether it saved something in the second half of its time, or was mostly running towards the end.
+    /// Whether it saved something, or was held in a sync, in the second half of its time.
+    pub(crate) fn was_saving(&self) -> bool {
+        let has_changed = self.listing.as_ref().zip(self.disk).is_some_and(|(before, disk)| *before != list(disk));
+        has_changed || self.activity.saving() > self.progress
+    }
+
+    /// Whether it was saving, or was mostly running towards the end.
     pub(crate) fn was_working(&self) -> bool {
-        self.busy_looks > 0 || self.activity.progress.load(Ordering::Relaxed) > self.progress
+        self.busy_looks > 0 || self.was_saving()
     }
 }
 

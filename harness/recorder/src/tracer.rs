@@ -111,6 +111,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
                 self.kill_all();
             }
             self.release_due();
+            self.activity.holds.fetch_add(self.is_holding().into(), Ordering::Relaxed);
             match wait(self.in_grace.is_none() && !self.is_holding()) {
                 Waited::NoneLeft => break,
                 Waited::NotYet => std::thread::sleep(GRACE_POLL),
@@ -247,7 +248,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
                 Decision::Run
             }
             (Ok((None, request)), Some(recorder)) => {
-                recorder.forget_unmapped(&self.live)?;
+                recorder.forget_unmapped(&self.live, tracee, &request)?;
                 let decision = recorder.enter(tracee, request)?;
                 recorder.locate(tracee);
                 decision

@@ -2,6 +2,7 @@
 
 mod case;
 mod damage;
+mod doubt;
 mod history;
 mod losses;
 mod recording;
@@ -16,6 +17,7 @@ mod witness;
 
 pub(crate) use case::{About, Case, Evidence, Origin, Rerun};
 pub(crate) use damage::Damage;
+pub(crate) use doubt::{Doubt, depends_on_inodes};
 pub(crate) use history::{Attempt, Certainty, History, Key, NEVER, Promise};
 pub(crate) use losses::{ClassLosses, Losses, Worst};
 #[cfg_attr(not(feature = "process"), allow(unused_imports))]

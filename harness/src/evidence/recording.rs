@@ -2,11 +2,15 @@
 
 use faultfs::Trace;
 use faultfs::engine::{Injector, Mark};
+use lastwrite_reports::Reason;
 use serde::{Deserialize, Serialize};
 
-use super::{Breach, Invariant, State, Violation};
+use super::{Breach, Doubt, Invariant, Ruling, State, Violation};
 use crate::scenario::Observation;
 use crate::support::{Result, RunError};
+
+/// Refusals in a run that uses up its time, after which it counts as retrying and not as slow.
+const RETRIES_THAT_SHOW_A_LOOP: u64 = 100;
 
 /// How a phase ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,8 +27,10 @@ pub(crate) enum Ending {
     NeverReady,
     /// It aborted in this process, which is a crash too.
     Aborted,
-    /// It was still working when its time ran out.
+    /// It was still running, but not saving, when its time ran out.
     Slow,
+    /// It was still saving then.
+    Saving,
 }
 
 impl Ending {
@@ -34,7 +40,7 @@ impl Ending {
             Self::Success => "succeeded",
             Self::Refused(how) | Self::Crashed(how) => how,
             Self::Hung => "hung",
-            Self::Slow => "was too slow: it was still working at its timeout",
+            Self::Slow | Self::Saving => "was too slow: it was still working at its timeout",
             Self::Killed => "was killed",
             Self::NeverReady => "did not run: the server refused to start, or never got ready",
             Self::Aborted => "aborted",
@@ -43,7 +49,7 @@ impl Ending {
 
     /// Whether it took all the time that it was given.
     pub(crate) fn is_hang(&self) -> bool {
-        matches!(self, Self::Hung | Self::Slow | Self::NeverReady)
+        matches!(self, Self::Hung | Self::Slow | Self::Saving | Self::NeverReady)
     }
 
     /// Whether a search can afford only a few such endings. A hang takes a whole timeout, and an abort leaks a thread
@@ -65,18 +71,30 @@ pub(crate) struct Ran {
     pub(crate) output: String,
     /// Something of lastwrite's own doing that may be why it failed, with the remedy.
     pub(crate) obstacle: Option<&'static str>,
+    /// Whether it asked for extended attributes after some were dropped.
+    pub(crate) missed_attributes: bool,
 }
 
 impl Ran {
     pub(crate) fn ended(ending: Ending) -> Self {
-        Self { ending, seen: Observation::new(), marks: Vec::new(), output: String::new(), obstacle: None }
+        Self {
+            ending,
+            seen: Observation::new(),
+            marks: Vec::new(),
+            output: String::new(),
+            obstacle: None,
+            missed_attributes: false,
+        }
     }
 
     /// Turns a failure with no fault into an error that says what to do.
     pub(crate) fn must_succeed(&self, who: &'static str, on: &'static str, warnings: &[String]) -> Result<()> {
         let remedy = match &self.ending {
             Ending::Success => return Ok(()),
-            Ending::Slow => "Raise --timeout, or give it less to do. If it never ends, look for an endless loop.",
+            Ending::Saving if self.obstacle.is_some() => self.obstacle.unwrap_or_default(),
+            Ending::Slow | Ending::Saving => {
+                "Raise --timeout, or give it less to do. If it never ends, look for an endless loop."
+            }
             Ending::Hung => "Make it end by itself, or raise --timeout.",
             Ending::NeverReady => "Make --ready succeed once the server is up, or raise --timeout.",
             _ if self.obstacle.is_some() => self.obstacle.unwrap_or_default(),
@@ -93,7 +111,7 @@ impl Ran {
 
     /// A violation that this phase is to blame for.
     pub(crate) fn violation(&self, invariant: Invariant, message: String) -> Violation {
-        Violation::new(invariant, message).by(if matches!(self.ending, Ending::Hung | Ending::Slow) {
+        Violation::new(invariant, message).by(if matches!(self.ending, Ending::Hung | Ending::Slow | Ending::Saving) {
             Breach::Hang
         } else {
             Breach::State
@@ -115,6 +133,8 @@ pub(crate) struct Recording {
     pub(crate) near_mark: Option<String>,
     /// The first few marks that cannot mean what they say. They are in the trace all the same.
     pub(crate) odd_marks: Vec<OddMark>,
+    /// The inode numbers that the program could see.
+    pub(crate) inode_numbers: Vec<u64>,
 }
 
 /// A mark that cannot mean what it says, such as one with `value=hello world`.
@@ -129,7 +149,10 @@ pub(crate) struct OddMark {
 impl Recording {
     /// Whether it kept waiting, or kept retrying a call that was made to fail.
     pub(crate) fn is_stuck(&self) -> bool {
-        self.ran.ending.is_hang() || self.injector.is_stuck()
+        match self.ran.ending {
+            Ending::Slow | Ending::Saving => self.injector.refusals() >= RETRIES_THAT_SHOW_A_LOOP,
+            ref ending => ending.is_hang() || self.injector.is_stuck(),
+        }
     }
 
     /// Whether it ended in a way that a fault can afford only a few times.
@@ -152,14 +175,28 @@ pub(crate) struct Examination {
     pub(crate) is_costly: bool,
     /// Whether a phase ran beside another job.
     pub(crate) was_crowded: bool,
+    pub(crate) doubt: Option<Doubt>,
 }
 
 impl Examination {
+    /// Notes what makes a phase no fair test.
+    pub(crate) fn heed(&mut self, ran: &Ran) {
+        let doubt = (ran.ending == Ending::Saving).then_some(Doubt::Slow);
+        self.doubt = self.doubt.or(ran.missed_attributes.then_some(Doubt::Attributes)).or(doubt);
+    }
+
+    /// Why the run cannot pass, if its doubt is what left a state undecided.
+    pub(crate) fn reason(&self, ruling: &Ruling<'_>) -> Option<Reason> {
+        self.doubt.filter(|doubt| ruling.undecided == Some(doubt.words())).map(Doubt::reason)
+    }
+
     /// Notes a phase that did not succeed, and says whether it did.
     pub(crate) fn survived(&mut self, ran: &Ran, who: &str) -> bool {
         let violation = || ran.violation(Invariant::Recovery, format!("{who} {}", ran.ending.describe()));
+        self.heed(ran);
         match ran.ending {
             Ending::Success => return true,
+            Ending::Saving => {}
             Ending::Refused(_) => self.refusal = Some(violation()),
             _ => self.violations.push(violation()),
         }

@@ -23,7 +23,8 @@ impl Driver for Crashing {
         let run = &explorer.baseline.run;
         let witness = &|cut| Witness::new(run, cut);
         let target = Target { model: self.0, trace: &run.trace, from: 0, turn: Turn::First, witness };
-        crash(explorer, tally, &target, budget)
+        crash(explorer, tally, &target, budget)?;
+        explorer.judge_twins(tally, budget)
     }
 
     fn strike_recovery(

@@ -61,7 +61,7 @@ impl Learner<'_> {
 
         let (mut repeats, mut ends_alike) = (true, true);
         if !in_doubt && (again || self.job.has(Phase::Resume)) {
-            let second = record::again(self.subject, &trace.start)?.trace;
+            let second = record::again(self.job, self.subject, &trace.start)?.trace;
             if !self.is_same_run(&trace, &second) {
                 if self.subject.capabilities().repeats {
                     let note = "two fault-free runs differ, so a seed does not repeat this one; look for a random name, \

@@ -13,6 +13,7 @@ mod reruns;
 mod scrutiny;
 mod search;
 mod tally;
+mod twins;
 mod unheard;
 mod verdicts;
 
@@ -22,7 +23,7 @@ use std::time::Duration;
 
 use faultfs::Tree;
 
-use crate::evidence::{Cut, Damage, Examination, Invariant, Recording, Ruling, Violation, Witness};
+use crate::evidence::{Cut, Damage, Doubt, Examination, Invariant, Recording, Ruling, Violation, Witness};
 use crate::recover::{Recoverer, Reference, Turn};
 use crate::scenario::{Fault, Job};
 use crate::states;
@@ -162,7 +163,15 @@ impl<'a> Explorer<'a> {
 
     /// What an examination means for one way in which its tree comes about.
     pub(crate) fn rule<'w>(&'w self, examination: &Examination, witness: &'w Witness) -> Ruling<'w> {
-        self.baseline.standard.rule(examination, witness)
+        let ruling = self.baseline.standard.rule(examination, witness);
+        let is_wrong = ruling.violations.iter().any(|violation| !violation.invariant.is_allowed(&self.job.settings));
+        match examination.doubt {
+            Some(doubt @ Doubt::Attributes) if is_wrong => {
+                Ruling { undecided: Some(doubt.words()), ..Ruling::default() }
+            }
+            Some(doubt @ Doubt::Slow) => Ruling { undecided: Some(doubt.words()), ..ruling },
+            _ => ruling,
+        }
     }
 
     /// The same, confirmed first if the state did not simply pass, and recovery is unstable or `is_due` says so.
@@ -235,17 +244,18 @@ impl<'a> Explorer<'a> {
                 break;
             }
             let mut distinct = HashSet::new();
-            let firsts: Vec<_> = batch.iter().filter(|candidate| distinct.insert(candidate.tree.hash())).collect();
+            let firsts: Vec<_> =
+                batch.iter().filter(|candidate| distinct.insert(self.recoverer.key(&candidate.tree))).collect();
             let examined = self.while_affordable(tally, &firsts, |Candidate { tree, witnesses }| {
                 let turn = witnesses.first().map_or(Turn::First, Turn::after);
                 let examination = self.recoverer.examination(tree, turn)?;
                 self.services.progress.state(&self.job.scenario.name, fault.name());
                 let is_costly = examination.is_costly;
-                Ok(((tree.hash(), examination), is_costly))
+                Ok(((self.recoverer.key(tree), examination), is_costly))
             })?;
             let examined: HashMap<_, _> = examined.into_iter().collect();
             for Candidate { tree, witnesses } in batch {
-                let Some(examination) = examined.get(&tree.hash()) else { continue };
+                let Some(examination) = examined.get(&self.recoverer.key(tree)) else { continue };
                 for witness in witnesses {
                     self.judge(tally, tree.hash(), &|| tree.clone(), examination, witness)?;
                 }

@@ -1,6 +1,6 @@
 //! The `sigkill`, `errno`, `fsync` and `netfs` faults: the program runs again, with one call chosen to go wrong.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
 use faultfs::Tree;
@@ -8,7 +8,7 @@ use faultfs::engine::{Call, CallKind, Injection, Injector, Random};
 use lastwrite_reports::{Limit, Reason};
 
 use super::{Baseline, COSTLY_RUNS_THAT_END_A_FAULT, Candidate, Driver, Explorer, Parent, Recovery, Tally, baseline};
-use crate::evidence::{Cut, Ending, Recording, Witness};
+use crate::evidence::{Cut, Doubt, Ending, Recording, Witness};
 use crate::plan::injections::{self, Aim};
 use crate::scenario::{Judge, Phase};
 use crate::support::{Result, RunError, turns};
@@ -71,8 +71,8 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
     let aim = Aim::new(&explorer.job.settings)?;
     let matched = aim.matched(repeated.calls);
     tally.unmatched.retain(|glob| !matched.contains(&**glob));
-    let mut planned = injections::all(tally.fault, repeated.calls);
-    planned.retain(|(_, call)| aim.includes(tally.fault, call));
+    tally.is_narrowed |= aim.leaves_out(tally.fault, repeated.calls);
+    let mut planned = aim.plan(tally.fault, repeated.calls);
     let (phase, mut reached) =
         (if repeated.parent.is_none() { Phase::Workload } else { Phase::Recover }, HashSet::new());
     if phase == Phase::Workload {
@@ -89,11 +89,13 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
         planned = injections::spread(planned, budget, &mut random, is_timed);
     }
     let (mut missed, mut has_missed_alone) = (0, false);
-    for batch in planned.chunks(explorer.batch(tally, BATCH)) {
+    let (mut queue, mut room) = (VecDeque::from_iter(planned.iter().map(|it| it.0)), planned.len()..budget);
+    while !queue.is_empty() {
         if tally.must_stop() {
             return Ok(());
         }
-        let reruns = explorer.while_affordable(tally, batch, |(injection, _)| {
+        let batch: Vec<_> = queue.drain(..explorer.batch(tally, BATCH).min(queue.len())).collect();
+        let reruns = explorer.while_affordable(tally, &batch, |injection| {
             let rerun = Rerun { phase, start: repeated.start.clone(), injector: aim.narrow(Injector::new(*injection)) };
             let recording = rerun.record(explorer)?;
             let is_costly = recording.is_costly();
@@ -115,6 +117,11 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
             if is_hit && phase == Phase::Workload && reached.insert((injection.kind, injection.skip)) {
                 tally.report.crash_points.reached += 1;
             }
+            match recording.injector.sequel() {
+                Some(sequel) if room.next().is_some() => queue.push_back(sequel),
+                Some(_) => tally.sampled(),
+                None => {}
+            }
             candidates.extend(take_in(explorer, tally, repeated, recording, injection, crowded));
         }
         // What the reruns have cost must not keep the trees that they left from being judged.
@@ -130,6 +137,11 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
     }
     if missed > 0 {
         tally.limited(Limit::Other);
+        let fault = tally.fault.name();
+        tally.notes.insert(format!(
+            "some reruns of {fault} never made the call that was to go wrong, so it was not tested; a higher \
+             --max-states will not help, but a program that does the same on each run may"
+        ));
     }
     if missed > 0 && missed == planned.len() && repeated.parent.is_none() {
         let message = "no rerun made the call that was to go wrong";
@@ -178,6 +190,8 @@ fn take_in(
     if let Some(violation) = judge::conduct(phase, &recording) {
         crowded.into_iter().for_each(|rerun| explorer.doubt_conduct(trace, rerun));
         tally.found(&violation, trace.end().hash(), &witness(Cut::Reads(trace.events.len())), &recording.ran.output);
+    } else if recording.ran.ending == Ending::Saving {
+        tally.give_up(Doubt::Slow.reason());
     } else if recording.ran.ending == Ending::Aborted && tally.costly_runs >= COSTLY_RUNS_THAT_END_A_FAULT {
         // A workload's abort is no finding, so a search that it cuts short would otherwise pass.
         let message = "the workload kept aborting, and in memory only so many aborts can be afforded";

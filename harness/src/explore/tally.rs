@@ -9,7 +9,7 @@ use lastwrite_reports::{Coverage, FaultReport, Limit, Reason, Verdict};
 use super::clock::Clock;
 use super::verdicts::Verdicts;
 use super::{Parent, confirm};
-use crate::evidence::{Examination, Invariant, Losses, Ruling, Suspects, Violation, Witness};
+use crate::evidence::{Cut, Examination, Invariant, Losses, Ruling, Suspects, Violation, Witness};
 use crate::plan::Levels;
 use crate::scenario::{Fault, Job};
 use crate::support::Deadline;
@@ -60,6 +60,9 @@ pub(super) struct Tally {
     pub(super) states: HashSet<u128>,
     /// The globs of `--only` that have matched no call yet.
     pub(super) unmatched: Vec<String>,
+    /// Whether `--only` has kept the fault from a call.
+    pub(super) is_narrowed: bool,
+    pub(super) notes: BTreeSet<String>,
     /// Trees from which recovery came back right, to be given the fault again.
     parents: Vec<Parent>,
     parent_of: HashMap<u128, usize>,
@@ -84,6 +87,8 @@ impl Tally {
             costly_runs: 0,
             states: HashSet::new(),
             unmatched: if fault.gives_errors() { job.settings.only.clone() } else { Vec::new() },
+            is_narrowed: false,
+            notes: BTreeSet::new(),
             parents: Vec::new(),
             parent_of: HashMap::new(),
             levels: Levels::new(job.settings.depth(), job.max_states(fault)),
@@ -146,7 +151,7 @@ impl Tally {
         result
     }
 
-    fn has_failed(&self) -> bool {
+    pub(super) fn has_failed(&self) -> bool {
         self.failures.keys().any(|broken| !self.allowed.contains(broken.name()))
     }
 
@@ -207,12 +212,14 @@ impl Tally {
     /// Takes in the ruling on a state. Returns whether it broke no invariant but those that are allowed.
     pub(super) fn judged(&mut self, state: u128, seen: &Examination, ruling: &Ruling<'_>, witness: &Witness) -> bool {
         self.costly_runs += usize::from(self.states.insert(state) && seen.is_costly);
+        seen.reason(ruling).into_iter().for_each(|reason| self.give_up(reason));
         self.losses.note(ruling, witness);
         for violation in &ruling.violations {
             self.found(violation, state, witness, &seen.output);
         }
         let is_wrong = ruling.violations.iter().any(|violation| !self.allowed.contains(violation.invariant.name()));
-        let point = (self.fault.model().is_some() && witness.recoveries.is_empty()).then(|| witness.point());
+        let point = (witness.recoveries.is_empty() && matches!(witness.cut, Cut::Crash(..))).then(|| witness.point());
+        let point = point.filter(|_| self.fault.model().is_some());
         self.verdicts.note(state, point, ruling, is_wrong);
         !is_wrong
     }
@@ -238,7 +245,8 @@ impl Tally {
         if self.fault.model().is_some() {
             self.report.crash_points.reached = self.verdicts.points_reached();
         }
-        let (undecided, notes) = std::mem::take(&mut self.verdicts).finish(&self.states);
+        let (undecided, mut notes) = std::mem::take(&mut self.verdicts).finish(&self.states);
+        notes.extend(std::mem::take(&mut self.notes));
         (self.report.states, self.report.undecided) = (self.states.len() as u64 - undecided, undecided);
         if let Some(glob) = self.unmatched.first() {
             let message = format!("--only {glob:?} matches no call that can be made to fail");
@@ -248,7 +256,9 @@ impl Tally {
         if self.states.is_empty() && self.report.coverage == Coverage::Sampled && self.report.reasons.is_empty() {
             self.give_up(Reason::new("no-budget", "the budget ran out before any state was judged", "raise --budget"));
         }
-        for (holds, limit) in [(is_idle, Limit::NothingToInject), (undecided > 0, Limit::Undecided)] {
+        for (holds, limit) in
+            [(is_idle, Limit::NothingToInject), (undecided > 0, Limit::Undecided), (self.is_narrowed, Limit::Only)]
+        {
             if holds {
                 self.limited(limit);
             }

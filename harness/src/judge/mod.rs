@@ -133,6 +133,7 @@ pub(crate) fn conduct(phase: Phase, recording: &Recording) -> Option<Violation> 
     let after = recording.injector.hit().map_or(String::new(), |call| format!(" after a call on {} failed", call.path));
     let message = match &recording.ran.ending {
         _ if recording.is_stuck() => format!("{who} is stuck, retrying or waiting{after}"),
+        Ending::Slow => format!("{who} was still running, and saving nothing, at its timeout{after}"),
         _ if recording.injector.had_fatal_store() => format!("{who} died of SIGBUS on a full disk"),
         crash @ (Ending::Crashed(_) | Ending::Aborted) if phase != Phase::Workload => {
             format!("recovery {}{after}", crash.describe())

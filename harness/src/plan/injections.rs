@@ -24,14 +24,27 @@ impl<'a> Aim<'a> {
     }
 
     pub(crate) fn includes(&self, fault: Fault, call: &Call) -> bool {
-        !fault.gives_errors() || self.set.is_empty() || self.set.is_match(&call.path)
+        !fault.gives_errors() || self.set.is_empty() || call.paths().any(|path| self.set.is_match(path))
+    }
+
+    /// All that a fault can do to the calls that it is aimed at. As in the injector, only the stores among those count.
+    pub(crate) fn plan<'c>(&self, fault: Fault, calls: &'c [Call]) -> Vec<(Injection, &'c Call)> {
+        let mut planned = all(fault, calls.iter().filter(|it| it.kind != CallKind::Store || self.includes(fault, it)));
+        planned.retain(|(_, call)| self.includes(fault, call));
+        planned
+    }
+
+    /// Whether it keeps a fault from a call that could fail.
+    pub(crate) fn leaves_out(&self, fault: Fault, calls: &[Call]) -> bool {
+        calls.iter().any(|call| !self.includes(fault, call) && !effects(fault, call).is_empty())
     }
 
     /// The globs that match a call which one of the scenario's faults can make fail.
     pub(crate) fn matched(&self, calls: &[Call]) -> HashSet<&'a str> {
         let faults = self.settings.faults().iter().filter(|fault| fault.gives_errors());
         let fallible = calls.iter().filter(|call| faults.clone().any(|fault| !effects(*fault, call).is_empty()));
-        fallible.flat_map(|call| self.set.matches(&call.path)).map(|index| &*self.settings.only[index]).collect()
+        let matches = fallible.flat_map(Call::paths).flat_map(|path| self.set.matches(path));
+        matches.map(|index| &*self.settings.only[index]).collect()
     }
 
     /// Keeps the errors that follow the first, as on a full disk, to the same paths.
@@ -52,7 +65,7 @@ fn effects(fault: Fault, call: &Call) -> &'static [Effect] {
 }
 
 /// All that a fault can do to these calls, in their order.
-pub(crate) fn all(fault: Fault, calls: &[Call]) -> Vec<(Injection, &Call)> {
+pub(crate) fn all<'c>(fault: Fault, calls: impl IntoIterator<Item = &'c Call>) -> Vec<(Injection, &'c Call)> {
     let mut counts = HashMap::new();
     let mut all = Vec::new();
     for call in calls {

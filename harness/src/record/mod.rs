@@ -1,26 +1,37 @@
 //! Runs the setup and the workload, and gives back recordings.
 
+mod inodes;
+
 use std::collections::BTreeSet;
 
 use faultfs::Tree;
 use faultfs::engine::Injector;
 
-use crate::evidence::Recording;
+pub(crate) use inodes::stores_inode_numbers;
+
+use crate::evidence::{Ending, Recording, depends_on_inodes};
 use crate::scenario::{Fault, Job, Phase};
 use crate::subject::Subject;
-use crate::support::{Result, cancel};
+use crate::support::{Result, RunError, cancel};
 
 /// Makes the starting tree, and records the workload on it with no fault. Where a fault reruns the workload, the
 /// recording also lists the calls at which it can strike.
 pub(crate) fn fault_free(job: &Job, subject: &dyn Subject, faults: &[Fault]) -> Result<Recording> {
     let lists_calls = faults.iter().any(|fault| fault.reruns());
     let injector = if lists_calls { job.settings.listing(faults) } else { Injector::default() };
-    successful(subject, &starting_tree(job, subject)?, injector)
+    successful(workload(subject, &starting_tree(job, subject)?, injector, BTreeSet::new())?)
 }
 
 /// Records the workload with no fault once more.
-pub(crate) fn again(subject: &dyn Subject, start: &Tree) -> Result<Recording> {
-    successful(subject, start, Injector::default())
+pub(crate) fn again(job: &Job, subject: &dyn Subject, start: &Tree) -> Result<Recording> {
+    let recording = workload(subject, start, Injector::default(), BTreeSet::new())?;
+    let has_failed = matches!(recording.ran.ending, Ending::Refused(_) | Ending::Crashed(_));
+    if has_failed && job.has(Phase::Setup) && inodes::fails_only_on_a_copy(job, subject)? {
+        return Err(RunError::Untestable(depends_on_inodes(
+            "the workload succeeds on the setup's own files and fails",
+        )));
+    }
+    successful(recording)
 }
 
 /// Records the workload, however it ends. `lines` are the events whose source lines are wanted.
@@ -34,8 +45,7 @@ pub(crate) fn workload(
     subject.mount(start)?.record(Phase::Workload, injector, lines)
 }
 
-fn successful(subject: &dyn Subject, start: &Tree, injector: Injector) -> Result<Recording> {
-    let recording = workload(subject, start, injector, BTreeSet::new())?;
+fn successful(recording: Recording) -> Result<Recording> {
     recording.ran.must_succeed("the workload", "", &recording.warnings)?;
     Ok(recording)
 }

@@ -48,13 +48,15 @@ impl Recoverer<'_> {
         let mut opens = true;
         if wrote {
             let mut again = self.recover(mount)?;
+            examination.heed(&again);
             opens = again.ending == Ending::Success;
             examination.is_costly |= again.ending.is_costly();
             let outcome = if opens { "found another state" } else { again.ending.describe() };
             let message = format!("recovery changed the tree, and a second one {outcome}");
             let later_text = if self.mode == Judge::Dump { again.seen.dump().to_vec() } else { Vec::new() };
             let second = opens.then(|| state(mount, std::mem::take(&mut again.seen), self.mode)).transpose()?;
-            if second.as_ref().is_none_or(|second| !second.is_same(&found, self.mode)) {
+            if again.ending != Ending::Saving && second.as_ref().is_none_or(|second| !second.is_same(&found, self.mode))
+            {
                 let mut violation = again.violation(Invariant::Idempotence, message);
                 if let Some(second) = second {
                     [violation.expected, violation.found] = contrast([&found, &second], [&text, &later_text]);

@@ -4,6 +4,7 @@
 mod contrast;
 mod examine;
 mod inodes;
+mod keys;
 mod reference;
 
 use std::cell::RefCell;
@@ -57,6 +58,7 @@ pub(crate) struct Recoverer<'a> {
     caches: [[Mutex<Cache>; 2]; Machine::COUNT],
     /// By the address of an examination in the caches, what a second one gave.
     repeats: Mutex<HashMap<usize, Arc<Examination>>>,
+    twins: keys::Twins,
 }
 
 #[derive(Default)]
@@ -84,6 +86,7 @@ impl<'a> Recoverer<'a> {
             machine: Mutex::default(),
             caches: Default::default(),
             repeats: Mutex::default(),
+            twins: Default::default(),
         }
     }
 
@@ -99,6 +102,11 @@ impl<'a> Recoverer<'a> {
         self.machine.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether a restart runs any of the program.
+    pub(crate) fn runs_anything(&self) -> bool {
+        self.job.has(Phase::Recover) || self.job.has(Phase::Resume)
+    }
+
     /// How many recoveries have been run.
     pub(crate) fn count(&self) -> u64 {
         self.count.load(Ordering::Relaxed)
@@ -106,9 +114,10 @@ impl<'a> Recoverer<'a> {
 
     /// The examination of a tree, from memory if it, or one that looks the same to recovery, has had one.
     pub(crate) fn examination(&self, tree: &Tree, turn: Turn) -> Result<Arc<Examination>> {
+        let key = self.key(tree);
         {
             let cache = self.cache(turn);
-            if let Some(known) = cache.by_tree.get(&tree.hash()).copied().or_else(|| cache.by_looks.get(tree)) {
+            if let Some(known) = cache.by_tree.get(&key).copied().or_else(|| cache.by_looks.get(tree)) {
                 return Ok(Arc::clone(&cache.examinations[known]));
             }
         }
@@ -117,7 +126,7 @@ impl<'a> Recoverer<'a> {
         let id = cache.keep(examination);
         match looks.filter(|_| self.subject.capabilities().reports_reads) {
             Some(looks) => cache.by_looks.insert(tree, &looks, id),
-            None => _ = cache.by_tree.insert(tree.hash(), id),
+            None => _ = cache.by_tree.insert(key, id),
         }
         Ok(Arc::clone(&cache.examinations[id]))
     }

@@ -86,8 +86,9 @@ impl<'a> Reference<'a> {
         let in_place = self.in_place(end)?;
         let recording = self.subject.mount(end)?.record(Phase::Reference, Injector::default(), BTreeSet::new())?;
         self.crowded_ends.fetch_or(turns::last_was_crowded(), Ordering::Relaxed);
-        self.check_copy(end, in_place, &recording.ran)?;
+        self.check_copy(end, &in_place, &recording.ran)?;
         recording.ran.must_succeed("recovery", ON_THE_FINAL_TREE, &recording.warnings)?;
+        self.check_resume(end, &in_place)?;
         Ok(recording)
     }
 

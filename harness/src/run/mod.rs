@@ -1,5 +1,6 @@
 //! The driver: scenarios times seeds times inputs, each taken through the [`pipeline`]. It prints nothing.
 
+mod advice;
 mod confirmed;
 mod done;
 mod inputs;
@@ -30,11 +31,13 @@ pub(crate) use units::{Partition, Spread, in_words};
 /// Takes one input of one scenario from its recording to its results.
 fn pipeline(job: &Job, subject: &dyn Subject, services: Services<'_>, faults: &[Fault]) -> Result<Results> {
     let recording = record::fault_free(job, subject, faults)?;
+    let inode_numbers = recording.inode_numbers.clone();
     let explorer = Explorer::new(job, subject, services, recording, faults)?;
-    let explained = confirmed::findings(&explorer, || {
+    let mut explained = confirmed::findings(&explorer, || {
         let tried = explorer.try_faults(faults)?; // plan -> states -> recover -> judge
         explain::findings(&explorer, tried)
     })?;
+    advice::add(&mut explained, || record::stores_inode_numbers(subject, &explorer.baseline.run.trace, &inode_numbers));
     Ok(Results::new(job, &explorer.baseline, explained))
 }
 

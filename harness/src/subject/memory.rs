@@ -56,9 +56,7 @@ impl Mounted<'_> {
         }
         let fs: Arc<dyn Fs> = Arc::new(self.sim.clone());
         match guard.call(self.past, || closures.call(phase, Medium::Fs(&fs), ops, input, self.timing)) {
-            Ok(Ok(seen)) => {
-                Ran { ending: Ending::Success, output: tail(&seen.printed()), seen, marks: Vec::new(), obstacle: None }
-            }
+            Ok(Ok(seen)) => Ran { output: tail(&seen.printed()), seen, ..Ran::ended(Ending::Success) },
             Ok(Err(error)) => Ran::ended(Ending::Refused(format!("failed: {error}"))),
             Err(ending) => Ran::ended(ending),
         }
@@ -103,7 +101,16 @@ impl Mount for Mounted<'_> {
             let at_ns = trace.events.last().map_or(0, |last| last.at_ns).max(ops.now_ns());
             trace.events.push(Event { at_ns, op, site: Site::Unknown });
         }
-        Ok(Recording { ran, trace, injector, doubts, warnings: Vec::new(), near_mark: None, odd_marks: Vec::new() })
+        Ok(Recording {
+            ran,
+            trace,
+            injector,
+            doubts,
+            warnings: Vec::new(),
+            near_mark: None,
+            odd_marks: Vec::new(),
+            inode_numbers: Vec::new(),
+        })
     }
 
     fn tree(&mut self) -> Result<Tree> {

@@ -205,3 +205,96 @@ fn a_glob_may_match_only_what_recovery_does() {
     assert_eq!(aimed("settings", 2).unwrap().verdict, Verdict::Pass);
     assert!(aimed("{", 1).unwrap_err().to_string().contains("glob"));
 }
+
+/// A case of `replacer.c` fails for this cause, and passes when it is careful.
+#[track_caller]
+fn replacer_is_caught(fault: &str, options: &[&str], cases: &[&str], cause: &str) {
+    let program = compile("replacer");
+    let run = |words: &[&str]| {
+        let store = check(fault).with(options).setup("save f old").recover("cksum <f");
+        store.exec(&[&[program.to_str().unwrap()], words].concat())
+    };
+    for case in cases {
+        assert_eq!(causes(&run(&[case]).report), [cause], "{case}");
+        assert!(!run(&[case, "careful"]).passes().text().contains("never"), "{case}");
+    }
+}
+
+#[test]
+fn a_close_can_fail_whatever_came_between_it_and_the_write() {
+    let cases = ["unmapped", "truncated", "reread", "reopened", "header"];
+    replacer_is_caught("netfs", &[], &cases, "ignored-close-error");
+}
+
+#[test]
+fn a_close_loses_nothing_that_an_unseen_close_has_sent() {
+    let appends = "sh -c 'echo a >>log' && echo ACK a && echo b | tee -a log >/dev/null && echo ACK b";
+    check("netfs").setup(": >log").recover("echo HAVE $(cat log)").run(appends).passes();
+}
+
+#[test]
+fn a_file_that_is_never_closed_gets_a_note() {
+    let replacing = |script| check("netfs").setup("save f old").recover("cat f").run(script).passes();
+    replacing("echo new >t && mv t f").says(r#"writes to "f" were never synced, nor closed"#);
+    assert!(!replacing("save f new").text().contains("never synced"));
+}
+
+#[test]
+fn a_sync_of_one_page_leaves_the_others_to_find_no_space() {
+    replacer_is_caught("fsync", &[], &["header-then-sync"], "retried-full-sync");
+}
+
+#[test]
+fn a_store_of_the_same_bytes_makes_a_given_up_page_dirty() {
+    let program = compile("replacer");
+    let store = || check("fsync").setup("save f old").recover("cksum <f");
+    store().exec(&[program.to_str().unwrap(), "stored-again"]).breaks(&["hash"]).says("retried-sync");
+    store().exec(&[program.to_str().unwrap(), "stored-again", "careful"]).passes();
+}
+
+#[test]
+fn a_hole_that_was_read_is_still_a_hole() {
+    replacer_is_caught("errno", &["--only", "t"], &["scanned"], "store-into-hole");
+}
+
+#[test]
+fn a_store_to_the_zeros_of_a_starting_file_gets_a_note() {
+    let program = compile("mapper");
+    let log = || check("errno").setup("truncate -s 4096 log").recover("echo HAVE $(tr -d '\\0' <log)");
+    let run = |room| log().exec(&[program.to_str().unwrap(), room]).passes();
+    run("sparse").says("SIGBUS on a full disk was not tested");
+    assert!(!run("reserved").text().contains("SIGBUS"));
+}
+
+#[test]
+fn a_read_error_that_outlasts_a_retry() {
+    catches(Fault::Errno, "ignored-read-error", |fs, ops, careful| {
+        let old = fs.read("log").or_else(|_| fs.read("log"));
+        let old = if careful { old? } else { old.unwrap_or_default() };
+        ops.run("a", || replace(fs, &[&old, &b"aaaa"[..]].concat()))
+    });
+}
+
+#[test]
+fn a_glob_aims_at_a_file_by_any_of_its_names() {
+    for links in ["save a.db old; ln a.db z.bak", "save z.bak old; ln z.bak a.db"] {
+        let store = || check("errno").with(&["--only", "a.*"]).setup(links).recover("cat a.db");
+        store().run("echo new >>a.db; :").breaks(&["durability", "hash"]).says("open  a.db");
+    }
+}
+
+#[test]
+fn a_pass_says_what_a_glob_left_out() {
+    let aimed = |glob| check("errno,fsync").with(&["--only", glob]).setup("save f old").run("save f new").passes();
+    let narrow = aimed("f").says("errors on paths other than f, left out by --only");
+    assert!(!narrow.says("nothing to inject within --only").text().contains("exhaustive"));
+    assert!(!aimed("*").text().contains("--only"));
+}
+
+#[test]
+fn a_call_that_no_rerun_made_gets_a_note() {
+    let post = tempfile::tempdir().unwrap();
+    let first_only = format!("mkdir {}/ran 2>/dev/null && {{ mkdir d; rmdir d; }}; save f new", post.path().display());
+    let store = check("errno").with(&["--allow-write", post.path().to_str().unwrap()]).setup("save f old");
+    store.recover("cat f").run(&first_only).says("never made the call that was to go wrong");
+}

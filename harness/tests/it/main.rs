@@ -29,6 +29,7 @@ mod reports;
 mod rust_scenarios;
 mod seeds;
 mod servers;
+mod slow;
 mod timeouts;
 mod usage;
 mod verdicts;

@@ -20,7 +20,7 @@ fn check_under(wrapper: &[&str], arguments: &[&str]) -> Output {
 
 /// What a check says when it gives no verdict.
 #[track_caller]
-fn refusal(wrapper: &[&str], arguments: &[&str]) -> String {
+pub fn refusal(wrapper: &[&str], arguments: &[&str]) -> String {
     let output = check_under(wrapper, arguments);
     assert_eq!(output.status.code(), Some(2), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
@@ -63,6 +63,57 @@ fn a_recovery_that_checks_inode_numbers_is_told_so() {
     store("cat f").run("echo new >>f").passes();
     // An order of listing, or a pipe, that only the workload's own directory has is no such dependence.
     check("kill").recover("ls -U").run("mkfifo p; : >b; echo ACK 1; : >a; echo ACK 2; : >c; echo ACK 3").passes();
+}
+
+#[test]
+fn a_workload_or_a_resume_that_checks_inode_numbers_is_told_so() {
+    let store = |faults| check(faults).setup("echo old >f; stat -c %i f >idx").recover("cat f");
+    let strict = r#"[ "$(stat -c %i f)" = "$(cat idx)" ] && echo new 1<>f"#;
+    store("kill,errno").run(strict).withholds_for("depends-on-inodes").says("the workload succeeds");
+    store("kill").resume(strict).run("echo new 1<>f").withholds_for("depends-on-inodes").says("the resume succeeds");
+}
+
+#[test]
+fn a_finding_in_a_store_of_inode_numbers_gets_a_note() {
+    let resume = r#"[ ! -s idx ] || [ "$(stat -c %i f)" = "$(cat idx)" ] && save f new"#;
+    let store = |id| {
+        let store = check("kill").setup("save f old").recover("cat f").resume(resume);
+        store.run(&format!("{id} >idx; rm idx; save f new")).breaks(&["recovery"])
+    };
+    store("stat -c %i f").says("the workload stores inode numbers");
+    assert!(!store("seq 100").text().contains("inode numbers"));
+}
+
+#[test]
+fn a_state_that_needs_a_dropped_attribute_is_undecided() {
+    let program = compile("unusual");
+    let program = program.display();
+    let store = |look: &str| {
+        let store = check("kill").setup("save f old; : >g").recover(&format!("[ ! -e j ] || {look} && cat f"));
+        store.run(&format!("{program} set; : >j; rm j; save f new"))
+    };
+    store(&format!("{program} get")).withholds_for("needs-attributes");
+    store("{ ls -l >/dev/null; false; }").breaks(&["recovery"]);
+}
+
+#[test]
+fn a_state_that_differs_only_in_a_time_is_recovered() {
+    let store = |recover| check("kill").setup("echo old >f; touch -d 2001-01-01 f; stat -c %y f >idx").recover(recover);
+    for change in ["echo old 1<>f", "touch f", "truncate -s 4 f"] {
+        let workload = format!("{change}; stat -c %y f 1<>idx; save g new");
+        store(r#"[ "$(stat -c %y f)" = "$(cat idx)" ] && ls | grep -v tmp"#).run(&workload).breaks(&["recovery"]);
+        store("ls | grep -v tmp").run(&workload).passes();
+    }
+}
+
+#[test]
+fn a_call_that_changes_only_a_time_keeps_it() {
+    let quiet = [": >e", "truncate -s 0 e", "fallocate -n -l 9 e", "mkfifo p", "mkfifo p; sleep 0.02; rm p"];
+    for change in quiet {
+        let recover = r#"[ ! -e idx ] || [ "$(cd d; stat -c %y . e)" = "$(cat idx)" ] && ls | grep -v tmp"#;
+        let store = check("kill,posix").setup("mkdir d; : >d/e; touch -d 2001-01-01 d d/e").recover(recover);
+        store.run(&format!(r#"(cd d; {change}); save idx "$(cd d; stat -c %y . e)""#)).passes();
+    }
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl Recorder<'_> {
     }
 
     fn change_attribute(&mut self, kind: Option<CallKind>, change: AttributeChange) -> Result<Decision> {
-        self.attempt(kind.map(|kind| (kind, self.log.path(change.inode))), Change::Attribute(change))
+        self.attempt(kind.map(|kind| self.log.call(kind, change.inode, 0)), Change::Attribute(change))
     }
 
     pub(super) fn truncate(&mut self, tracee: Tracee, at: Resolved, fd: Option<i32>, size: i64) -> Result<Decision> {
@@ -91,7 +91,7 @@ impl Recorder<'_> {
     pub(super) fn attribute_changed(&mut self, change: &AttributeChange, result: Option<i64>) -> Result<()> {
         let (inode, before, now) = (change.inode, &change.object.stat, change.object.stat_now());
         let size = now.st_size as u64;
-        let resized = now.st_size != before.st_size;
+        let (resized, recorded) = (now.st_size != before.st_size, self.log.events().len());
         match &change.what {
             Changed::Size if resized => self.log.push(Op::Resize { inode, size, by: Resize::Truncate })?,
             Changed::Space { range, is_punched, zeroed, inside } => {
@@ -111,6 +111,10 @@ impl Recorder<'_> {
                 self.log.push(Op::Touch { inode, mtime_ns: mtime_ns(&now) })?;
             }
             _ => {}
+        }
+        let dates = matches!(change.what, Changed::Size | Changed::Space { .. }) && result.is_some_and(|it| it >= 0);
+        if dates && self.log.events().len() == recorded {
+            self.log.touch(inode, &now)?;
         }
         self.log.note_mode(inode, &now)
     }

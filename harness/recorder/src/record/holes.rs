@@ -2,11 +2,13 @@
 //!
 //! Once the disk is full, the holes of each shared mapping are **guarded**: the program is made to map them read-only.
 //! A store there raises `SIGSEGV`, which is turned into `SIGBUS`. Until then a program's mappings are left alone.
+//! After a failed sync, the same guards catch the stores to the pages that it gave up.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
+use std::path::PathBuf;
 
-use faultfs::engine::{Action, Call, CallKind, Inode};
+use faultfs::engine::{Action, CallKind, Inode};
 use libc::{PROT_READ, PROT_WRITE};
 
 use super::mapped::Scan;
@@ -63,7 +65,35 @@ impl Recorder<'_> {
     /// Tells the injector of the stores into holes that have been seen.
     pub(super) fn count_stores(&mut self) {
         for inode in std::mem::take(&mut self.log.space.stored) {
-            self.injector.note(&Call::new(CallKind::Store, self.log.path(inode), 0));
+            self.injector.note(&self.log.call(CallKind::Store, inode, 0));
+        }
+    }
+
+    /// The starting files whose zeros were stored to, if this run plans errors.
+    pub(super) fn maybe_sparse(&self) -> BTreeSet<PathBuf> {
+        let files = self.log.space.assumed.iter().filter(|_| self.injector.wants_reads());
+        files.filter_map(|inode| self.log.trace.start.path_of(*inode)).collect()
+    }
+
+    /// Whether some pages of a mapping may have to be guarded.
+    pub(super) fn is_guarding(&self) -> bool {
+        self.injector.refuses_stores() || self.mappings.writable().any(|(inode, _)| self.given_up.has(inode))
+    }
+
+    /// The parts of a range that have to be guarded.
+    fn to_guard(&self, inode: Inode, range: Range<u64>) -> Vec<Range<u64>> {
+        match self.injector.refuses_stores() {
+            true if self.aims_at(inode) => self.log.space.holes(inode, range, &self.log.tree),
+            true => Vec::new(),
+            false => self.given_up.within(inode, &range),
+        }
+    }
+
+    /// The parts that no longer do.
+    fn to_unguard(&self, inode: Inode, range: &Range<u64>) -> Vec<Range<u64>> {
+        match self.injector.refuses_stores() {
+            true => self.log.space.filled(inode, range),
+            false => self.given_up.gaps(inode, range),
         }
     }
 
@@ -83,17 +113,16 @@ impl Recorder<'_> {
     /// What a thread whose call is about to return must do first, so that just the holes are guarded.
     pub(crate) fn guard_holes(&mut self, tracee: Tracee) -> Option<Errand> {
         self.count_stores();
-        if !self.injector.refuses_stores() || !(self.survey() || self.has_guards()) {
+        if !self.is_guarding() || (self.injector.refuses_stores() && !self.survey() && !self.has_guards()) {
             return None;
         }
         let (instruction, mut changes) = (tracee.call_instruction()?, Vec::new());
         for (region, inode) in self.shared_regions(tracee) {
             if region.access == PROT_READ {
-                let filled = self.guarded(&region, inode).into_iter().flat_map(|it| self.log.space.filled(inode, &it));
+                let filled = self.guarded(&region, inode).into_iter().flat_map(|it| self.to_unguard(inode, &it));
                 changes.extend(filled.map(|offsets| region.protect(&offsets, PROT_READ | PROT_WRITE)));
-            } else if region.access == PROT_READ | PROT_WRITE && self.aims_at(inode) {
-                for hole in self.log.space.holes(inode, region.offsets(), &self.log.tree).into_iter().take(MOST_GUARDS)
-                {
+            } else if region.access == PROT_READ | PROT_WRITE {
+                for hole in self.to_guard(inode, region.offsets()).into_iter().take(MOST_GUARDS) {
                     changes.push(region.protect(&hole, PROT_READ));
                     let placed = self.guards.placed.entry((inode, region.base())).or_default();
                     placed.offsets.insert(hole);
@@ -106,7 +135,7 @@ impl Recorder<'_> {
 
     /// `mremap` refuses a range that guards have split, so they are lifted for it.
     pub(super) fn remap(&mut self, tracee: Tracee, address: u64, length: u64) -> Decision {
-        if !self.injector.refuses_stores() {
+        if !self.is_guarding() {
             return Decision::Run;
         }
         let mut changes = Vec::new();
@@ -129,12 +158,13 @@ impl Recorder<'_> {
         });
         let Some((region, inode, offset, guarded)) = guard else { return Ok(Fault::Deliver(libc::SIGSEGV)) };
         self.mappings.scan(&mut self.log, Scan::All)?;
-        if let Some(filled) = self.log.space.filled(inode, &guarded).into_iter().find(|it| it.contains(&offset)) {
+        self.store_again(inode, offset)?;
+        if let Some(filled) = self.to_unguard(inode, &guarded).into_iter().find(|it| it.contains(&offset)) {
             let instruction = self.guards.placed[&(inode, region.base())].instruction;
             let errand = Errand::start(tracee, instruction, vec![region.protect(&filled, PROT_READ | PROT_WRITE)]);
             return Ok(errand.map_or(Fault::Deliver(0), Fault::Unguard));
         }
-        let call = Call::new(CallKind::Store, self.log.path(inode), 0);
+        let call = self.log.call(CallKind::Store, inode, 0);
         let action = match self.injector.decide(&call) {
             // The file was renamed out of the injector's aim, with its guards on.
             Action::Proceed => Action::Fail(libc::ENOSPC),
@@ -174,7 +204,7 @@ impl Recorder<'_> {
     }
 
     fn aims_at(&self, inode: Inode) -> bool {
-        self.injector.aims_at(&self.log.path(inode).to_string_lossy())
+        self.injector.aims_at(&self.log.call(CallKind::Store, inode, 0))
     }
 
     fn shared_regions(&self, tracee: Tracee) -> Vec<(Region, Inode)> {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use faultfs::engine::{Action, Call, CallKind, Op};
+use faultfs::engine::{Action, CallKind, Op};
 use nix::sys::stat::fstat;
 
 use super::mapped::Scan;
@@ -29,11 +29,14 @@ impl Recorder<'_> {
 
     pub(super) fn close(&mut self, tracee: Tracee, fd: i32) -> Result<Decision> {
         let writes = || tracee.position_and_flags(fd).is_some_and(|(_, flags)| can_write(flags));
+        let Some(inode) = self.inode(tracee, fd).filter(|_| writes()) else { return Ok(Decision::Run) };
         // A mapping keeps its file open, and would see its pages change.
-        let inode = self.inode(tracee, fd).filter(|inode| writes() && !self.mappings.has(*inode));
-        let Some(inode) = inode else { return Ok(Decision::Run) };
+        if self.mappings.has(inode) {
+            self.spare(inode);
+            return Ok(Decision::Run);
+        }
         let (bytes, owed) = (self.log.unsynced.to_close(inode), self.log.unsynced.close_error(inode));
-        let call = Call::new(CallKind::Close, self.log.path(inode), bytes.unwrap_or(0));
+        let call = self.log.call(CallKind::Close, inode, bytes.unwrap_or(0));
         let errno = match bytes.map(|_| self.injector.decide(&call)) {
             Some(Action::Fail(errno)) => Some(errno),
             _ => owed,

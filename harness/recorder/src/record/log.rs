@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
-use faultfs::engine::{Entry, Event, Inode, Name, New, Op, Site, Unsynced};
+use faultfs::engine::{Call, CallKind, Entry, Event, Inode, Name, New, Op, Site, Unsynced};
 use faultfs::{Kind, Trace, Tree};
 use nix::sys::stat::{FileStat, stat};
 
@@ -24,6 +24,8 @@ pub(super) struct Log {
     pub(super) disk: PathBuf,
     device: u64,
     inodes: HashMap<u64, Inode>,
+    /// The path by which each file with several was last opened.
+    opened_as: HashMap<Inode, PathBuf>,
     started: Instant,
     /// The time that the program has set, if it keeps its own.
     pub(super) clock_ns: Option<u64>,
@@ -32,7 +34,7 @@ pub(super) struct Log {
     pub(super) held_syncs: Option<Vec<Event>>,
     pub(super) unsynced: Unsynced,
     pub(super) space: Space,
-    /// How many events have been other than failures.
+    /// How many events have been other than failures and changes of time.
     pub(super) progress: u64,
     bytes: u64,
     spill: Spill,
@@ -48,6 +50,7 @@ impl Log {
             disk: scratch.disk().into(),
             device: stat(scratch.disk()).map_err(Error::cannot("read the scratch directory"))?.st_dev,
             inodes: scratch.inodes(),
+            opened_as: HashMap::new(),
             started: Instant::now(),
             clock_ns: None,
             slow_syncs: Default::default(),
@@ -79,7 +82,7 @@ impl Log {
             self.spend(data.len() as u64 + offset.saturating_sub(self.size(*inode)))?;
             *data = self.spill.keep(std::mem::take(data));
         }
-        self.progress += u64::from(!matches!(op, Op::Refused { .. } | Op::SyncFailed { .. }));
+        self.progress += u64::from(!matches!(op, Op::Refused { .. } | Op::SyncFailed { .. } | Op::Touch { .. }));
         let at_ns = self.now_ns();
         let event = Event { at_ns, op, site: Site::Unknown };
         self.unsynced.follow(&event.op, &self.tree);
@@ -166,6 +169,24 @@ impl Log {
     /// For people.
     pub(super) fn path(&self, inode: Inode) -> PathBuf {
         if inode == Inode::ROOT { ".".into() } else { self.tree.path_of(inode).unwrap_or_else(|| "(no name)".into()) }
+    }
+
+    /// A call on a file, under the name that the program opened it by.
+    pub(super) fn call(&self, kind: CallKind, inode: Inode, bytes: u64) -> Call {
+        let opened_as = self.opened_as.get(&inode).filter(|path| self.tree.find(path) == Some(inode));
+        Call::new(kind, opened_as.cloned().unwrap_or_else(|| self.path(inode)), bytes).on(&self.tree, inode)
+    }
+
+    pub(super) fn note_open(&mut self, inode: Inode, slot: Option<&Slot>) {
+        let has_several = self.tree.node(inode).is_some_and(|node| node.names().len() > 1);
+        if let Some(entry) = slot.filter(|_| has_several).and_then(|slot| self.entry(slot)) {
+            self.opened_as.insert(inode, self.entry_path(&entry));
+        }
+    }
+
+    /// The real inode numbers of the run's files.
+    pub(super) fn inode_numbers(&self) -> Vec<u64> {
+        self.inodes.keys().copied().collect()
     }
 
     pub(super) fn entry_path(&self, entry: &Entry) -> PathBuf {

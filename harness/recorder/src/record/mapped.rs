@@ -17,6 +17,7 @@ use super::log::Log;
 use super::{Change, Decision, Recorder};
 use crate::error::{Error, Result};
 use crate::kernel::{Region, Tracee};
+use crate::request::Request;
 
 const SECTOR_BYTES: usize = 512;
 const CHUNK_BYTES: u64 = 64 * PAGE_BYTES;
@@ -97,6 +98,9 @@ impl Mapped {
             let first = log.events().len();
             stores.into_iter().try_for_each(|store| log.push(write(store)))?;
             log.date(first, fstat(&self.file).ok());
+        } else if let Some(real) = fstat(&self.file).ok().filter(|real| log.is_redated(self.inode, real)) {
+            // A store of the same bytes.
+            log.touch(self.inode, &real)?;
         }
         Ok(())
     }
@@ -180,7 +184,7 @@ impl Recorder<'_> {
         let holes: Vec<_> = tracee.regions().iter().filter_map(hole).collect();
         let Some((inode, first)) = holes.first() else { return Ok(Decision::Run) };
         // The kernel makes it an `fallocate`, so it fails as one.
-        let expected = (first.start < self.log.size(*inode)).then(|| (CallKind::Allocate, self.log.path(*inode)));
+        let expected = (first.start < self.log.size(*inode)).then(|| self.log.call(CallKind::Allocate, *inode, 0));
         // Stores that the holes are about to wipe out could have reached the disk first.
         self.mappings.scan(&mut self.log, Scan::All)?;
         self.attempt(expected, Change::Punch(holes))
@@ -196,10 +200,14 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    /// Now and then, stops comparing the files that nobody maps any more.
-    pub(crate) fn forget_unmapped(&mut self, live: &HashSet<Tracee>) -> Result<()> {
+    /// Stops comparing the files that nobody maps any more: now and then, and before a close of one that was mapped.
+    pub(crate) fn forget_unmapped(&mut self, live: &HashSet<Tracee>, tracee: Tracee, next: &Request) -> Result<()> {
+        let closed = match next {
+            Request::Close { fd } if !self.mappings.files.is_empty() => self.inode(tracee, *fd),
+            _ => None,
+        };
         let mappings = &mut self.mappings;
-        if mappings.work < WORK_BETWEEN_SWEEPS {
+        if mappings.work < WORK_BETWEEN_SWEEPS && !closed.is_some_and(|inode| mappings.has(inode)) {
             return Ok(());
         }
         mappings.work = 0;

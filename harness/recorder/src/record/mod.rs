@@ -5,7 +5,9 @@
 
 mod aligned;
 mod attributes;
+mod closes;
 mod direct;
+mod given_up;
 mod held;
 mod holes;
 mod late;
@@ -22,15 +24,16 @@ mod writes;
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use faultfs::Trace;
-use faultfs::engine::{Action, Call, CallKind, Injector, Inode, Op};
+use faultfs::engine::{Action, Call, Injector, Inode, Op};
 use nix::errno::Errno;
 use nix::sys::stat::{FileStat, stat};
 
 use self::attributes::AttributeChange;
+use self::closes::Writers;
+use self::given_up::GivenUp;
 pub(crate) use self::holes::Fault;
 use self::holes::Guards;
 use self::log::Log;
@@ -47,7 +50,7 @@ use crate::request::Request;
 use crate::scratch::Scratch;
 use crate::streams::Streams;
 use crate::unwind::Stacks;
-use crate::{Exit, RecordOptions};
+use crate::{Exit, RecordOptions, Untested};
 
 /// What to do with a call that is about to run.
 pub(super) enum Decision {
@@ -116,6 +119,8 @@ pub(super) struct Outcome {
     pub(super) unmodelled: Vec<String>,
     pub(super) odd_marks: Vec<(usize, String)>,
     pub(super) leftover: Option<String>,
+    pub(super) untested: Untested,
+    pub(super) inode_numbers: Vec<u64>,
 }
 
 pub(super) struct Recorder<'a> {
@@ -125,6 +130,8 @@ pub(super) struct Recorder<'a> {
     borrower: Borrower,
     mappings: Mappings,
     guards: Guards,
+    given_up: GivenUp,
+    last_writers: Writers,
     listener: Listener<'a>,
     /// The files that have been opened with `O_DIRECT`.
     direct: HashSet<Inode>,
@@ -151,6 +158,8 @@ impl<'a> Recorder<'a> {
             borrower: Borrower::default(),
             mappings: Mappings::default(),
             guards: Guards::default(),
+            given_up: GivenUp::default(),
+            last_writers: Writers::default(),
             listener: Listener::new(streams, options.marks_on_stdout),
             direct: HashSet::new(),
             sync_latency: options.sync_latency,
@@ -199,9 +208,11 @@ impl<'a> Recorder<'a> {
         }
         match request {
             _ if self.wants_kill => Ok(Decision::Die),
-            Request::Harmless | Request::GetIpc { .. } | Request::SetDirect { .. } | Request::SetUpAsyncIo => {
-                Ok(Decision::Run)
-            }
+            Request::Harmless
+            | Request::ReadAttributes { .. }
+            | Request::GetIpc { .. }
+            | Request::SetDirect { .. }
+            | Request::SetUpAsyncIo => Ok(Decision::Run),
             Request::Open { at, flags } => self.open(at, flags),
             Request::Make { at, format } => self.make(at, format),
             Request::Link { from, to } => self.link(&from, to),
@@ -223,7 +234,7 @@ impl<'a> Recorder<'a> {
             Request::PunchMapping { address, length } => self.punch_mapping(tracee, address, length),
             Request::MakeWritable { address, length } => {
                 self.mappings.make_writable(&self.log, tracee, address, length);
-                Ok(if self.injector.refuses_stores() { Change::Remap.into() } else { Decision::Run })
+                Ok(if self.is_guarding() { Change::Remap.into() } else { Decision::Run })
             }
         }
     }
@@ -254,7 +265,7 @@ impl<'a> Recorder<'a> {
             Change::Map { inode, fd, number, writable } => self.mapped(tracee, inode, fd, (number, writable), result),
         }
         self.log.date(before, written);
-        if result.is_some() && self.log.events().len() > before {
+        if result.is_some() && self.log.events()[before..].iter().any(|event| !matches!(event.op, Op::Touch { .. })) {
             self.note_writer(tracee);
         }
         Ok(())
@@ -312,7 +323,12 @@ impl<'a> Recorder<'a> {
         let saves = |op: &Op| {
             !matches!(
                 op,
-                Op::Create { .. } | Op::Unlink { .. } | Op::Mark(_) | Op::Refused { .. } | Op::Uncredited { .. }
+                Op::Create { .. }
+                    | Op::Unlink { .. }
+                    | Op::Touch { .. }
+                    | Op::Mark(_)
+                    | Op::Refused { .. }
+                    | Op::Uncredited { .. }
             )
         };
         let late = self.events_at_exit.map_or(&[][..], |first| &self.log.events()[first..]);
@@ -333,10 +349,13 @@ impl<'a> Recorder<'a> {
         if exit == Exit::Killed {
             self.log.date_the_kill()?;
         }
+        let untested = Untested { closes: self.never_closed(), holes: self.maybe_sparse() };
+        let inode_numbers = self.log.inode_numbers();
         let mut trace = self.log.into_trace();
         self.stacks.name_lines(&mut trace.events);
         let odd_marks = self.listener.complete(&mut trace.events);
-        Ok(Outcome { trace, injector: self.injector, unmodelled: self.unmodelled, odd_marks, leftover: self.leftover })
+        let Self { injector, unmodelled, leftover, .. } = self;
+        Ok(Outcome { trace, injector, unmodelled, odd_marks, leftover, untested, inode_numbers })
     }
 
     /// What one of a tracee's descriptors is open on.
@@ -377,9 +396,11 @@ impl<'a> Recorder<'a> {
     }
 
     /// Lets a call on the disk run alone. The injector is asked only if the call is `expected` to change something.
-    fn attempt(&mut self, expected: Option<(CallKind, PathBuf)>, change: Change) -> Result<Decision> {
+    fn attempt(&mut self, expected: Option<Call>, change: Change) -> Result<Decision> {
         self.mappings.scan(&mut self.log, Scan::Small)?;
-        let instead = expected.map(|(kind, path)| self.ask(&Call::new(kind, path, 0))).transpose()?;
+        // A store goes by the name that its file has now, which this call may change.
+        self.count_stores();
+        let instead = expected.map(|call| self.ask(&call)).transpose()?;
         Ok(instead.flatten().unwrap_or_else(|| change.into()))
     }
 }

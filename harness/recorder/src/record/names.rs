@@ -18,13 +18,15 @@ pub(super) enum NameChange {
     CreateNameless,
     /// `op` has happened once the slot stands for the real inode `number`, or with none, for nothing.
     Becomes { slot: Slot, number: Option<u64>, op: Op },
+    /// The name of a pipe or a socket comes or goes, which shows only in the times of these directories.
+    Dates(Vec<Inode>),
     /// No change is foreseen, and none must be made possible by another thread before the call runs.
     Nothing,
 }
 
 impl Recorder<'_> {
     fn change_name(&mut self, kind: Option<CallKind>, entry: &Entry, change: NameChange) -> Result<Decision> {
-        self.attempt(kind.map(|kind| (kind, self.log.entry_path(entry))), Change::Name(change))
+        self.attempt(kind.map(|kind| Call::new(kind, self.log.entry_path(entry), 0)), Change::Name(change))
     }
 
     fn on_disk(&self, slot: Option<Slot>) -> Option<(Slot, Entry)> {
@@ -39,14 +41,15 @@ impl Recorder<'_> {
     pub(super) fn open(&mut self, at: Resolved, flags: i32) -> Result<Decision> {
         let Some(object) = at.object else { return self.make(at, libc::S_IFREG) };
         let Some(inode) = self.log.inode(&object) else { return Ok(Decision::Run) };
-        self.log.unsynced.opened(inode);
+        self.log.note_open(inode, at.slot.as_ref());
+        self.reopened(inode);
         if self.injector.wants_reads()
             && can_open(object.format(), flags)
-            && let Some(instead) = self.ask(&Call::new(CallKind::Open, self.log.path(inode), 0))?
+            && let Some(instead) = self.ask(&self.log.call(CallKind::Open, inode, 0))?
         {
             return Ok(instead);
         }
-        let about = |kind| Some((kind, self.log.path(inode)));
+        let about = |kind| Some(self.log.call(kind, inode, 0));
         if flags & libc::O_TMPFILE == libc::O_TMPFILE {
             let expected = about(CallKind::Create).filter(|_| object.format() == libc::S_IFDIR);
             return self.attempt(expected, Change::Name(NameChange::CreateNameless));
@@ -73,7 +76,9 @@ impl Recorder<'_> {
 
     pub(super) fn link(&mut self, from: &Resolved, to: Resolved) -> Result<Decision> {
         let (Some((slot, at)), Some(object)) = (self.on_disk(to.slot), &from.object) else { return Ok(Decision::Run) };
-        let Some(inode) = self.log.inode(object) else { return self.change_name(None, &at, NameChange::Nothing) };
+        let Some(inode) = self.log.inode(object) else {
+            return self.change_name(None, &at, NameChange::Dates(vec![at.dir]));
+        };
         let kind = (object.format() != libc::S_IFDIR).then_some(CallKind::Link);
         let op = Op::Link { at: at.clone(), inode };
         self.change_name(kind, &at, NameChange::Becomes { slot, number: Some(object.stat.st_ino), op })
@@ -82,7 +87,7 @@ impl Recorder<'_> {
     pub(super) fn remove(&mut self, at: Resolved, dir: bool) -> Result<Decision> {
         let inode = self.found(&at);
         let Some((slot, at)) = self.on_disk(at.slot) else { return Ok(Decision::Run) };
-        let Some(inode) = inode else { return self.change_name(None, &at, NameChange::Nothing) };
+        let Some(inode) = inode else { return self.change_name(None, &at, NameChange::Dates(vec![at.dir])) };
         let op = Op::Unlink { at: at.clone(), inode };
         let kind = self.can_give_way(inode, dir).then_some(CallKind::Remove);
         self.change_name(kind, &at, NameChange::Becomes { slot, number: None, op })
@@ -118,7 +123,7 @@ impl Recorder<'_> {
             (Some(inode), replaced) => Some(Op::Rename { from, to, inode, replaced }),
             (None, Some(inode)) if exchange => Some(Op::Rename { from: to, to: from, inode, replaced: None }),
             (None, Some(inode)) => Some(Op::Unlink { at: to, inode }),
-            (None, None) => None,
+            (None, None) => return self.change_name(None, &named, NameChange::Dates(vec![from.dir, to.dir])),
         };
         let Some(op) = op else { return self.change_name(None, &named, NameChange::Nothing) };
         let number = source.object.as_ref().map(|object| object.stat.st_ino);
@@ -135,7 +140,7 @@ impl Recorder<'_> {
                     libc::S_IFREG => New::File,
                     libc::S_IFDIR => New::Dir,
                     libc::S_IFLNK => New::Symlink(slot.link_target().unwrap_or_default().as_bytes().into()),
-                    _ => return Ok(()),
+                    _ => return self.log.touch_dir(entry.dir),
                 };
                 self.log.create(Some(entry), &real, new)
             }
@@ -149,7 +154,11 @@ impl Recorder<'_> {
                 let done = result.map_or_else(|| slot.stat_now().map(|real| real.st_ino) == number, |code| code == 0);
                 if done { self.log.push(op) } else { Ok(()) }
             }
-            NameChange::Nothing => Ok(()),
+            NameChange::Dates(mut dirs) if result == Some(0) => {
+                dirs.dedup();
+                dirs.into_iter().try_for_each(|dir| self.log.touch_dir(dir))
+            }
+            NameChange::Dates(_) | NameChange::Nothing => Ok(()),
         }
     }
 }

@@ -43,7 +43,7 @@ impl Recorder<'_> {
         let asked = if let Source::Copy { length, .. } = into { length } else { shorten::total(&pieces) };
         // A copy is cut short as a write, and half of a direct read would not be aligned.
         let whole = pieces.is_empty() || self.direct.contains(&inode);
-        Some((Call { whole, ..Call::new(CallKind::Read, self.log.path(inode), asked.min(left)) }, pieces))
+        Some((Call { whole, ..self.log.call(CallKind::Read, inode, asked.min(left)) }, pieces))
     }
 
     /// Only a listing's first call can fail: a later one may be at the end, where no disk is read.
@@ -51,7 +51,7 @@ impl Recorder<'_> {
         let dir = self.inode(tracee, fd).filter(|inode| self.log.tree.dir(*inode).is_some());
         let starts = || tracee.position_and_flags(fd).is_some_and(|(position, flags)| position == 0 && can_read(flags));
         let Some(dir) = dir.filter(|_| starts()) else { return Ok(Decision::Run) };
-        Ok(self.ask(&Call::new(CallKind::List, self.log.path(dir), 0))?.unwrap_or(Decision::Run))
+        Ok(self.ask(&self.log.call(CallKind::List, dir, 0))?.unwrap_or(Decision::Run))
     }
 }
 

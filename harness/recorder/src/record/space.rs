@@ -22,7 +22,7 @@ impl Ranges {
         }
     }
 
-    fn remove(&mut self, range: Range<u64>) {
+    pub(super) fn remove(&mut self, range: Range<u64>) {
         for (start, end) in self.touching(&range) {
             self.0.remove(&start);
             self.insert(start..range.start);
@@ -41,7 +41,7 @@ impl Ranges {
     }
 
     /// The parts that are not.
-    fn gaps(&self, range: &Range<u64>) -> Vec<Range<u64>> {
+    pub(super) fn gaps(&self, range: &Range<u64>) -> Vec<Range<u64>> {
         let mut reached = range.start;
         let parts = self.within(range).into_iter().chain(std::iter::once(range.end..range.end));
         parts.map(|part| std::mem::replace(&mut reached, part.end)..part.start).filter(|gap| !gap.is_empty()).collect()
@@ -54,6 +54,10 @@ pub(super) struct Space {
     taken: HashMap<Inode, Ranges>,
     /// The files in which a store has filled a hole, since they were last taken.
     pub(super) stored: BTreeSet<Inode>,
+    /// The part of `taken` that this run has written or reserved.
+    known: HashMap<Inode, Ranges>,
+    /// The files in which a store went to a starting page of zeros, which may have been a hole.
+    pub(super) assumed: BTreeSet<Inode>,
 }
 
 impl Space {
@@ -64,6 +68,9 @@ impl Space {
                 let range = *offset..offset + data.len() as u64;
                 if *mapped && !self.holes(*inode, range.clone(), tree).is_empty() {
                     self.stored.insert(*inode);
+                }
+                if *mapped && self.is_assumed(*inode, &range, tree) {
+                    self.assumed.insert(*inode);
                 }
                 self.take(*inode, range, tree);
             }
@@ -76,6 +83,15 @@ impl Space {
     /// Gives space to each page that a range touches.
     pub(super) fn take(&mut self, inode: Inode, range: Range<u64>, tree: &Tree) {
         self.of(inode, tree).insert(down(range.start)..up(range.end));
+        self.known.entry(inode).or_default().insert(down(range.start)..up(range.end));
+    }
+
+    fn is_assumed(&self, inode: Inode, range: &Range<u64>, tree: &Tree) -> bool {
+        (down(range.start)..range.end).step_by(PAGE_BYTES as usize).any(|start| {
+            tree.file(inode).is_some_and(|content| content.page(start / PAGE_BYTES).is_empty())
+                && self.known.get(&inode).is_none_or(|known| known.within(&(start..start + 1)).is_empty())
+                && self.holes(inode, start..start + 1, tree).is_empty()
+        })
     }
 
     /// Takes it from each page that a range covers.

@@ -1,6 +1,6 @@
 //! Calls that force changes to the disk. They are recorded and never run: a scratch directory need not be durable.
 
-use faultfs::engine::{Action, Call, CallKind, Inode, Op, SyncTarget};
+use faultfs::engine::{Action, CallKind, Inode, Op, SyncTarget};
 use nix::unistd::{SysconfVar, sysconf};
 
 use super::mapped::Scan;
@@ -67,7 +67,7 @@ impl Recorder<'_> {
 
     fn sync(&mut self, kind: CallKind, named: Inode, targets: &[SyncTarget]) -> Result<Decision> {
         self.mappings.scan(&mut self.log, Scan::All)?;
-        let call = Call::new(kind, self.log.path(named), self.log.unsynced.to_sync(targets[0]));
+        let call = self.log.call(kind, named, targets.iter().map(|target| self.log.unsynced.to_sync(*target)).sum());
         let failure = match self.injector.decide(&call) {
             // An interrupted sync gives up nothing.
             action @ (Action::Kill | Action::Fail(libc::EINTR)) => {
@@ -77,6 +77,7 @@ impl Recorder<'_> {
             _ if kind == CallKind::Flush => None,
             _ => self.log.unsynced.take_sync_error(targets[0]),
         };
+        targets.iter().filter(|_| failure.is_some()).for_each(|target| self.give_up(*target));
         let began = self.log.events().len();
         let mut ops = targets.iter().flat_map(|target| Op::of_sync(*target, began, failure, false));
         ops.try_for_each(|op| self.log.push(op))?;

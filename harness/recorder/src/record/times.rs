@@ -8,6 +8,7 @@ use nix::sys::stat::{FileStat, UtimensatFlags, lstat, utimensat};
 use nix::sys::time::TimeSpec;
 
 use super::log::Log;
+use crate::error::Result;
 
 pub(super) fn mtime_ns(real: &FileStat) -> i64 {
     real.st_mtime.saturating_mul(1_000_000_000).saturating_add(real.st_mtime_nsec)
@@ -29,8 +30,31 @@ impl Log {
                 _ => self.level(event.op.changed_dirs()),
             };
             let dated = real.map(|real| (event.at_ns, mtime_ns(&real)));
+            if let (
+                Op::Write { inode, .. } | Op::Resize { inode, .. } | Op::Create { inode, .. },
+                Some((_, mtime_ns)),
+            ) = (&self.trace.events[index].op, dated)
+            {
+                self.tree.set_mtime(*inode, mtime_ns);
+            }
             self.trace.mtimes.extend(dated);
         }
+    }
+
+    /// Records the time of something that a call has dated, and changed in no other way that a tree shows. It does so
+    /// even if the clock has not ticked since, so that two runs give the same events.
+    pub(super) fn touch(&mut self, inode: Inode, real: &FileStat) -> Result<()> {
+        if self.clock_ns.is_some() { Ok(()) } else { self.push(Op::Touch { inode, mtime_ns: mtime_ns(real) }) }
+    }
+
+    /// The same for a directory, which is looked up.
+    pub(super) fn touch_dir(&mut self, dir: Inode) -> Result<()> {
+        self.real(dir).map_or(Ok(()), |(_, real)| self.touch(dir, &real))
+    }
+
+    /// Whether a real file's time is not the one in the tree.
+    pub(super) fn is_redated(&self, inode: Inode, real: &FileStat) -> bool {
+        self.tree.node(inode).is_some_and(|node| node.mtime_ns != mtime_ns(real))
     }
 
     /// Gives all that one event changed the time of the first. The kernel reads its clock anew for each.

@@ -56,7 +56,8 @@ impl Recorder<'_> {
             }
             let kind = CallKind::of_write(writing.offset.saturating_add(expected), real.st_size as u64);
             let synced = writing.synced && !writing.pieces.is_empty();
-            let call = Call { synced, ..Call::new(kind, self.log.path(writing.inode), expected) };
+            let call = Call { synced, ..self.log.call(kind, writing.inode, expected) };
+            self.note_descriptor(writing.inode, tracee, write.fd);
             let action = self.injector.decide(&call);
             let mut action = self.aligned(action, writing.inode, writing.offset, expected);
             if synced
@@ -165,6 +166,9 @@ impl Recorder<'_> {
             let began = self.log.events().len();
             let target =
                 if writing.fsyncs { SyncTarget::Full(inode) } else { SyncTarget::Range { inode, start: offset, end } };
+            if writing.sync_error.is_some() {
+                self.give_up(target);
+            }
             Op::of_sync(target, began, writing.sync_error, true).into_iter().try_for_each(|op| self.log.push(op))?;
         }
         Ok(())

@@ -19,8 +19,8 @@ fn check(case: &str, expected: &str, asked: &str) {
 fn opens() {
     check(
         "opens",
-        "create /a; write /a 0 one; Truncate /a 0; mkdir /d; symlink /d/dangling; create /b; create /d/c; create ?; \
-         write ? 0 late; link ? /named; create /d/e",
+        "create /a; write /a 0 one; Truncate /a 0; touch /a; mkdir /d; symlink /d/dangling; create /b; create /d/c; \
+         create ?; write ? 0 late; link ? /named; create /d/e",
         "Create Write Truncate Create Create Create Create Create Write Link Create",
     );
 }
@@ -49,7 +49,8 @@ fn copies_are_read_back_and_a_waiting_splice_holds_nobody_up() {
 fn sizes() {
     check(
         "sizes",
-        r"create /f; write /f 0 abcdefgh; Truncate /f 6; Truncate /f 7; Allocate /f 5000; write /f 1 \x00\x00",
+        "create /f; write /f 0 abcdefgh; Truncate /f 6; touch /f; Truncate /f 7; touch /f; Allocate /f 5000; \
+         write /f 1 \\x00\\x00",
         "Create Write Truncate Truncate Reserve Allocate Allocate",
     );
 }
@@ -79,7 +80,11 @@ fn syncs() {
 
 #[test]
 fn pipes_and_sockets_are_no_part_of_the_tree() {
-    check("specials", "create /a; create /b; unlink /a; rename /b /socket", "Create Create Replace Replace");
+    check(
+        "specials",
+        "touch /; touch /; create /a; create /b; unlink /a; rename /b /socket; touch /",
+        "Create Create Replace Replace",
+    );
 }
 
 #[test]

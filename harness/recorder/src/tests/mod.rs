@@ -108,6 +108,7 @@ fn story(trace: &Trace) -> String {
             Op::Write { inode, offset, data, .. } => format!("write {} {offset} {}", path(inode), data.escape_ascii()),
             Op::Resize { inode, size, by } => format!("{by:?} {} {size}", path(inode)),
             Op::Chmod { inode, mode } => format!("chmod {} {mode:o}", path(inode)),
+            Op::Touch { inode, mtime_ns } if *mtime_ns > trace.epoch_ns / 2 => format!("touch {}", path(inode)),
             Op::Touch { inode, mtime_ns } => format!("touch {} {mtime_ns}", path(inode)),
             Op::Sync { target, began } => {
                 assert_eq!(*began, index);

@@ -144,6 +144,7 @@ fn a_hole_punched_through_a_mapping_is_recorded() {
 fn only_a_signal_with_a_handler_interrupts_a_call() {
     run_in(&mut sandbox(), &disk(&["ignored"]));
     record(&disk(&["ignored"]));
+    run_in(&mut sandbox(), &disk(&["continued"]));
 }
 
 #[test]

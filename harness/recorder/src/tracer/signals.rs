@@ -1,7 +1,7 @@
 //! Signals that a program ignores. The kernel drops those at once unless the program is traced; then they wake it, and
 //! a call such as `epoll_wait` fails with `EINTR`. Such a call is started again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use crate::calls::NATIVE_ARCH;
@@ -12,10 +12,14 @@ const INTERRUPTED: i64 = -(libc::EINTR as i64);
 const RESTART_UNLESS_HANDLED: i64 = -514;
 const EPOLL_WAIT: i64 = if cfg!(target_arch = "x86_64") { 232 } else { -1 };
 
-/// The calls with a timeout that have been started again. Each start waits the whole timeout anew, so they are
-/// followed, or a steady stream of signals would keep them from ever timing out.
 #[derive(Default)]
-pub(super) struct Restarts(HashMap<Tracee, Restart>);
+pub(super) struct Restarts {
+    /// The calls with a timeout that have been started again. Each start waits the whole timeout anew, so they are
+    /// followed, or a steady stream of signals would keep them from ever timing out.
+    followed: HashMap<Tracee, Restart>,
+    /// The threads that a signal has stopped, which interrupts these calls with no tracer too.
+    suspended: HashSet<Tracee>,
+}
 
 struct Restart {
     since: Instant,
@@ -26,9 +30,17 @@ struct Restart {
 impl Restarts {
     /// Lets a tracee go on if its stop is part of a restart, and says whether it was.
     pub(super) fn take(&mut self, tracee: Tracee, stop: Stop) -> bool {
-        let earlier = if self.0.is_empty() { None } else { self.0.remove(&tracee) };
+        let earlier = if self.followed.is_empty() { None } else { self.followed.remove(&tracee) };
         let followed = match (stop, earlier) {
-            (Stop::Signal(signal), earlier) => {
+            (Stop::Suspended, _) => {
+                self.suspended.insert(tracee);
+                return false;
+            }
+            (Stop::Other | Stop::Ended(_), _) if self.suspended.remove(&tracee) => return false,
+            // `SIGCONT` first wakes every thread with a stop of the other kind, where its call is seen to.
+            (Stop::Signal(libc::SIGCONT), None) => return false,
+            (Stop::Signal(_) | Stop::Other, earlier) => {
+                let signal = if let Stop::Signal(signal) = stop { Some(signal) } else { None };
                 let Some(call) = interrupted(tracee, signal, earlier.is_some()) else { return false };
                 let (since, timeout) = (earlier.map_or_else(Instant::now, |it| it.since), timeout(tracee, &call));
                 let timed_out = timeout.filter(|(limit, _)| since.elapsed() >= *limit).map(|(_, result)| result);
@@ -44,7 +56,7 @@ impl Restarts {
         };
         match followed {
             Some(restart) => {
-                self.0.insert(tracee, restart);
+                self.followed.insert(tracee, restart);
                 tracee.finish_call();
             }
             None => tracee.resume(0),
@@ -53,16 +65,17 @@ impl Restarts {
     }
 }
 
-/// The call that a signal has interrupted, if the program ignores that signal.
-fn interrupted(tracee: Tracee, signal: i32, is_followed: bool) -> Option<Entered> {
+/// The call that a signal has interrupted, if the program ignores that signal or there is none.
+fn interrupted(tracee: Tracee, signal: Option<i32>, is_followed: bool) -> Option<Entered> {
     let (call, result) = tracee.returning()?;
-    let has = |set| u64::from_str_radix(&tracee.status(set)?, 16).ok().map(|set| set >> (signal - 1) & 1 == 1);
     let was_interrupted = result == INTERRUPTED || (is_followed && result == RESTART_UNLESS_HANDLED);
-    // `close` has done its work whatever it says, and a stop interrupts these calls with no tracer too.
-    if !was_interrupted || call.arch != NATIVE_ARCH || call.number == libc::SYS_close || signal == libc::SIGCONT {
+    // `close` has done its work whatever it says.
+    if !was_interrupted || call.arch != NATIVE_ARCH || call.number == libc::SYS_close {
         return None;
     }
-    let is_ignored_by_default = matches!(signal, libc::SIGCHLD | libc::SIGURG | libc::SIGWINCH);
+    let Some(signal) = signal else { return Some(call) };
+    let has = |set| u64::from_str_radix(&tracee.status(set)?, 16).ok().map(|set| set >> (signal - 1) & 1 == 1);
+    let is_ignored_by_default = matches!(signal, libc::SIGCHLD | libc::SIGCONT | libc::SIGURG | libc::SIGWINCH);
     (has("SigIgn")? || (is_ignored_by_default && !has("SigCgt")?)).then_some(call)
 }
 

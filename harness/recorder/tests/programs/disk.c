@@ -82,6 +82,21 @@ int main(int argc, char **argv) {
         every_ms(0);
         FAILS(EINTR, epoll_wait(OK(epoll_create1(0)), &event, 1, -1));
     }
+    CASE("continued") {
+        // With no stop before it `SIGCONT` interrupts nothing, and after one it does.
+        for (int stops = 0; stops <= 1; stops++) {
+            struct epoll_event event;
+            int poller = OK(epoll_create1(0)), parent = getpid(), child = OK(fork());
+            while (child == 0) {
+                usleep(10000);
+                if (stops) kill(parent, SIGSTOP), usleep(10000);
+                kill(parent, SIGCONT);
+            }
+            if (stops) FAILS(EINTR, epoll_wait(poller, &event, 1, -1));
+            else TRUE(epoll_wait(poller, &event, 1, 100) == 0);
+            if (!stops) OK(kill(child, SIGKILL));
+        }
+    }
     CASE("slow-sync") {
         int fd = create("f");
         pthread_t syncer;

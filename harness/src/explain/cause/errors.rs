@@ -26,14 +26,18 @@ pub(in crate::explain) fn of_conduct(trace: &Trace, places: &Places) -> Cause {
         }
         _ if refusals >= RETRIES_THAT_SHOW_A_LOOP => Cause::new(
             "endless-retry",
-            format!("after {failure}, it kept trying on a full disk"),
+            format!("after {failure}, it kept trying though the error lasted"),
             "give up after a few tries, and report the error",
         ),
         Some(Op::ClientExit { success: false }) => {
             Cause::new("crash-on-error", format!("it did not end cleanly after {failure}"), "return the error")
         }
         Some(Op::Exit { .. } | Op::ClientExit { .. }) => return Cause::unknown(),
-        _ => Cause::new("hang-after-error", format!("it never ended after {failure}"), "report the error, and end"),
+        _ => Cause::new(
+            "hang-after-error",
+            format!("it had not ended by its timeout after {failure}"),
+            "report the error, and end; if it only needs longer, raise --timeout",
+        ),
     };
     cause.at(failed, places)
 }

@@ -22,6 +22,7 @@ pub(super) fn replay(case: Case, scenario: Scenario, host: Host, keep: Option<&P
             let recording = Recording {
                 near_mark: None,
                 odd_marks: Vec::new(),
+                inode_numbers: Vec::new(),
                 ran: Ran::ended(Ending::Success),
                 trace: Trace::clone(&case.evidence.fault_free),
                 injector: Injector::default(),
@@ -44,8 +45,8 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
     let machine = explorer.machine(about.fault)?;
     let probed = explorer.probe_on(machine, &tree, &witness)?;
     let (mut violations, mut report) = (probed.violations, ScenarioReport::default());
-    report.classes =
-        report::classes::of_state(job, baseline, about.fault, &explorer.rule(&probed.examination, &witness), &witness);
+    let ruling = explorer.rule(&probed.examination, &witness);
+    report.classes = report::classes::of_state(job, baseline, about.fault, &ruling, &witness);
     if broken == Invariant::Expectation {
         violations.extend(explorer.unmet_expectations()?);
     }
@@ -67,6 +68,7 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
     }
     if fault.findings.is_empty() {
         report.reasons = [&baseline.reasons[..], &baseline.acks.doubts].concat();
+        report.reasons.extend(probed.examination.reason(&ruling));
         if report.reasons.is_empty() && fault.waived.is_empty() && about.finding.is_some() {
             report.notes.push(format!("today's recovery copes with the state that broke {}", about.invariant));
         }

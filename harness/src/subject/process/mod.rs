@@ -145,10 +145,19 @@ impl Mounted<'_> {
     }
 
     fn interpret(&mut self, phase: Phase, finished: Finished) -> Ran {
-        let Finished { exit, stdout, stderr, mut marks, reply, server, was_working, obstacles } = finished;
-        let mut ending = if was_working { Ending::Slow } else { ending(exit) };
+        let Finished { exit, stdout, stderr, mut marks, reply, server, was_working, was_saving, obstacles } = finished;
+        let mut ending = match (was_saving, was_working) {
+            (true, _) => Ending::Saving,
+            (_, true) => Ending::Slow,
+            _ => ending(exit),
+        };
         let had_attributes = self.subject.had_attributes.fetch_or(obstacles.set_extended_attributes, Ordering::Relaxed);
-        let obstacle = obstacles::advice(obstacles, had_attributes);
+        let is_held = phase == Phase::Workload && !self.timing.sync_latency.is_zero();
+        let obstacle = match was_saving {
+            true => is_held.then_some(obstacles::SYNCS_ARE_HELD),
+            false => obstacles::advice(obstacles, had_attributes),
+        };
+        let missed_attributes = had_attributes && obstacles.read_extended_attributes;
         let dir = self.sandbox().dir().as_os_str().as_bytes().to_vec();
         let mut said = replace(&stdout, &dir, DIR_CONSTANT);
         let mut seen = Observation::new();
@@ -167,7 +176,7 @@ impl Mounted<'_> {
             },
         }
         let output = [tail(&said), tail(&replace(&stderr, &dir, DIR_CONSTANT))].join("\n").trim().to_owned();
-        let mut ran = Ran { ending, seen, marks, output, obstacle };
+        let mut ran = Ran { ending, seen, marks, output, obstacle, missed_attributes };
         if let Some(outcome) = server {
             server::account_for(&mut ran, &ServerOutcome { log: replace(&outcome.log, &dir, DIR_CONSTANT), ..outcome });
         }
@@ -214,6 +223,8 @@ impl Mount for Mounted<'_> {
         let mut warnings: Vec<_> = recorded.denied.iter().map(denied).collect();
         let mut near_mark = None;
         if is_workload {
+            warnings
+                .extend(obstacles::untested(&recorded.untested).filter(|_| recorded.finished.exit == Exit::Code(0)));
             warnings.extend(recorded.leftover.map(|name| {
                 format!(
                     "`{name}` was still running when the workload ended, and was killed; if it would have gone on to \
@@ -238,6 +249,7 @@ impl Mount for Mounted<'_> {
             ran,
             trace: recorded.trace,
             injector: recorded.injector,
+            inode_numbers: recorded.inode_numbers,
             doubts,
             warnings,
         })

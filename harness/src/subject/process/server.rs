@@ -45,7 +45,7 @@ pub(super) fn account_for(ran: &mut Ran, outcome: &ServerOutcome) {
     ran.ending = match (&ran.ending, outcome.was_ready, server.is_some()) {
         (Ending::Killed, ..) | (Ending::Success, true, false) => return,
         (_, false, true) => blame("did not run: the server refused to start and"),
-        (Ending::Hung | Ending::Slow, false, false) => Ending::NeverReady,
+        (Ending::Hung | Ending::Slow | Ending::Saving, false, false) => Ending::NeverReady,
         (other, false, false) => Ending::Crashed(format!("did not run: the readiness probe {}", other.describe())),
         (Ending::Success | Ending::Refused(_), true, true) => blame("lost its server, which"),
         (other, true, _) => other.clone(),

@@ -76,7 +76,7 @@ pub use {
 pub mod engine {
     pub use bytes::Bytes;
 
-    pub use crate::crash::{Crash, Crashes, Fate, Landed, Memo, Sample, Switches, VISITS_EACH, makes_atoms};
+    pub use crate::crash::{Crash, Crashes, Fate, Landed, Memo, Sample, Switches, VISITS_EACH, Variation, makes_atoms};
     pub use crate::inject::{Action, Call, CallKind, Effect, Injection, Injector, Unsynced};
     pub use crate::look::Look;
     pub use crate::random::Random;

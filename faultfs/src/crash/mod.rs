@@ -58,14 +58,26 @@ pub struct Switches {
     pub garbage: Option<u64>,
     /// How much the disk writes wholly or not at all. It is clamped to between 1 byte and 1 MiB.
     pub sector_bytes: u32,
-    /// The rules by which cases of format 1 name their states: a truncate's zeros wait for earlier data in their sector.
-    #[serde(default)]
-    pub zeros_wait: bool,
 }
 
 impl Default for Switches {
     fn default() -> Self {
-        Self { garbage: None, sector_bytes: 512, zeros_wait: false }
+        Self { garbage: None, sector_bytes: 512 }
+    }
+}
+
+/// All that varies a model: the user's switches, and the earlier rules that a stored case may need.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Variation {
+    /// What the user chose.
+    pub switches: Switches,
+    /// The rules by which cases of format 1 name their states: a truncate's zeros wait for earlier data in their sector.
+    pub zeros_wait: bool,
+}
+
+impl From<Switches> for Variation {
+    fn from(switches: Switches) -> Self {
+        Self { switches, zeros_wait: false }
     }
 }
 
@@ -125,14 +137,14 @@ pub struct Crashes<'t> {
 
 impl<'t> Crashes<'t> {
     /// Analyses a trace. A call that makes no sense, as a damaged case file may hold, is passed over.
-    pub fn new(trace: &'t Trace, model: Model, switches: Switches) -> Self {
+    pub fn new(trace: &'t Trace, model: Model, variation: impl Into<Variation>) -> Self {
         let points = (0..=trace.events.len())
             .filter(|point| match model {
                 Model::Kill => kill::is_point(trace, *point),
                 _ => ends_stretch(trace, *point) || follows_outcome(trace, *point),
             })
             .collect();
-        let atoms = ModelRules::of(model).map(|rules| analyse::analyse(trace, rules, switches));
+        let atoms = ModelRules::of(model).map(|rules| analyse::analyse(trace, rules, variation.into()));
         Self { trace, points, atoms }
     }
 

@@ -5,7 +5,9 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 
 use faultfs::engine::{Body, Content, Directory, Name};
-use faultfs::engine::{Crashes, Event, Inode, Instruments, Look, Memo, Node, Op, Random, Site, Switches, SyncTarget};
+use faultfs::engine::{
+    Crashes, Event, Inode, Instruments, Look, Memo, Node, Op, Random, Site, Switches, SyncTarget, Variation,
+};
 use faultfs::{Fs, FsExt, Kind, Model, OpenOptions, SimFs, Trace, Tree};
 use proptest::prelude::*;
 
@@ -40,6 +42,7 @@ struct Case {
     calls: Vec<String>,
     trace: Trace,
     switches: Switches,
+    zeros_wait: bool,
 }
 
 fn random_call(random: &mut Random, tree: &Tree, verbs: &[&str]) -> String {
@@ -100,11 +103,8 @@ fn case(seed: u64) -> Case {
     Case {
         calls,
         trace,
-        switches: Switches {
-            garbage: (random.below(3) == 0).then_some(1),
-            sector_bytes: SECTOR,
-            zeros_wait: random.below(8) == 0,
-        },
+        switches: Switches { garbage: (random.below(3) == 0).then_some(1), sector_bytes: SECTOR },
+        zeros_wait: random.below(8) == 0,
     }
 }
 
@@ -119,6 +119,12 @@ fn states(crashes: &Crashes) -> BTreeMap<usize, BTreeSet<u128>> {
         Continue(())
     });
     states
+}
+
+impl Case {
+    fn variation(&self) -> Variation {
+        Variation { switches: self.switches, zeros_wait: self.zeros_wait }
+    }
 }
 
 /// The garbage of an inode, read from a file that lost all of one long write.
@@ -170,8 +176,8 @@ proptest! {
         let garbage = |inode| known.borrow_mut().entry(inode).or_insert_with(|| garbage_of(inode, case.switches)).clone();
         for model in [Model::Ext4, Model::Posix] {
             let garbage = case.switches.garbage.map(|_| &garbage as _);
-            let rules = Rules { ext4: model == Model::Ext4, sector: SECTOR as usize, zeros_wait: case.switches.zeros_wait, garbage };
-            for (point, found) in states(&Crashes::new(&case.trace, model, case.switches)) {
+            let rules = Rules { ext4: model == Model::Ext4, sector: SECTOR as usize, zeros_wait: case.zeros_wait, garbage };
+            for (point, found) in states(&Crashes::new(&case.trace, model, case.variation())) {
                 prop_assert_eq!(found, rules.states(&case.trace, point), "{:?} at {} of {:?}", model, point, case.calls);
             }
         }
@@ -179,7 +185,7 @@ proptest! {
 
     #[test]
     fn each_model_lies_within_the_next(case in cases()) {
-        let [kill, ext4, posix, btrfs] = MODELS.map(|model| states(&Crashes::new(&case.trace, model, case.switches)));
+        let [kill, ext4, posix, btrfs] = MODELS.map(|model| states(&Crashes::new(&case.trace, model, case.variation())));
         let events = &case.trace.events;
         let failure = events.iter().position(|event| matches!(event.op, Op::SyncFailed { .. })).unwrap_or(events.len());
         for (point, trees) in kill.range(..=failure) {
@@ -215,7 +221,7 @@ proptest! {
         // One memo serves all the models, as it may serve any tree.
         let (mut memo, mut observations) = (Memo::default(), Vec::new());
         for model in MODELS {
-            let crashes = Crashes::new(&case.trace, model, case.switches);
+            let crashes = Crashes::new(&case.trace, model, case.variation());
             let (mut full, mut visits) = (BTreeSet::new(), Vec::new());
             let _ = crashes.each::<()>(0, |crash, tree| {
                 full.insert((crash.point, recover_with(tree, |fs| wander(fs, seed)).0));
@@ -246,7 +252,7 @@ proptest! {
     #[test]
     fn samples_are_distinct_and_legal_wherever_they_claim(case in cases(), seed: u64, budget in 2..30usize) {
         for model in MODELS {
-            let crashes = Crashes::new(&case.trace, model, case.switches);
+            let crashes = Crashes::new(&case.trace, model, case.variation());
             let (all, end) = (states(&crashes), case.trace.events.len());
             let samples = crashes.sample(0, seed, budget);
             let hashes: BTreeSet<_> = samples.iter().map(|sample| sample.tree.hash()).collect();
@@ -285,7 +291,7 @@ proptest! {
             }
         }
         for model in MODELS {
-            let crashes = Crashes::new(&trace, model, case.switches);
+            let crashes = Crashes::new(&trace, model, case.variation());
             let mut visits = 0..50;
             let _ = crashes.each(0, |_, _| if visits.next().is_some() { Continue(()) } else { Break(()) });
             for sample in crashes.sample(0, seed, 5) {

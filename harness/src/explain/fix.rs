@@ -213,7 +213,7 @@ pub(super) fn explore(
     proof.undecided = explored.report.undecided;
     let proof = Some(proof).filter(|proof| proof.states > 0 && explored.report.reasons.is_empty());
     let [mended, original] =
-        [&trace, &**witness.last().0].map(|trace| Crashes::new(trace, model, search.job().settings.switches()));
+        [&trace, &**witness.last().0].map(|trace| Crashes::new(trace, model, search.job().settings.variation()));
     let in_original = |suspect: Suspect| {
         let Cut::Crash(_, crash) = suspect.witness.last().1 else { return None };
         let mut real = crash.clone();

@@ -66,7 +66,7 @@ impl Diagnoser<'_> {
         if known.is_empty() || !bug.is_in(&self.search.run().trace) {
             return;
         }
-        let fates = Crashes::new(trace, *model, self.search.job().settings.switches()).fates(crash);
+        let fates = Crashes::new(trace, *model, self.search.job().settings.variation()).fates(crash);
         let lost: Vec<_> = fates.into_iter().map(|(event, _)| event).collect();
         let mut causes = known.iter().filter(|(invariant, _)| *invariant == bug.suspect.violation.invariant);
         if let Some(cause) = causes.find_map(|(_, cause)| cause.again(&bug.suspect, &bug.places, &lost)) {
@@ -106,7 +106,7 @@ impl<'a> Inquiry<'a> {
 
     /// The first suspect always gives a bug. Returns whether each has a known cause that no sync cures.
     pub(super) fn take(&mut self, diagnoser: &Diagnoser<'_>, suspects: Vec<Suspect>) -> bool {
-        let (run, switches) = (&diagnoser.search.run().trace, diagnoser.search.job().settings.switches());
+        let (run, switches) = (&diagnoser.search.run().trace, diagnoser.search.job().settings.variation());
         let (crashes, mut are_beyond_syncs) = (OnceCell::new(), true);
         for suspect in suspects {
             let mut known =
@@ -191,7 +191,7 @@ impl<'a> Inquiry<'a> {
                 Some(shrunk) => {
                     let shorter = shrunk.without_restart(&witness).and_then(|shorter| {
                         let (trace, cut) = shorter.last();
-                        Some((states::tree(trace, cut, search.job().settings.switches())?, shorter))
+                        Some((states::tree(trace, cut, search.job().settings.variation())?, shorter))
                     });
                     if shorter.is_some_and(|(tree, shorter)| self.move_to(&mut suspect, &tree, shorter)) {
                         return self.diagnose(diagnoser, suspect);

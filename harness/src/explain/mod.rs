@@ -91,7 +91,7 @@ pub(crate) fn replayed(
     let mut finding = stored.cloned().unwrap_or_else(|| {
         let mut finding = Finding::default();
         finding.cause = cause::UNKNOWN.to_owned();
-        finding.story = story::tell(witness, search.job().settings.switches());
+        finding.story = story::tell(witness, search.job().settings.variation());
         finding
     });
     finding.count = 1;
@@ -133,7 +133,7 @@ impl<'a> Diagnoser<'a> {
         self.prove(&mut inquiries, was_sampled);
         let bugs: Vec<_> = inquiries.into_iter().flat_map(Inquiry::into_bugs).collect();
         self.remember(&bugs);
-        let switches = self.search.job().settings.switches();
+        let switches = self.search.job().settings.variation();
         let stories: Vec<_> =
             bugs.iter().map(|bug| story::tell_around(&bug.suspect.witness, switches, &bug.cause.cited)).collect();
         let told = bugs

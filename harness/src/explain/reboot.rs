@@ -82,7 +82,7 @@ impl Diagnoser<'_> {
     /// The index of the change that a suspect needs, if it needs any. `last` stands in once the allowance is spent.
     fn change_behind(&self, suspect: &Suspect, last: Option<usize>, halvings_left: &mut usize) -> Option<usize> {
         let (trace, cut) = suspect.witness.last();
-        let tree = states::tree(trace, cut, self.search.job().settings.switches())?;
+        let tree = states::tree(trace, cut, self.search.job().settings.variation())?;
         if self.fails_on(Machine::SAME, &tree, suspect)? {
             return None;
         }
@@ -109,7 +109,7 @@ impl Diagnoser<'_> {
         let (mut finding, mut told, mut fix) =
             (self.plain(&suspect, change.name), StoryLine::default(), Fix::default());
         (told.what, fix.remedy) = (change.told.to_owned(), change.remedy.to_owned());
-        finding.story = story::tell(&suspect.witness, self.search.job().settings.switches());
+        finding.story = story::tell(&suspect.witness, self.search.job().settings.variation());
         finding.story.push(told);
         (finding.cause, finding.why, finding.fix) = (change.name.to_owned(), change.why.to_owned(), Some(fix));
         self.search.on(change.machine, &mut || show(self.search, &suspect.witness, &suspect.violation, &mut finding));

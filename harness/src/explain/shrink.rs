@@ -80,7 +80,7 @@ pub(super) struct Shrunk {
 pub(super) fn shrink(prober: &Prober<'_>, witness: &Witness) -> Option<Shrunk> {
     let (trace, cut) = witness.last();
     let (model, (crashes, start)) =
-        (cut.model()?, states::as_crash(trace, cut, prober.search.job().settings.switches())?);
+        (cut.model()?, states::as_crash(trace, cut, prober.search.job().settings.variation())?);
     let shrinker = Shrinker { prober, witness, crashes: &crashes, model };
     let tries = TRIES_WITHIN_CALLS[usize::from(prober.search.capabilities().is_cheap)];
     let at_first_point = shrinker.minimise(&start, 0);

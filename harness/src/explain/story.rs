@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use faultfs::engine::{Described, Fate, Op, Switches, makes_atoms};
+use faultfs::engine::{Described, Fate, Op, Variation, makes_atoms};
 use faultfs::{Model, Trace};
 use lastwrite_reports::StoryLine;
 use lastwrite_reports::text::grouped;
@@ -24,8 +24,8 @@ const RECOVERY_LINES: usize = 12;
 /// A line, and the event of the witness's last run that it tells of.
 type Told = (StoryLine, Option<usize>);
 
-pub(crate) fn tell(witness: &Witness, switches: Switches) -> Vec<StoryLine> {
-    tell_around(witness, switches, &[]).into_iter().map(|(line, _)| line).collect()
+pub(crate) fn tell(witness: &Witness, variation: Variation) -> Vec<StoryLine> {
+    tell_around(witness, variation, &[]).into_iter().map(|(line, _)| line).collect()
 }
 
 /// The calls of a recovery that changed the tree. They have no numbers, since no cause speaks of them.
@@ -54,26 +54,26 @@ pub(crate) fn is_call(op: &Op) -> bool {
 }
 
 /// However long the story, it tells of the events `kept` of the last run.
-pub(crate) fn tell_around(witness: &Witness, switches: Switches, kept: &[usize]) -> Vec<Told> {
+pub(crate) fn tell_around(witness: &Witness, variation: Variation, kept: &[usize]) -> Vec<Told> {
     let mut story = Vec::new();
     let kept_in = |trace| if Arc::ptr_eq(trace, witness.last().0) { kept } else { &[] };
     if witness.recoveries.first().is_none_or(|restart| restart.carried.is_none()) {
-        story = tell_run(&witness.run.trace, &witness.cut, None, switches, kept_in(&witness.run.trace));
+        story = tell_run(&witness.run.trace, &witness.cut, None, variation, kept_in(&witness.run.trace));
     }
     for restart in &witness.recoveries {
         story.iter_mut().for_each(|(_, event)| *event = None);
         if restart.carried.is_none() {
             story.push(remark("restart"));
         }
-        story.extend(tell_run(&restart.trace, &restart.cut, restart.carried, switches, kept_in(&restart.trace)));
+        story.extend(tell_run(&restart.trace, &restart.cut, restart.carried, variation, kept_in(&restart.trace)));
     }
     story
 }
 
-fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Switches, kept: &[usize]) -> Vec<Told> {
-    let fates: BTreeMap<_, _> = states::fates(trace, cut, switches).into_iter().collect();
+fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, variation: Variation, kept: &[usize]) -> Vec<Told> {
+    let fates: BTreeMap<_, _> = states::fates(trace, cut, variation).into_iter().collect();
     let is_any_torn = fates.values().any(|fate| *fate == Fate::Partial);
-    let crash = is_any_torn.then(|| states::as_crash(trace, cut, switches)).flatten();
+    let crash = is_any_torn.then(|| states::as_crash(trace, cut, variation)).flatten();
     let lost_bytes = crash.map(|(crashes, crash)| crashes.lost_bytes(&crash)).unwrap_or_default();
     let point = cut.point(trace);
     // A write that a kill cut short is the one event past the crash point that left something.

@@ -63,7 +63,8 @@ fn corrupt(
     if planned.is_empty() {
         let files = plan::damage::files(tree, &paths, &settings.corrupt_only)?;
         let mut random = Random::new(settings.seed(), &format!("corrupt {}", tally.states.len()));
-        (planned, complete) = plan::damage::choose(files, settings.switches().sector_bytes, budget, &mut random);
+        (planned, complete) =
+            plan::damage::choose(files, settings.variation().switches.sector_bytes, budget, &mut random);
         if complete && tally.clock.has_budget() {
             random.shuffle(&mut planned);
         }

@@ -58,7 +58,7 @@ impl Driver for Crashing {
             return Vec::new();
         }
         let run = &explorer.baseline.run;
-        let killed = states::killed_with_atoms_at_risk(&run.trace, self.0, explorer.job.settings.switches());
+        let killed = states::killed_with_atoms_at_risk(&run.trace, self.0, explorer.job.settings.variation());
         let parent =
             |(point, tree)| Parent { tree, witness: Witness::new(run, Cut::Reads(point)), killed_at: Some(point) };
         killed.into_iter().map(parent).collect()
@@ -83,7 +83,7 @@ impl Target<'_> {
 }
 
 pub(super) fn crash(explorer: &Explorer<'_>, tally: &mut Tally, target: &Target<'_>, budget: usize) -> Result<()> {
-    let crashes = &Crashes::new(target.trace, target.model, explorer.job.settings.switches());
+    let crashes = &Crashes::new(target.trace, target.model, explorer.job.settings.variation());
     if target.turn == Turn::First {
         tally.report.crash_points.total = crashes.points().len() as u64;
     }

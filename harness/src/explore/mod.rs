@@ -157,7 +157,7 @@ impl<'a> Explorer<'a> {
     pub(crate) fn tree(&self, witness: &Witness) -> Result<Option<Tree>> {
         match witness.last() {
             (trace, Cut::Damaged(Damage::Chosen(index))) => corrupt::chosen(self, &trace.end(), *index),
-            (trace, cut) => Ok(states::tree(trace, cut, self.job.settings.switches())),
+            (trace, cut) => Ok(states::tree(trace, cut, self.job.settings.variation())),
         }
     }
 

@@ -197,6 +197,6 @@ fn take_in(
         let message = "the workload kept aborting, and in memory only so many aborts can be afforded";
         tally.give_up(Reason::new("workload-aborts", message, "return the error, or use a scenario over a path"));
     }
-    let trees = states::of_rerun(tally.fault, trace, explorer.job.settings.switches());
+    let trees = states::of_rerun(tally.fault, trace, explorer.job.settings.variation());
     trees.into_iter().map(|(tree, cut)| Candidate { tree, witnesses: vec![witness(cut)] }).collect()
 }

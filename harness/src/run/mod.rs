@@ -200,7 +200,7 @@ pub(crate) fn crash_states(scenario: &Scenario, model: Model, only_at_end: bool)
     if let Some(doubt) = recording.doubts.first() {
         return Err(RunError::Invalid(format!("the workload's states cannot be listed: {doubt}")));
     }
-    let crashes = Crashes::new(&recording.trace, model, job.settings.switches());
+    let crashes = Crashes::new(&recording.trace, model, job.settings.variation());
     let from = if only_at_end { recording.trace.events.len() } else { 0 };
     let budget = job.settings.max_states.unwrap_or(STATES_IN_MEMORY);
     let (states, complete) = crashes.all_or_sample(from, job.settings.seed(), budget, &cancel::is_requested);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use faultfs::Model;
-use faultfs::engine::{Injector, Switches};
+use faultfs::engine::{Injector, Switches, Variation};
 use serde::{Deserialize, Serialize};
 
 use crate::support::{Result, RunError};
@@ -211,10 +211,10 @@ impl Settings {
         if has(Fault::Netfs) { Injector::listing(true).with_closes() } else { Injector::listing(has(Fault::Errno)) }
     }
 
-    pub(crate) fn switches(&self) -> Switches {
+    pub(crate) fn variation(&self) -> Variation {
         let garbage = (self.garbage == Some(true)).then(|| self.seed());
         let sector_bytes = self.sector_bytes.unwrap_or(Switches::default().sector_bytes);
-        Switches { garbage, sector_bytes, zeros_wait: self.zeros_wait }
+        Variation { switches: Switches { garbage, sector_bytes }, zeros_wait: self.zeros_wait }
     }
 
     pub(crate) fn faults(&self) -> &[Fault] {

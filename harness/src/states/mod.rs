@@ -4,7 +4,7 @@ mod damage;
 #[cfg(test)]
 mod tests;
 
-use faultfs::engine::{Crash, Crashes, Event, Fate, Op, Reader, Switches};
+use faultfs::engine::{Crash, Crashes, Event, Fate, Op, Reader, Variation};
 use faultfs::{Model, Trace, Tree};
 
 use crate::evidence::{Cut, first_failure};
@@ -13,8 +13,8 @@ use crate::scenario::Fault;
 pub(crate) use damage::{damaged, garbled};
 
 /// A cut as a crash under a model. Damage at rest is none.
-pub(crate) fn as_crash<'t>(trace: &'t Trace, cut: &Cut, switches: Switches) -> Option<(Crashes<'t>, Crash)> {
-    let crashes = Crashes::new(trace, cut.model()?, switches);
+pub(crate) fn as_crash<'t>(trace: &'t Trace, cut: &Cut, variation: Variation) -> Option<(Crashes<'t>, Crash)> {
+    let crashes = Crashes::new(trace, cut.model()?, variation);
     let crash = match cut {
         Cut::Crash(_, crash) | Cut::Evicted(crash) => crash.clone(),
         _ => crashes.everything(cut.point(trace)),
@@ -23,25 +23,25 @@ pub(crate) fn as_crash<'t>(trace: &'t Trace, cut: &Cut, switches: Switches) -> O
 }
 
 /// The tree of one cut. `None` if the trace cannot leave it, or if it takes the scenario's own damage.
-pub(crate) fn tree(trace: &Trace, cut: &Cut, switches: Switches) -> Option<Tree> {
+pub(crate) fn tree(trace: &Trace, cut: &Cut, variation: Variation) -> Option<Tree> {
     match cut {
         Cut::Reads(point) => Some(trace.tree_at(*point)),
         Cut::Damaged(damage) => {
             let end = trace.end();
             damaged(*damage, &end, &end.paths())
         }
-        _ => as_crash(trace, cut, switches).and_then(|(crashes, crash)| crashes.tree(&crash)),
+        _ => as_crash(trace, cut, variation).and_then(|(crashes, crash)| crashes.tree(&crash)),
     }
 }
 
 /// The events, in order, whose calls did not wholly land.
-pub(crate) fn fates(trace: &Trace, cut: &Cut, switches: Switches) -> Vec<(usize, Fate)> {
-    as_crash(trace, cut, switches).map(|(crashes, crash)| crashes.fates(&crash)).unwrap_or_default()
+pub(crate) fn fates(trace: &Trace, cut: &Cut, variation: Variation) -> Vec<(usize, Fate)> {
+    as_crash(trace, cut, variation).map(|(crashes, crash)| crashes.fates(&crash)).unwrap_or_default()
 }
 
 /// The trees of a rerun that are worth judging: at each mark after its failed call, and at its end. A failed sync
 /// loses data that still reads back, so such a run is also judged once the cache is dropped and after a power cut.
-pub(crate) fn of_rerun(fault: Fault, trace: &Trace, switches: Switches) -> Vec<(Tree, Cut)> {
+pub(crate) fn of_rerun(fault: Fault, trace: &Trace, variation: Variation) -> Vec<(Tree, Cut)> {
     let events = &trace.events;
     let after_failure = first_failure(events).unwrap_or(events.len())..events.len();
     let later_marks = after_failure.filter(|place| matches!(events[*place].op, Op::Mark(_)));
@@ -50,7 +50,7 @@ pub(crate) fn of_rerun(fault: Fault, trace: &Trace, switches: Switches) -> Vec<(
     let mut reader = Reader::new(trace);
     let mut trees: Vec<_> = points.iter().map(|point| (reader.tree_at(*point).clone(), Cut::Reads(*point))).collect();
     if fault == Fault::Fsync {
-        let crashes = Crashes::new(trace, Model::Ext4, switches);
+        let crashes = Crashes::new(trace, Model::Ext4, variation);
         let evicted: Vec<_> = points.iter().map(|point| crashes.everything(*point)).collect();
         trees.extend(crashes.trees(&evicted).into_iter().zip(evicted.into_iter().map(Cut::Evicted)));
         let forced: Vec<_> = points.iter().map(|point| crashes.only_forced(*point)).collect();
@@ -61,8 +61,8 @@ pub(crate) fn of_rerun(fault: Fault, trace: &Trace, switches: Switches) -> Vec<(
 }
 
 /// Each point at which a kill leaves a tree that a later power cut can still change, with that tree.
-pub(crate) fn killed_with_atoms_at_risk(trace: &Trace, model: Model, switches: Switches) -> Vec<(usize, Tree)> {
-    let crashes = Crashes::new(trace, model, switches);
+pub(crate) fn killed_with_atoms_at_risk(trace: &Trace, model: Model, variation: Variation) -> Vec<(usize, Tree)> {
+    let crashes = Crashes::new(trace, model, variation);
     let forced: Vec<_> = crashes.points().iter().map(|point| crashes.only_forced(*point)).collect();
     let mut reader = Reader::new(trace);
     let at_risk = crashes.points().iter().zip(crashes.trees(&forced)).filter_map(|(point, durable)| {

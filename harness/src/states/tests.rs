@@ -22,9 +22,9 @@ fn text(tree: &Tree) -> Option<String> {
 
 #[test]
 fn a_cut_gives_its_tree_and_names_the_calls_that_it_lost() {
-    let (trace, switches) = (&overwrite(None).trace, Switches::default());
-    let power_cut = |point| Cut::Crash(Model::Posix, Crashes::new(trace, Model::Posix, switches).only_forced(point));
-    let of = |cut: Cut| (text(&tree(trace, &cut, switches).unwrap()).unwrap(), fates(trace, &cut, switches));
+    let (trace, variation) = (&overwrite(None).trace, Variation::default());
+    let power_cut = |point| Cut::Crash(Model::Posix, Crashes::new(trace, Model::Posix, variation).only_forced(point));
+    let of = |cut: Cut| (text(&tree(trace, &cut, variation).unwrap()).unwrap(), fates(trace, &cut, variation));
     assert_eq!(of(Cut::Reads(1)), (String::new(), vec![]));
     assert_eq!(of(power_cut(2)), ("old".to_owned(), vec![(0, Fate::Lost), (1, Fate::Lost)]));
     assert_eq!(of(power_cut(3)), ("new".to_owned(), vec![]));
@@ -61,9 +61,9 @@ fn a_garbled_tree_keeps_its_paths_and_sizes_and_no_byte() {
 fn a_rerun_is_judged_at_each_mark_after_its_failure_and_a_failed_sync_also_without_the_cache() {
     let trace = &overwrite(Some(Injection { kind: CallKind::Sync, skip: 0, effect: Effect::Eio })).trace;
     let of = |fault, trace| -> Vec<_> {
-        let trees = of_rerun(fault, trace, Switches::default());
+        let trees = of_rerun(fault, trace, Variation::default());
         for (built, cut) in &trees {
-            assert_eq!(tree(trace, cut, Switches::default()).as_ref(), Some(built), "a case must build it again");
+            assert_eq!(tree(trace, cut, Variation::default()).as_ref(), Some(built), "a case must build it again");
         }
         trees.iter().map(|(tree, cut)| (cut.point(trace), text(tree).unwrap() == "new")).collect()
     };
@@ -74,7 +74,7 @@ fn a_rerun_is_judged_at_each_mark_after_its_failure_and_a_failed_sync_also_witho
 
 #[test]
 fn a_kill_leaves_writes_at_risk_until_they_are_synced() {
-    let killed = killed_with_atoms_at_risk(&overwrite(None).trace, Model::Posix, Switches::default());
+    let killed = killed_with_atoms_at_risk(&overwrite(None).trace, Model::Posix, Variation::default());
     let killed: Vec<_> = killed.iter().map(|(point, tree)| (*point, text(tree).unwrap())).collect();
     assert_eq!(killed, [(2, "new".to_owned())]);
 }
@@ -84,7 +84,7 @@ fn a_sync_in_recovery_covers_what_the_killed_run_wrote() {
     let run = &overwrite(None).trace;
     let sync = |disk: &SimFs| disk.open_read("f").unwrap().sync_all().unwrap();
     let trace = joined(run, 2, &sample::run(run.tree_at(2), None, sync).trace);
-    let crashes = Crashes::new(&trace, Model::Posix, Switches::default());
+    let crashes = Crashes::new(&trace, Model::Posix, Variation::default());
     let durable = |point| text(&crashes.tree(&crashes.only_forced(point)).unwrap()).unwrap();
     assert_eq!([durable(2), durable(3)], ["old", "new"]);
 }

@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use model_rules::ModelRules;
 
-use super::Switches;
+use super::Variation;
 use super::atoms::{Atom, AtomId, Atoms, Change, Object, ObjectId};
 use crate::fs::Kind;
 use crate::trace::{Op, Resize, Trace};
@@ -64,7 +64,7 @@ struct Analysis<'t> {
     page_cache: Option<Tree>,
 }
 
-pub fn analyse(trace: &Trace, rules: ModelRules, switches: Switches) -> Atoms<'_> {
+pub fn analyse(trace: &Trace, rules: ModelRules, Variation { switches, zeros_wait }: Variation) -> Atoms<'_> {
     let sector_bytes = u64::from(switches.sector_bytes.clamp(1, MAX_SECTOR_BYTES));
     let mut a_sync_fails = false;
     let mut expected_atoms = 0;
@@ -90,7 +90,7 @@ pub fn analyse(trace: &Trace, rules: ModelRules, switches: Switches) -> Atoms<'_
             zeros: vec![0; sector_bytes as usize],
         },
         rules,
-        zeros_wait: switches.zeros_wait,
+        zeros_wait,
         unsettled_renames: if rules.separates_names {
             separate_names::unsettled_renames(trace)
         } else {

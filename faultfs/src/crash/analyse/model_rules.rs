@@ -3,7 +3,7 @@
 use crate::crash::Model;
 
 /// The rules of one disk model. Case files store atom numbers, so a change to an existing model needs a switch that
-/// keeps the earlier rules for them, such as [`Switches::zeros_wait`](crate::crash::Switches::zeros_wait).
+/// keeps the earlier rules for them, such as [`Variation::zeros_wait`](crate::crash::Variation::zeros_wait).
 #[derive(Clone, Copy)]
 pub struct ModelRules {
     /// Moving a file to another directory is a link and then an unlink, so both names can survive (rule 7).

@@ -133,7 +133,7 @@ impl Facts<'_> {
         let Op::SyncFailed { target, began } = self.trace.events[failed].op else { return false };
         let mut mended = self.trace.clone();
         mended.events[failed].op = Op::Sync { target, began };
-        let crashes = Crashes::new(&mended, self.shrunk.model, self.prober.search.job().settings.switches());
+        let crashes = Crashes::new(&mended, self.shrunk.model, self.prober.search.job().settings.variation());
         let is_at_risk = |point| crashes.fates(&crashes.only_forced(point)).iter().any(|(event, _)| *event == lost);
         lost < began && !is_at_risk(failed + 1)
     }

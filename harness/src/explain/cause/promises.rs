@@ -28,7 +28,7 @@ impl Facts<'_> {
             return Cause::unknown();
         }
         let own: Vec<_> = changes(trace, start_of(trace, last)..last).collect();
-        let crashes = Crashes::new(trace, Model::Ext4, self.prober.search.job().settings.switches());
+        let crashes = Crashes::new(trace, Model::Ext4, self.prober.search.job().settings.variation());
         let is_synced = crashes.fates(&crashes.only_forced(last)).iter().all(|(event, _)| !own.contains(event));
         let next_ack = (point..end).find(|event| is_ack(&trace.events[*event]));
         // The calls that follow a commit can also hide recovery's mistake, so a cure alone shows no early promise.

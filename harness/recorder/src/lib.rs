@@ -239,12 +239,17 @@ impl Sandbox {
         self.scratch.renew();
     }
 
-    /// Until the next load, programs find a new boot id, and every process id but their own in use by a harmless process.
+    /// Until the next load, programs find a new boot, and every process id but their own in use by a harmless process.
     pub fn reboot(&mut self) -> Result<()> {
-        let boot_id = self.scratch.disk().with_file_name("boot_id");
-        self.reboot = Some(Reboot::new(self.reboot.take(), boot_id, self.environment.user.as_ref())?);
+        let (earlier, folder) = (self.reboot.take(), self.scratch.disk().with_file_name("proc"));
+        self.reboot = Some(Reboot::new(earlier, self.scratch.tree(), folder, self.environment.user.as_ref())?);
         self.is_rebooted = true;
         Ok(())
+    }
+
+    /// Whether a program has listed the processes since the reboot. Such a list cannot hold every id that is in use.
+    pub fn has_listed_processes(&self) -> bool {
+        self.is_rebooted && self.reboot.as_ref().is_some_and(Reboot::was_proc_listed)
     }
 
     /// What is on the disk now.

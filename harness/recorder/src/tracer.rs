@@ -227,6 +227,11 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         if call.arch != NATIVE_ARCH || call.number >= FIRST_FOREIGN_NUMBER.into() {
             return self.enter_foreign(tracee);
         }
+        if let Some(result) = self.reboot.as_mut().and_then(|reboot| reboot.answer(tracee, &call)) {
+            tracee.skip_call(result);
+            self.let_return(tracee);
+            return Ok(());
+        }
         let mut rewrite = Rewrite::default();
         let redirected = self.reboot.as_mut().map_or(Ok(()), |reboot| reboot.redirect(tracee, &mut call, &mut rewrite));
         let judged = redirected

@@ -15,6 +15,8 @@ use crate::subject::{Dates, Machine};
 const MOST_COMPARED: usize = 48;
 const MOST_HALVED: usize = 6;
 
+const CLOCKS_KEPT: &str = "sysinfo(2) and CLOCK_BOOTTIME do not show this reboot; if recovery tells boots apart by those alone, this is no bug";
+
 /// A way in which the machine has changed, as the cause of a failure.
 struct Change {
     machine: Machine,
@@ -111,6 +113,7 @@ impl Diagnoser<'_> {
         (told.what, fix.remedy) = (change.told.to_owned(), change.remedy.to_owned());
         finding.story = story::tell(&suspect.witness, self.search.job().settings.switches());
         finding.story.push(told);
+        finding.notes.extend(change.machine.reuses_ids.then(|| CLOCKS_KEPT.to_owned()));
         (finding.cause, finding.why, finding.fix) = (change.name.to_owned(), change.why.to_owned(), Some(fix));
         self.search.on(change.machine, &mut || show(self.search, &suspect.witness, &suspect.violation, &mut finding));
         Diagnosis { finding, violation: suspect.violation, witness: suspect.witness, machine: change.machine }

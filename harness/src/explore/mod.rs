@@ -265,6 +265,12 @@ impl<'a> Explorer<'a> {
         cancel::check()?;
         let is_due = |ruling: &Ruling<'_>| tally.is_due_for_confirmation(state, examination, ruling);
         let ruling = self.rule_warily(examination, tree, witness, is_due)?;
+        if let Some(machine) = self.fairer_machine(tally, &ruling, tree, witness)? {
+            return self.recoverer.on(machine, || {
+                let examination = self.recoverer.examination(&tree(), Turn::after(witness))?;
+                self.judge(tally, state, tree, &examination, witness)
+            });
+        }
         if tally.judged(state, examination, &ruling, witness) && examination.state.is_some() {
             tally.may_go_deeper(state, tree, witness);
         }

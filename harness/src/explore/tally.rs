@@ -146,7 +146,7 @@ impl Tally {
         result
     }
 
-    fn has_failed(&self) -> bool {
+    pub(super) fn has_failed(&self) -> bool {
         self.failures.keys().any(|broken| !self.allowed.contains(broken.name()))
     }
 

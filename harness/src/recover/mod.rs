@@ -95,6 +95,11 @@ impl<'a> Recoverer<'a> {
         result
     }
 
+    /// The machine on which restarts happen for now.
+    pub(crate) fn current_machine(&self) -> Machine {
+        *self.machine()
+    }
+
     fn machine(&self) -> MutexGuard<'_, Machine> {
         self.machine.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -48,6 +48,11 @@ pub(crate) trait Subject: Sync {
         Ok(Tree::new())
     }
 
+    /// Whether a program has listed the processes of a machine on which ids are reused.
+    fn has_listed_processes(&self) -> bool {
+        false
+    }
+
     /// Whether phases must take turns: because they share a thread, or because this run stored its directory's path.
     fn needs_one_job(&self, trace: &Trace) -> bool;
 }

@@ -48,6 +48,39 @@ fn a_lock_that_trusts_a_process_id() {
 }
 
 #[test]
+fn the_reused_id_shows_in_a_list_of_processes_and_in_its_own_files() {
+    let listed = "read id <lock && ls /proc | grep -qx $id";
+    let own_files = "read id <lock && grep -qx \"Pid:.$id\" /proc/$id/status && cd /proc/$id && read own rest <stat && [ $own = $id ]";
+    for is_held in [listed, own_files] {
+        let faulty = locked("$$", is_held).breaks(&["recovery"]);
+        assert_eq!(causes(&faulty.report), ["posix:", "reboot: reused-pid"]);
+        replays(&faulty);
+    }
+    // An id that is not stored in decimal cannot be put in the list.
+    locked("$(echo $$ | tr 0-9 a-j)", "ls /proc | grep -qx $(tr a-j 0-9 <lock)").withholds_for("lists-processes");
+}
+
+#[test]
+fn a_lock_may_tell_boots_apart_by_their_times() {
+    let boot = "$(sed -n 's/^btime //p' /proc/stat)";
+    locked(&format!("$$ {boot}"), &format!("read id boot <lock && kill -0 $id && [ $boot = {boot} ]")).passes();
+    let up = "$(cut -d. -f1 /proc/uptime)";
+    locked(&format!("$$ {up}"), &format!("read id up <lock && kill -0 $id && [ $up -le {up} ]")).passes();
+}
+
+#[test]
+fn a_date_that_only_a_journal_stores_is_no_finding_and_hides_none() {
+    let journalled = |more: &str| {
+        let recover = format!("{more} [ ! -e j ] || [ \"$(stat -c %y f)\" = \"$(cut -d/ -f2 j)\" ] && cat f");
+        let store = check("reboot").setup("save f old").recover(&recover);
+        store.run("save j \"$$/$(stat -c %y f)\"; rm j; sync .; save f new")
+    };
+    journalled("").withholds_for("stores-dates");
+    let faulty = journalled("[ -e j ] && kill -0 $(cut -d/ -f1 j) && exit 1;").breaks(&["recovery"]);
+    assert_eq!(causes(&faulty.report), ["reboot: reused-pid"]);
+}
+
+#[test]
 fn a_lock_that_counts_on_the_clock() {
     let age = "age=$(($(date +%s) - $(stat -c %Y lock)))";
     // It waits for a young lock to grow stale, but not for more than an hour.
@@ -61,6 +94,7 @@ fn a_lock_that_counts_on_the_clock() {
 fn a_lock_that_trips_only_on_both() {
     let is_held = "read id <lock && kill -0 $id && [ $(stat -c %Y lock) -gt $(($(date +%s) + 60)) ]";
     assert_eq!(causes(&locked("$$", is_held).report), ["posix:", "reboot: changed-machine"]);
+    locked("$$", &format!("{is_held} && grep -q save /proc/$id/cmdline")).passes();
 }
 
 #[test]

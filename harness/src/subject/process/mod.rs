@@ -47,6 +47,7 @@ struct Processes<'a> {
     idle: Mutex<Vec<Sandbox>>,
     /// Whether any run has set an extended attribute.
     had_attributes: AtomicBool,
+    has_listed_processes: AtomicBool,
 }
 
 /// Fails if the scenario cannot run on this machine.
@@ -57,7 +58,7 @@ pub(super) fn subject(job: &Job) -> Result<Box<dyn Subject + '_>> {
         _ => (Code::Closures(&job.input), Environment { relaunch: Some(child::relaunch(job)), ..environment }),
     };
     let (environment, timing, (idle, had_attributes)) = (Arc::new(environment), job.timing(), Default::default());
-    Ok(Box::new(Processes { code, environment, timing, idle, had_attributes }))
+    Ok(Box::new(Processes { code, environment, timing, idle, had_attributes, has_listed_processes: false.into() }))
 }
 
 /// Makes a real directory of a tree.
@@ -101,6 +102,10 @@ impl Subject for Processes<'_> {
             Code::Commands(Commands { from: Some(from), .. }) => Ok(lastwrite_recorder::read_tree(from)?),
             _ => Ok(Tree::new()),
         }
+    }
+
+    fn has_listed_processes(&self) -> bool {
+        self.has_listed_processes.load(Ordering::Relaxed)
     }
 
     fn needs_one_job(&self, trace: &Trace) -> bool {
@@ -255,6 +260,8 @@ impl Mount for Mounted<'_> {
 
 impl Drop for Mounted<'_> {
     fn drop(&mut self) {
+        let has_listed = self.sandbox.as_ref().is_some_and(Sandbox::has_listed_processes);
+        self.subject.has_listed_processes.fetch_or(has_listed, Ordering::Relaxed);
         self.subject.idle().extend(self.sandbox.take());
     }
 }

@@ -4,16 +4,22 @@
 //! harmless process: a call that names such an id, by number or under `/proc`, is turned to that process. So no signal
 //! reaches a real stranger or the harness, and a replay needs to know no id.
 
-use std::collections::HashSet;
-use std::os::unix::ffi::OsStrExt;
+mod copies;
+mod listing;
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use faultfs::Tree;
 use libc::*;
 use nix::errno::Errno;
 
+use self::copies::Copies;
+use self::listing::Listing;
 use crate::calls::Only;
 use crate::error::{Error, Result};
 use crate::kernel::{Entered, Tracee, with_none_borrowed};
@@ -21,7 +27,8 @@ use crate::resolve;
 use crate::rewrite::Rewrite;
 use crate::user::User;
 
-const BOOT_ID: [&[u8]; 4] = [b"sys", b"kernel", b"random", b"boot_id"];
+/// The entries of `/proc`, other than processes, in which a reboot changes something.
+const OF_MACHINE: [&[u8]; 3] = [b"sys", b"stat", b"uptime"];
 /// Linux gives out no id from here on.
 const ID_LIMIT: i32 = 1 << 22;
 /// The unit of a process's start time, by which careful programs tell two holders of one id apart.
@@ -80,7 +87,7 @@ const NAMING: &[(i64, Naming)] = &[
 
 /// The calls at which a program on such a machine has to stop.
 pub(crate) fn watched_calls() -> impl Iterator<Item = (i64, Only)> {
-    NAMING.iter().map(|(number, _)| (*number, Only::Always))
+    NAMING.iter().map(|(number, _)| *number).chain([SYS_getdents64]).map(|number| (number, Only::Always))
 }
 
 /// What a sandbox keeps to act as such a machine.
@@ -90,22 +97,23 @@ pub(crate) struct Reboot {
     was_signalled: bool,
     /// The threads of every run since the reboot, living or not.
     pub(crate) own: HashSet<Tracee>,
-    /// A file that holds this boot's id.
-    boot_id: PathBuf,
+    /// The id by which each thread last reached the stand-in's folder in `/proc`.
+    last_named: HashMap<Tracee, i32>,
+    copies: Copies,
+    listing: Listing,
 }
 
 impl Reboot {
     /// Starts the machine again. `earlier` lends its process, if nothing has disturbed that.
-    pub(crate) fn new(earlier: Option<Self>, boot_id: PathBuf, user: Option<&User>) -> Result<Self> {
-        // Where the system shows no boot id, no program can have stored one.
-        if let Ok(fresh) = std::fs::read("/proc/sys/kernel/random/uuid") {
-            let _acting = user.map(User::act);
-            std::fs::write(&boot_id, fresh).map_err(Error::cannot("write a new boot id"))?;
-        }
+    /// `tree` is what its disk holds, and `folder` is a place for files of its own.
+    pub(crate) fn new(earlier: Option<Self>, tree: &Tree, folder: PathBuf, user: Option<&User>) -> Result<Self> {
+        let (copies, listing) = (Copies::new(folder, user)?, Listing::new(tree));
         if let Some(mut earlier) = earlier.filter(|earlier| !earlier.was_signalled)
             && earlier.is_alive()
         {
             earlier.own.clear();
+            earlier.last_named.clear();
+            (earlier.copies, earlier.listing) = (copies, listing);
             return Ok(earlier);
         }
         let mut command = Command::new("cat");
@@ -115,7 +123,17 @@ impl Reboot {
         let stand_in = with_none_borrowed(|| command.spawn());
         std::thread::sleep(START_TIME_UNIT);
         let stand_in = stand_in.map_err(Error::cannot("start `cat`, to hold the id of the crashed process"))?;
-        Ok(Self { stand_in, was_signalled: false, own: HashSet::new(), boot_id })
+        Ok(Self { stand_in, was_signalled: false, own: HashSet::new(), last_named: HashMap::new(), copies, listing })
+    }
+
+    pub(crate) fn was_proc_listed(&self) -> bool {
+        self.listing.was_read
+    }
+
+    /// The result of a call that is answered here, and so is not to run.
+    pub(crate) fn answer(&mut self, tracee: Tracee, call: &Entered) -> Option<i64> {
+        let lists_proc = call.number == SYS_getdents64 && is_proc(tracee, call.arguments[0] as i32);
+        lists_proc.then(|| self.listing.answer(tracee, call)).flatten()
     }
 
     fn is_alive(&mut self) -> bool {
@@ -143,31 +161,41 @@ impl Reboot {
             Naming::PathAt => (call.arguments[0] as i32, 1),
         };
         let Ok(path) = tracee.string(call.arguments[index]) else { return Ok(()) };
-        let other = self.other_path(tracee, dir, &path)?;
+        let other = self.other_path(tracee, dir, &path, opens(call.number))?;
         other.map_or(Ok(()), |other| rewrite.set_path(tracee, call, index, &other))
     }
 
-    fn other_path(&mut self, tracee: Tracee, dir: i32, path: &[u8]) -> nix::Result<Option<Vec<u8>>> {
-        let number = |name: &[u8]| str::from_utf8(name).ok()?.parse::<i32>().ok();
-        let is_in_proc = || {
-            let dir = resolve::descriptor(tracee, dir).ok().and_then(|at| at.object?.path().ok());
-            dir.is_some_and(|dir| dir.as_os_str() == "/proc")
-        };
+    fn other_path(&mut self, tracee: Tracee, dir: i32, path: &[u8], opens: bool) -> nix::Result<Option<Vec<u8>>> {
         let names: Vec<_> = path.split(|byte| *byte == b'/').filter(|name| !matches!(*name, b"" | b".")).collect();
         let names = match (path.starts_with(b"/"), &names[..]) {
             (true, [b"proc", names @ ..]) => names,
-            (false, names @ [first, ..]) if (number(first).is_some() || names == BOOT_ID) && is_in_proc() => names,
+            (false, names @ [first, ..])
+                if (number(first).is_some() || OF_MACHINE.contains(first)) && is_proc(tracee, dir) =>
+            {
+                names
+            }
+            (false, [name @ (b"stat" | b"status")]) if opens => return Ok(self.in_open_folder(tracee, dir, name)),
             _ => return Ok(None),
         };
-        if names == BOOT_ID {
-            return Ok(Some(self.boot_id.as_os_str().as_bytes().to_vec()));
+        if opens && let Some(copy) = self.copies.of_machine(names) {
+            return Ok(Some(copy.into_os_string().into_vec()));
         }
         // Programs read the entries of init to learn about the system, and no crashed process had its id.
         let Some(id) = names.first().and_then(|name| number(name)).filter(|id| *id != 1 && self.is_stranger(*id))
         else {
             return Ok(None);
         };
-        let stand_in = self.stand_in(Errno::ENOENT)?.to_string();
+        let stand_in = self.stand_in(Errno::ENOENT)?;
+        if opens
+            && let [_, name] = names
+            && let Some(copy) = self.copies.of_process(name, stand_in, id)
+        {
+            return Ok(Some(copy.into_os_string().into_vec()));
+        }
+        if names.len() == 1 {
+            self.last_named.insert(tracee, id);
+        }
+        let stand_in = stand_in.to_string();
         let mut other = b"/proc".to_vec();
         for (place, name) in names.iter().enumerate() {
             let is_id = number(name) == Some(id) && (place == 0 || names[place - 1] == b"task");
@@ -175,6 +203,14 @@ impl Reboot {
             other.extend(if is_id { stand_in.as_bytes() } else { name });
         }
         Ok(Some(other))
+    }
+
+    /// The copy of a file that is opened from `dir`, if that is the stand-in's folder.
+    fn in_open_folder(&self, tracee: Tracee, dir: i32, name: &[u8]) -> Option<Vec<u8>> {
+        let (id, stand_in) = (*self.last_named.get(&tracee)?, self.stand_in.id() as i32);
+        let is_its_folder = path_of(tracee, dir)? == Path::new(&format!("/proc/{stand_in}"));
+        let copy = is_its_folder.then(|| self.copies.of_process(name, stand_in, id))??;
+        Some(copy.into_os_string().into_vec())
     }
 
     /// A new thread can be named before its tracer has heard of it.
@@ -186,6 +222,26 @@ impl Reboot {
     fn stand_in(&mut self, gone: Errno) -> nix::Result<i32> {
         if self.is_alive() { Ok(self.stand_in.id() as i32) } else { Err(gone) }
     }
+}
+
+fn number(name: &[u8]) -> Option<i32> {
+    str::from_utf8(name).ok()?.parse().ok()
+}
+
+fn is_proc(tracee: Tracee, dir: i32) -> bool {
+    path_of(tracee, dir).is_some_and(|dir| dir.as_os_str() == "/proc")
+}
+
+fn path_of(tracee: Tracee, fd: i32) -> Option<PathBuf> {
+    resolve::descriptor(tracee, fd).ok()?.object?.path().ok()
+}
+
+fn opens(call: i64) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if call == SYS_open {
+        return true;
+    }
+    call == SYS_openat || call == SYS_openat2
 }
 
 impl Drop for Reboot {

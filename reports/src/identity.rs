@@ -10,10 +10,43 @@ pub const NOT_ATOMIC: &str = "not-atomic";
 /// The cause of a finding that diagnosis could not explain.
 pub const UNKNOWN: &str = "unknown";
 
+/// The cause that has no place: a promise made before the work.
+pub const EARLY_ACK: &str = "early-ack";
+
+/// The ways in which a call whose result is not checked can go wrong.
+const UNCHECKED: [&str; 7] = [
+    "ignored-error",
+    "ignored-open-error",
+    "ignored-read-error",
+    "ignored-listing-error",
+    "ignored-interrupt",
+    "short-read",
+    "short-write",
+];
+
 /// Whether two findings of one scenario are one bug.
 pub fn is_same_bug(first: &Finding, second: &Finding) -> bool {
-    (&first.invariant, &first.cause) == (&second.invariant, &second.cause)
-        && is_one_spot(&first.cause, [first, second].map(|finding| (&*finding.place, &*finding.site)))
+    first.invariant == second.invariant && is_one_cause([first, second].map(cause_and_spot))
+}
+
+/// Whether two causes, each with its place and source line, are one. A call that is not checked is one mistake,
+/// however it goes wrong.
+pub fn is_one_cause([(cause, spot), (other_cause, other_spot)]: [(&str, (&str, &str)); 2]) -> bool {
+    if !UNCHECKED.contains(&cause) || !UNCHECKED.contains(&other_cause) {
+        return cause == other_cause && is_one_spot(cause, [spot, other_spot]);
+    }
+    // With no lines to tell them apart, an open and the use of what it opens are one statement, such as `cat f`.
+    let leads_to = |open: &str, used: &str| {
+        let path = ["read ", "list ", "write "].into_iter().find_map(|verb| used.strip_prefix(verb));
+        path.is_some() && path == open.strip_prefix("open ")
+    };
+    let lacks_a_line = spot.1.is_empty() || other_spot.1.is_empty();
+    is_one_spot(cause, [spot, other_spot])
+        || (lacks_a_line && (leads_to(spot.0, other_spot.0) || leads_to(other_spot.0, spot.0)))
+}
+
+fn cause_and_spot(finding: &Finding) -> (&str, (&str, &str)) {
+    (&finding.cause, (&finding.place, &finding.site))
 }
 
 /// Whether two findings, of any invariants, come from one mistake: they have one cause at one spot, and one remedy.
@@ -23,7 +56,7 @@ pub fn is_same_mistake(first: &Finding, second: &Finding) -> bool {
     let remedies = [first, second].map(|finding| finding.fix.as_ref().map(|fix| &fix.remedy));
     first.cause == second.cause
         && first.cause != UNKNOWN
-        && !first.place.is_empty()
+        && (!first.place.is_empty() || first.cause == EARLY_ACK)
         && remedies[0] == remedies[1]
         && is_one_spot(&first.cause, [first, second].map(|finding| (&*finding.place, &*finding.site)))
 }

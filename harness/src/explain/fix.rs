@@ -56,6 +56,19 @@ pub(super) fn synced(op: &Op) -> Option<Inode> {
     }
 }
 
+/// Whether a sync that ended after a change would have covered it, had it not begun before.
+pub(super) fn is_overtaken(sync: &Op, event: usize, change: &Op) -> bool {
+    let (Op::Sync { target, began }, Some(holder)) = (sync, holder(change, false)) else { return false };
+    let is_in_range = match (target, change) {
+        (SyncTarget::Range { start, end, .. }, Op::Write { offset, data, .. }) => {
+            start <= offset && offset + data.len() as u64 <= *end
+        }
+        (SyncTarget::Range { .. }, _) => false,
+        _ => true,
+    };
+    *began <= event && is_in_range && (*target == SyncTarget::Everything || synced(sync) == Some(holder))
+}
+
 impl Syncs {
     /// One sync for all the calls like `lost` that are unsynced at each event like `barrier`, and none before `from`.
     pub(super) fn plan(

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use faultfs::engine::Crashes;
 use faultfs::{Model, Trace, Tree};
 use lastwrite_reports::Proof;
-use lastwrite_reports::identity::is_one_spot;
+use lastwrite_reports::identity::is_one_cause;
 
 use super::Diagnoser;
 use super::cause::{self, Cause, Facts};
@@ -177,10 +177,11 @@ impl<'a> Inquiry<'a> {
     fn diagnose(&self, diagnoser: &Diagnoser<'_>, mut suspect: Suspect) -> Bug {
         let (search, witness) = (diagnoser.search, suspect.witness.clone());
         let ((trace, cut), places, mut model) = (witness.last(), diagnoser.places(&witness), None);
+        let mut twin = None;
         let mut cause = match cut {
             _ if suspect.violation.is_conduct() => cause::of_conduct(trace, &places),
             _ if witness.is_fault_free() && search.job().has(Phase::BeforeRestart) => Cause::unknown(),
-            _ if witness.is_fault_free() => Cause::no_fault(),
+            _ if witness.is_fault_free() => Cause::no_fault(&suspect.violation.invariant, trace),
             Cut::Damaged(damage) => {
                 let path = damage.file().and_then(|file| trace.end().paths().into_iter().nth(file));
                 let path = path.as_deref().and_then(|path| path.to_str());
@@ -200,14 +201,21 @@ impl<'a> Inquiry<'a> {
                         model = Some(shrunk.model);
                         let fault_free_places = &diagnoser.places(&Witness::whole(search.run()));
                         let (suspect, shrunk, places, prober) = (&suspect, &shrunk, &places, &self.prober);
-                        Facts { suspect, shrunk, trace, places, fault_free_places, prober, cited: RefCell::default() }
-                            .cause()
+                        let cited = RefCell::default();
+                        let facts = Facts { suspect, shrunk, trace, places, fault_free_places, prober, cited };
+                        let cause = facts.cause();
+                        // An error that played no part can still keep a run from showing the cause.
+                        twin = (cause.name == cause::UNKNOWN).then(|| facts.with_no_error(shrunk.last?)).flatten();
+                        cause
                     } else {
                         Cause::unknown()
                     }
                 }
             },
         };
+        if twin.is_some_and(|(tree, twin)| self.move_to(&mut suspect, &tree, twin)) {
+            return self.diagnose(diagnoser, suspect);
+        }
         if !witness.recoveries.is_empty() && !cause.place.is_empty() {
             cause.place += ", in recovery";
         }
@@ -235,8 +243,10 @@ impl<'a> Inquiry<'a> {
 fn is_same(first: &Bug, second: &Bug) -> bool {
     let site =
         |bug: &Bug| bug.cause.at.map(|at| bug.suspect.witness.last().0.events[at].site.to_string()).unwrap_or_default();
-    let spots = [(&*first.cause.place, &*site(first)), (&*second.cause.place, &*site(second))];
-    first.cause.name == second.cause.name && is_one_spot(first.cause.name, spots)
+    let sites = [site(first), site(second)];
+    is_one_cause(
+        [(first, &sites[0]), (second, &sites[1])].map(|(bug, site)| (bug.cause.name, (&*bug.cause.place, &**site))),
+    )
 }
 
 /// The same call may be needed before more than one later event, and the fix has to cover each.

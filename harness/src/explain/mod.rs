@@ -154,7 +154,8 @@ impl<'a> Diagnoser<'a> {
             finding.site = site(cause.at).unwrap_or_default();
             let mut fix = Fix::default();
             let (trace, from) = (suspect.witness.last().0, suspect.witness.first_point());
-            fix.remedy = cause.syncs.map_or(cause.remedy, |syncs| syncs.remedy(trace, &places, from));
+            fix.remedy =
+                cause.syncs.map(|syncs| syncs.remedy(trace, &places, from)).unwrap_or_default() + &cause.remedy;
             fix.proof = proof;
             finding.fix = Some(fix).filter(|fix| !fix.remedy.is_empty());
             if undiagnosed > 0 {

@@ -149,13 +149,22 @@ impl Places {
         }
     }
 
-    /// The event of another run that is the same repeat of the same call.
+    /// The event of another run that is the same repeat of the same call. A rerun may leave out or retry an operation,
+    /// so marks go by their words, and calls are counted from the last mark that both runs made.
     pub(super) fn twin_in(&self, event: usize, other: &Self) -> Option<usize> {
-        let is_like = |places: &Self, index: usize| {
-            places.of[index] == self.of[event] && places.roles[index] == self.roles[event]
+        let is_mark = |event: &usize| matches!(self.roles[*event], Role::Ack | Role::OtherMark);
+        let twin_since = |event: usize, (ours, theirs): (usize, usize)| {
+            let is_like = |places: &Self, index: usize| {
+                places.of[index] == self.of[event]
+                    && places.roles[index] == self.roles[event]
+                    && (!is_mark(&event) || places.described[index].verb == self.described[event].verb)
+            };
+            let repeat = (ours..event).filter(|index| is_like(self, *index)).count();
+            (theirs..other.of.len()).filter(|index| is_like(other, *index)).nth(repeat)
         };
-        let repeat = (0..event).filter(|index| is_like(self, *index)).count();
-        (0..other.of.len()).filter(|index| is_like(other, *index)).nth(repeat)
+        let last_mark = (0..event).rfind(is_mark).filter(|_| !is_mark(&event));
+        let starts = last_mark.and_then(|mark| Some((mark, twin_since(mark, (0, 0))?)));
+        twin_since(event, starts.unwrap_or((0, 0)))
     }
 
     pub(super) fn is_ack(&self, event: usize) -> bool {

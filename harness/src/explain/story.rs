@@ -9,6 +9,7 @@ use faultfs::{Model, Trace};
 use lastwrite_reports::StoryLine;
 use lastwrite_reports::text::grouped;
 
+use super::fix::is_overtaken;
 use crate::evidence::{Cut, Witness, is_failure};
 use crate::states;
 
@@ -80,14 +81,21 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, switches: Swi
     let told = point + usize::from(fates.contains_key(&point));
     let mut lines = Vec::new();
     let mut calls = 0;
+    let mut numbers = Vec::with_capacity(told);
     for (place, (event, described)) in trace.events.iter().zip(trace.describe()).take(told).enumerate() {
         if restarted_at == Some(place) {
             lines.push(remark("killed; restart"));
         }
+        numbers.push(calls + 1);
         if event.op.as_sync_failure().is_some() {
             continue;
         }
         let mut line = line_of(described);
+        if let Op::Sync { began, .. } = event.op
+            && let Some(missed) = (began..place).find(|it| is_overtaken(&event.op, *it, &trace.events[*it].op))
+        {
+            line.detail = format!("{}  began before {}", line.detail, numbers[missed]).trim_start().to_owned();
+        }
         if is_call(&event.op) {
             calls += 1;
             (line.number, line.site) = (Some(calls), event.site.to_string());

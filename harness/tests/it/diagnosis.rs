@@ -138,7 +138,7 @@ fn mishandled_errors_are_named() {
     let ignored = replacing("errno").run("printf new >t; sync t && mv t f && sync .").report;
     assert_eq!(causes(&ignored), ["hash ignored-error write t"]);
     let late = replacing("errno").run("printf new >t; ok=$?; sync t && mv t f && sync . && exit $ok").report;
-    assert_eq!(causes(&late), ["hash unsafe-error-path write t"]);
+    assert_eq!(causes(&late), ["hash unsafe-error-path rename f"]);
     let retried = replacing("fsync").run("printf new >t && { sync t || sync t; } && mv t f && sync .").report;
     assert_eq!(causes(&retried), ["hash retried-sync fsync t"]);
     let unchecked = replacing("fsync").run("printf new >t && sync t && mv t f; sync .; true").report;

@@ -8,7 +8,7 @@ use lastwrite::faultfs::{Fs, FsExt, OpenOptions, RealFs};
 use lastwrite::reports::{ScenarioReport, Verdict};
 use lastwrite::{Builder, Fault, Observation, Ops, Storage, fs_scenario, scenario};
 
-use crate::check::{check, compile};
+use crate::check::{Checked, check, compile};
 
 /// A workload, given whether to be careful.
 type Workload = fn(&dyn Fs, &Ops, bool) -> io::Result<()>;
@@ -69,14 +69,97 @@ fn part_of_an_append_left_before_the_next() {
 #[test]
 fn a_read_error_taken_for_an_empty_store() {
     catches(Fault::Errno, "ignored-read-error", |fs, ops, careful| {
+        let mut old = Vec::new();
+        fs.open_read("log")?.read_to_end(&mut old).or_else(|error| if careful { Err(error) } else { Ok(0) })?;
+        ops.run("a", || replace(fs, &[&old, &b"aaaa"[..]].concat()))
+    });
+}
+
+#[test]
+fn a_failed_open_taken_for_a_missing_file() {
+    catches(Fault::Errno, "ignored-open-error", |fs, ops, careful| {
+        let mut old = Vec::new();
+        match fs.open_read("log") {
+            Ok(mut log) => _ = log.read_to_end(&mut old)?,
+            Err(error) if careful && error.kind() != ErrorKind::NotFound => return Err(error),
+            Err(_) => {}
+        }
+        ops.run("a", || replace(fs, &[&old, &b"aaaa"[..]].concat()))
+    });
+}
+
+#[test]
+fn a_file_that_is_read_with_no_check_at_all_is_one_finding() {
+    catches(Fault::Errno, "ignored-open-error", |fs, ops, careful| {
         let old = if careful { fs.read("log")? } else { fs.read("log").unwrap_or_default() };
         ops.run("a", || replace(fs, &[&old, &b"aaaa"[..]].concat()))
     });
 }
 
 #[test]
+fn part_of_an_append_left_after_an_io_error_alone() {
+    catches(Fault::Errno, "partial-write-left", |fs, ops, careful| {
+        let mut log = fs.append("log")?;
+        for id in ["a", "b"] {
+            let size = log.metadata()?.len;
+            match ops.run(id, || log.write_all(id.repeat(4).as_bytes())) {
+                Err(error) if careful || error.kind() == ErrorKind::StorageFull => log.set_len(size)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_synced_append_that_is_retried_only_on_a_full_disk() {
+    catches(Fault::Fsync, "failed-write-landed", |fs, ops, careful| {
+        let log = fs.open("log".as_ref(), OpenOptions::new().write(true).append(!careful).sync_writes(true))?;
+        ops.run("a", || match log.write_all_at(b"aaaa", 4) {
+            Err(error) if error.kind() == ErrorKind::StorageFull => log.write_all_at(b"aaaa", 4),
+            result => result,
+        })
+    });
+}
+
+/// Runs `tests/programs/overlooks.c`, which takes one error of one call for success, and its twin.
+#[track_caller]
+fn catches_overlooked(fault: &str, call: &str, errno: i32, cause: &str) -> Checked {
+    let program = compile("overlooks");
+    let run = |errno: i32| {
+        let store = check(fault).setup("save f old").recover("cat f");
+        // With no ACK, an exit with 0 promises the change.
+        store.exec(&[program.to_str().unwrap(), call, &errno.to_string()])
+    };
+    run(0).passes();
+    let faulty = run(errno);
+    assert_eq!(causes(&faulty.report), [cause], "{}", faulty.text());
+    faulty
+}
+
+#[test]
+fn a_quota_that_shows_only_at_close() {
+    catches_overlooked("netfs", "close", libc::EDQUOT, "ignored-close-error").says("fails with EDQUOT");
+}
+
+#[test]
+fn an_interrupted_sync_that_skips_the_rest_of_a_save() {
+    catches_overlooked("netfs", "fsync", libc::EINTR, "ignored-interrupt").says("the fsync at 3 was interrupted");
+}
+
+#[test]
+fn an_interrupted_open_taken_for_a_missing_file() {
+    catches_overlooked("netfs", "open", libc::EINTR, "ignored-interrupt").says("the open at 1 was interrupted");
+}
+
+#[test]
+fn an_ignored_error_of_a_synced_write_is_blamed_on_the_write() {
+    catches_overlooked("fsync", "write", libc::EIO, "ignored-error").says("check the result of the write at 2");
+}
+
+#[test]
 fn a_listing_error_taken_for_an_empty_directory() {
-    catches(Fault::Errno, "ignored-read-error", |fs, ops, careful| {
+    catches(Fault::Errno, "ignored-listing-error", |fs, ops, careful| {
         let names = fs.read_dir(".".as_ref()).or_else(|error| if careful { Err(error) } else { Ok(Vec::new()) })?;
         ops.run("a", || replace(fs, if names.is_empty() { b"aaaa" } else { b"0000aaaa" }))
     });

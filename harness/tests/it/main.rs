@@ -1,6 +1,7 @@
 //! The harness as its users meet it.
 
 mod aborts;
+mod blame;
 mod budget;
 mod check;
 mod classes;

@@ -163,6 +163,10 @@ fn a_sync_earns_nothing_for_what_is_written_while_it_runs() {
             let messages: Vec<_> = report.faults[0].findings.iter().map(|finding| &finding.message).collect();
             let expected: &[&str] = if syncs_again { &[] } else { &["operation 2 was acknowledged, then lost"] };
             assert_eq!(messages, expected, "{}", report.name);
+            for finding in &report.faults[0].findings {
+                assert_eq!(finding.cause, "overtaken-sync");
+                assert!(finding.story.iter().any(|line| line.detail == "log  began before 2"), "{finding:#?}");
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A state that is wrong half way through a change, with nothing lost or only the last write torn.
 
+use faultfs::Model;
 use faultfs::engine::{Op, PAGE_BYTES};
 
 use super::{Cause, Facts, NOT_ATOMIC};
@@ -13,6 +14,11 @@ const REPLACE: &str = "write a new file, sync it, rename it over the old one, an
 impl Facts<'_> {
     pub(super) fn not_atomic(&self, event: usize, is_torn: bool) -> Cause {
         let call = self.call(event);
+        if is_torn && self.is_split_by_btrfs(event) {
+            let why = format!("{call} can land in part on btrfs, where a name changes twice with no sync between");
+            let remedy = "sync the directory between two changes of one name, or let recovery remove the old name";
+            return Cause::new("btrfs-name-replay", why, remedy).at(event, self.places);
+        }
         let why = match (is_torn, self.fails_after_recovery()) {
             (true, _) => format!("{call} can land in part, which no sync can prevent"),
             (false, false) => format!("the state is wrong as soon as {call} is done, which no sync can prevent"),
@@ -28,7 +34,19 @@ impl Facts<'_> {
             Op::Rename { .. } => "make this rename commit the whole change, or let recovery finish or undo the rest",
             _ => "commit with one rename, or let recovery finish or undo a change that is half done",
         };
-        Cause::new(NOT_ATOMIC, why, remedy).on_path_of(event, self.places)
+        let doubt = self.idle_ack_before(event).filter(|_| !is_torn).map(|ack| {
+            format!("; or, if this is the change of {}, which followed none, acknowledge it later", self.call(ack))
+        });
+        Cause::new(NOT_ATOMIC, why, remedy.to_owned() + &doubt.unwrap_or_default()).on_path_of(event, self.places)
+    }
+
+    /// Whether a call is one that every other model keeps whole.
+    fn is_split_by_btrfs(&self, event: usize) -> bool {
+        self.shrunk.model == Model::Btrfs
+            && match &self.trace.events[event].op {
+                Op::Rename { from, to, .. } => from.dir == to.dir,
+                op => matches!(op, Op::Unlink { .. }),
+            }
     }
 
     /// Whether recovery itself found a right state.

@@ -1,10 +1,12 @@
 //! What a program did wrong after a call was made to fail. An error that played no part is not blamed.
 
-use faultfs::Trace;
+use std::ops::Range;
+
 use faultfs::engine::{CallKind, Crashes, MarkKind, Op};
+use faultfs::{Trace, Tree};
 
 use super::{Cause, Facts};
-use crate::evidence::{Cut, Witness, is_failure};
+use crate::evidence::{Cut, Witness, first_failure, is_failure};
 use crate::explain::fix::{holder, synced};
 use crate::explain::places::Places;
 
@@ -41,23 +43,25 @@ pub(in crate::explain) fn of_conduct(trace: &Trace, places: &Places) -> Cause {
 impl Facts<'_> {
     pub(super) fn mishandled_error(&self) -> Option<Cause> {
         let Self { trace, places, .. } = self;
-        let failed = unrepaired_failure(trace, places, self.told_point())?;
+        let failed = self.failure_to_blame()?;
         let claim = self.claim_of_success(failed);
         // What made the state wrong, if that came after the error.
         let next = self.shrunk.last.filter(|last| *last > failed + usize::from(is_short(&trace.events[failed].op)));
         let decisive = claim.max(next)?;
         let is_other_loss = self.needed_loss().is_some_and(|(lost, _)| !self.was_to_force(failed, lost));
-        if is_other_loss || self.is_wrong_with_no_error(decisive) {
+        if is_other_loss || self.with_no_error(decisive).is_some() {
             return None;
         }
-        let (op, call) = (&trace.events[failed].op, self.call(failed));
+        // The sync of an `O_SYNC` write is no call of the program's.
+        let culprit = if is_of_a_write(trace, failed) { failed - 1 } else { failed };
+        let (op, call) = (&trace.events[failed].op, self.call(culprit));
         let retry = (failed + 1..=decisive).find(|later| {
             let later = &trace.events[*later].op;
             !is_failure_of_sync(later) && synced(later).is_some() && synced(later) == synced(op)
         });
         let retry = retry.filter(|_| !self.shrunk.given_up.is_empty());
         if let Some(cause) = self.of_its_kind(failed, decisive, claim, retry) {
-            return Some(cause.at(failed, places));
+            return Some(cause.at(culprit, places));
         }
         let cause = match (retry, claim) {
             (Some(retry), _) => Cause::new(
@@ -66,32 +70,45 @@ impl Facts<'_> {
                 "after a failed sync, write the data again or report the failure",
             ),
             (None, Some(claim)) => self.ignored(op, &call, claim),
-            (None, None) if holder(&trace.events[decisive].op, false).is_some() || places.is_ack(decisive) => {
-                Cause::new(
-                    "unsafe-error-path",
-                    format!("{}, and the program went on to {}", failure(trace, call, failed), self.call(decisive)),
-                    "after an error, leave the saved state as it was, and build nothing on the failed call",
-                )
-            }
-            (None, None) => return Some(Cause::unknown()),
+            (None, None) => return Some(self.unsafe_error_path(failure(trace, call, failed), failed, decisive)),
         };
-        Some(cause.at(failed, places))
+        Some(cause.at(culprit, places))
+    }
+
+    /// Of the failures before the state turned wrong, the first that was passed off as success, or else the very first.
+    /// Each `FAIL` or `REJECT` answers those before it.
+    fn failure_to_blame(&self) -> Option<usize> {
+        let (events, turned) = (&self.trace.events, self.shrunk.crash.point);
+        let is_answer = |event: &usize| matches!(&events[*event].op, Op::Mark(mark) if matches!(mark.kind, MarkKind::Fail | MarkKind::Reject));
+        let first_from =
+            |from| unrepaired_failure_in(self.trace, self.places, from..self.told_point()).filter(|it| *it < turned);
+        let after_its_answer = |failed: &usize| first_from((*failed..turned).find(is_answer)?);
+        let first = first_from(0)?;
+        let mut unanswered = std::iter::successors(Some(first), after_its_answer);
+        Some(unanswered.find(|failed| self.claim_of_success(*failed).is_some()).unwrap_or(first))
+    }
+
+    /// Many calls can lead into one error path, so its place is the call that did the harm.
+    fn unsafe_error_path(&self, failure: String, failed: usize, decisive: usize) -> Cause {
+        let harm = match holder(&self.trace.events[decisive].op, false).is_some() || self.places.is_ack(decisive) {
+            true => Some(decisive),
+            false => self.change_ruled_out_by(decisive).filter(|change| *change > failed),
+        };
+        let Some(harm) = harm else { return self.applied_reject(decisive) };
+        let why = format!("{failure}, and the program went on to {}", self.call(harm));
+        let remedy = "after an error, leave the saved state as it was, and build nothing on the failed call";
+        Cause::new("unsafe-error-path", why, remedy).at(harm, self.places)
     }
 
     fn ignored(&self, op: &Op, call: &str, claim: usize) -> Cause {
         let claim = self.call(claim);
-        match op {
-            _ if is_short(op) => Cause::new(
+        match is_short(op) {
+            true => Cause::new(
                 "short-write",
                 format!("{call} wrote only a part, and {claim} reported success all the same"),
                 "write in a loop until every byte is written",
             ),
-            Op::Refused { call: refused, .. } if refused.kind.is_read() => Cause::new(
-                "ignored-error",
-                format!("{call} failed, and the program went on without what it would have read"),
-                "start afresh only if the file does not exist, and refuse on any other error",
-            ),
-            _ => Cause::new(
+            false => Cause::new(
                 "ignored-error",
                 format!("{call} failed, and {claim} reported success all the same"),
                 format!("check the result of {call}; if it failed, stop and report that"),
@@ -110,7 +127,7 @@ impl Facts<'_> {
         };
         let claim = (failed..self.told_point()).find(|event| says(*event).is_some())?;
         // Where operations overlap, the `ACK` may be another's, and the error may be reported after it.
-        let marks = |range: std::ops::Range<usize>, kind| {
+        let marks = |range: Range<usize>, kind| {
             events[range].iter().filter_map(move |event| match &event.op {
                 Op::Mark(mark) if mark.kind == kind => Some(&mark.id),
                 _ => None,
@@ -134,14 +151,20 @@ impl Facts<'_> {
         lost < began && !is_at_risk(failed + 1)
     }
 
-    /// Whether the fault-free run, with nothing lost, breaks the invariant just after its own version of an event.
-    fn is_wrong_with_no_error(&self, event: usize) -> bool {
-        let run = self.prober.search.run();
-        let twin = self.places.twin_in(event, self.fault_free_places);
-        twin.filter(|_| self.suspect.witness.recoveries.is_empty()).is_some_and(|twin| {
-            self.prober.fails(&run.trace.tree_at(twin + 1), &Witness::new(run, Cut::Reads(twin + 1)))
-        })
+    /// The fault-free run just after its own version of a rerun's event, if that breaks the invariant with nothing lost.
+    pub(in crate::explain) fn with_no_error(&self, event: usize) -> Option<(Tree, Witness)> {
+        let (run, witness) = (self.prober.search.run(), &self.suspect.witness);
+        let is_rerun = witness.recoveries.is_empty() && first_failure(&self.trace.events).is_some();
+        let point = self.places.twin_in(event, self.fault_free_places).filter(|_| is_rerun)? + 1;
+        let (tree, twin) = (run.trace.tree_at(point), Witness::new(run, Cut::Reads(point)));
+        self.prober.fails(&tree, &twin).then_some((tree, twin))
     }
+}
+
+fn is_of_a_write(trace: &Trace, failed: usize) -> bool {
+    is_failure_of_sync(&trace.events[failed].op)
+        && trace.sync_failure(failed).of_write
+        && matches!(trace.events[..failed].last().map(|event| &event.op), Some(Op::Write { .. }))
 }
 
 fn is_short(op: &Op) -> bool {
@@ -158,7 +181,11 @@ fn failure(trace: &Trace, call: String, failed: usize) -> String {
 
 /// The first failed call before a point, passing over a short write that the program went on with.
 fn unrepaired_failure(trace: &Trace, places: &Places, point: usize) -> Option<usize> {
-    let mut failures = (0..point).filter(|index| is_failure(&trace.events[*index]));
+    unrepaired_failure_in(trace, places, 0..point)
+}
+
+fn unrepaired_failure_in(trace: &Trace, places: &Places, events: Range<usize>) -> Option<usize> {
+    let mut failures = events.filter(|index| is_failure(&trace.events[*index]));
     let first = failures.next()?;
     let next = failures.next();
     match is_short(&trace.events[first].op) {

@@ -54,12 +54,30 @@ impl Facts<'_> {
             (CallKind::Read, None) => {
                 ("short-read", "gave only a part", "read in a loop, until the buffer is full or a read gives 0 bytes")
             }
-            _ if kind.is_read() && self.suspect.witness.recoveries.is_empty() => (
+            // What it was opened for is not known, so the advice has to fit a reader and a writer.
+            (CallKind::Open, _) => (
+                "ignored-open-error",
+                "failed",
+                "check the result of the open: only ENOENT means that there is no file; on any other error, stop and report it",
+            ),
+            (CallKind::Read, _) => (
                 "ignored-read-error",
                 "failed, the program went on without what it would have read",
-                "take only a missing file for an empty one; on any other error, stop and save nothing",
+                "take only a read of 0 bytes for the end of a file; on an error, stop and save nothing",
+            ),
+            (CallKind::List, _) => (
+                "ignored-listing-error",
+                "failed, the program went on without the names",
+                "tell a failed listing from an empty directory (readdir gives NULL for both, and sets errno); on an error, stop",
             ),
             _ => return None,
+        };
+        // In recovery these have always been one cause, and a finding's id holds its cause.
+        let is_recovery = !self.suspect.witness.recoveries.is_empty();
+        let name = if is_recovery && kind.is_read() && errno.is_some_and(|it| it != libc::EINTR) {
+            "ignored-error"
+        } else {
+            name
         };
         Some(Cause::new(name, format!("{call} {what}, and {} reported success all the same", self.call(claim)), remedy))
     }

@@ -6,6 +6,7 @@ mod damage;
 mod errors;
 mod injected;
 mod promises;
+mod rejects;
 mod syncs;
 
 use std::cell::RefCell;
@@ -31,7 +32,7 @@ pub(super) const LOST_IN_RECOVERY: &str = "lost-in-recovery";
 pub(super) struct Cause {
     pub(super) name: &'static str,
     pub(super) why: String,
-    /// Empty for missing syncs, whose words come from `syncs` once all of them are known.
+    /// For missing syncs, it follows the words that come from `syncs` once all of them are known.
     pub(super) remedy: String,
     pub(super) place: String,
     /// The event of the last run that is at fault.
@@ -50,8 +51,14 @@ impl Cause {
         Self::new(UNKNOWN, "", "")
     }
 
-    pub(super) fn no_fault() -> Self {
-        let remedy = "make recovery give what the workload saved, before looking at crashes";
+    pub(super) fn no_fault(invariant: &Invariant, trace: &Trace) -> Self {
+        let remedy = match invariant {
+            Invariant::Phantom => &rejects::remedy_for_a_phantom(trace),
+            Invariant::Ephemeral => "keep ephemeral operations off the disk, or let recovery drop them",
+            Invariant::Duplication => "store each operation once, and make recovery show it once",
+            Invariant::Idempotence => "make recovery leave a tree from which the next recovery gives the same",
+            _ => "make recovery give what the workload saved, before looking at crashes",
+        };
         Self::new(NO_FAULT, "it happens with no crash and no error", remedy)
     }
 
@@ -124,10 +131,11 @@ impl Facts<'_> {
                 "the retry applies an operation that had already landed",
                 "store each operation's id in the same commit as its effect, and skip an id that is there",
             ),
-            Invariant::Ephemeral | Invariant::Phantom => Cause::unknown(),
-            _ if self.shrunk.is_new_tree => self.not_atomic(last, false),
+            Invariant::Phantom => self.applied_reject(last),
+            Invariant::Ephemeral => Cause::unknown(),
+            _ if self.shrunk.is_new_tree => self.late_change(last).unwrap_or_else(|| self.not_atomic(last, false)),
             Invariant::Durability if violation.breach != Breach::AfterResume => self.broken_promise(last),
-            _ => Cause::unknown(),
+            _ => self.applied_reject(last),
         }
     }
 

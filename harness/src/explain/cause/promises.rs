@@ -2,13 +2,16 @@
 
 use faultfs::engine::{Crashes, Event, MarkKind, Op};
 use faultfs::{Model, Trace};
+use lastwrite_reports::identity::EARLY_ACK;
 
 use super::{Cause, Facts, LOST_IN_RECOVERY};
-use crate::evidence::{Breach, Cut};
+use crate::evidence::{Breach, Cut, Invariant};
 use crate::explain::fix::holder;
 use crate::scenario::Phase;
 
-const EARLY_ACK: &str = "early-ack";
+const ACK_LATER: &str = "finish and sync the change before acknowledging it";
+/// How many of the syncs after an `ACK` are tried as the end of its change.
+const MOST_SYNCS_TRIED: usize = 4;
 
 impl Facts<'_> {
     /// `last` is the event at which the state, without changing, turned wrong.
@@ -46,7 +49,13 @@ impl Facts<'_> {
             })
         };
         let is_early = match own.is_empty() {
-            true => is_cured_by(end) || next_ack.is_some_and(is_cured_by),
+            // The next operation may undo or hide this one, so the search starts before that can have begun.
+            true => {
+                let first_change = changes(trace, point..end).next().unwrap_or(end);
+                let syncs = (first_change..end).filter(|event| matches!(trace.events[*event].op, Op::Sync { .. }));
+                let stops = [next_mark(trace, first_change), end].into_iter().chain(next_ack);
+                stops.chain(syncs.take(MOST_SYNCS_TRIED)).any(is_cured_by)
+            }
             false if serves_earlier_ack() => true,
             false => is_cured_by(next_ack.unwrap_or(end)) && is_unfinished(),
         };
@@ -57,7 +66,7 @@ impl Facts<'_> {
                     "{} came too early: recovery finds the change only after calls that follow it",
                     self.call(last)
                 ),
-                "finish and sync the change before acknowledging it",
+                ACK_LATER,
             ),
             Some(&change) if is_synced && self.has(Phase::Recover) => {
                 let (call, ack) = (self.call(change), self.call(last));
@@ -68,6 +77,47 @@ impl Facts<'_> {
             _ => Cause::unknown(),
         }
     }
+
+    /// A state that `change` makes wrong, though nothing is half done: no `ACK` had it, only because one came too early.
+    pub(super) fn late_change(&self, change: usize) -> Option<Cause> {
+        let (ack, course) = (self.idle_ack_before(change)?, self.course());
+        let (trace, point) = (course.last().0, self.shrunk.crash.point);
+        let is_lost_at = |point: usize| {
+            let probed = self.prober.search.probe(&trace.tree_at(point), &course).ok()?;
+            Some(probed.violations.iter().any(|violation| violation.invariant == Invariant::Durability))
+        };
+        let is_settled = || {
+            let [now, then] = [point, next_mark(trace, change)]
+                .map(|point| self.prober.violation(&trace.tree_at(point), &course).map(|(_, seen)| seen));
+            let (now, then) = now.as_ref()?.state.as_ref().zip(then.as_ref()?.state.as_ref())?;
+            Some(now.dump == then.dump && now.tree == then.tree)
+        };
+        let evidence = match is_lost_at(change)? && !is_lost_at(point)? {
+            true => "recovery finds its change only after",
+            false if is_settled()? => "the state that stands at the next mark comes only with",
+            false => return None,
+        };
+        let [ack, change] = [ack, change].map(|event| self.call(event));
+        Some(Cause::new(EARLY_ACK, format!("{ack} followed no change, and {evidence} {change}"), ACK_LATER))
+    }
+
+    /// The last mark before a change that broke `hash`, if it is an `ACK` of an operation that had changed nothing.
+    pub(super) fn idle_ack_before(&self, change: usize) -> Option<usize> {
+        let (trace, events) = (self.trace, self.suspect.witness.first_point()..change);
+        let ack = events.rev().find(|event| is_of_an_operation(&trace.events[*event]))?;
+        let is_strict = matches!(&trace.events[ack].op, Op::Mark(mark) if mark.class.is_none());
+        let is_idle = is_ack(&trace.events[ack]) && changes(trace, start_of(trace, ack)..ack).next().is_none();
+        (self.suspect.violation.invariant == Invariant::Hash && is_strict && is_idle).then_some(ack)
+    }
+}
+
+fn is_of_an_operation(event: &Event) -> bool {
+    matches!(&event.op, Op::Mark(mark) if mark.kind != MarkKind::Step)
+}
+
+/// The first mark of an operation from an event on, or else the end.
+fn next_mark(trace: &Trace, from: usize) -> usize {
+    (from..trace.events.len()).find(|event| is_of_an_operation(&trace.events[*event])).unwrap_or(trace.events.len())
 }
 
 fn is_ack(event: &Event) -> bool {

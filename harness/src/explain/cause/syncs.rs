@@ -4,7 +4,7 @@ use faultfs::engine::{Fate, Op};
 
 use super::{Cause, Facts};
 use crate::evidence::{Breach, Suspect};
-use crate::explain::fix::{Syncs, holder};
+use crate::explain::fix::{Syncs, holder, is_overtaken};
 use crate::explain::places::{Places, WRITE};
 
 impl Facts<'_> {
@@ -30,19 +30,24 @@ impl Cause {
 /// `wait` runs from the call that was lost to the event that should have waited for it.
 fn unsynced(suspect: &Suspect, places: &Places, wait: std::ops::Range<usize>, syncs: Syncs) -> Cause {
     let (events, lost, barrier) = (&suspect.witness.last().0.events, wait.start, wait.end);
-    let name = if places.of[lost].verb == WRITE { "missing-file-sync" } else { "missing-dir-sync" };
+    let mut name = if places.of[lost].verb == WRITE { "missing-file-sync" } else { "missing-dir-sync" };
     let (mut why, mut cited) = match suspect.violation.breach == Breach::Overdue {
         true => (format!("{} was not synced within the RPO", places.call(lost)), vec![lost]),
         false => (format!("{} was not synced before {}", places.call(lost), places.call(barrier)), vec![lost, barrier]),
     };
     let file = holder(&events[lost].op, false);
     let is_in_vain = |event: &usize| matches!(events[*event].op, Op::Uncredited { inode, .. } if Some(inode) == file);
-    if let Some(call) = wait.into_iter().find(is_in_vain) {
+    let mut remedy = "";
+    if let Some(sync) = wait.clone().find(|sync| is_overtaken(&events[*sync].op, lost, &events[lost].op)) {
+        why += &format!(": {} began before it, and covers only what was done by then", places.call(sync));
+        (name, remedy) = ("overtaken-sync", "; wait for a sync that begins after the change, not for one under way");
+        cited.push(sync);
+    } else if let Some(call) = wait.into_iter().find(is_in_vain) {
         why += &format!(", and {} is no sync", places.call(call));
         cited.push(call);
     }
     let anchor = syncs.anchor;
-    let mut cause = Cause { syncs: Some(syncs), ..Cause::new(name, why, "") }.at(anchor, places);
+    let mut cause = Cause { syncs: Some(syncs), ..Cause::new(name, why, remedy) }.at(anchor, places);
     cause.cited.extend(cited);
     cause
 }

@@ -209,7 +209,7 @@ fn in_order<'a>(hearing: &mut Hearing<'a, '_>, view: &View<'a, '_>, shows: &[Sho
         let (attempt, other) = torn.expect("an admitted attempt announced the value, and was not placed");
         in_part(hearing, history.operation_of(*attempt), [key, writers.key(*other)], "", || {
             let ([landed, _], [missed, expected]) = (contrast(number), contrast(*other));
-            [format!("{landed}, but {missed}"), format!("all of it or none: {expected}")]
+            [format!("{landed}, which it brought about, but {missed}"), format!("all of it or none: {expected}")]
         });
         answer = view.ask(shows, |question| question.key_by_key());
     }

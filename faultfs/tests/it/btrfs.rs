@@ -52,7 +52,7 @@ fn old_bytes_come_back_at_a_new_size_only_once_it_is_set_and_until_a_sync() {
     assert_eq!(beyond_posix("f=o9", &["create f", "append f n4", "append f n2"]), ["f=o4", "f=o6"]);
     assert!(beyond_posix("f=o9", &["create f", "fdatasync f", "append f n4"]).is_empty());
     let trace = trace("f=o9 g=", &["create f", "fsync g", "append f n4"]);
-    let crashes = faultfs::engine::Crashes::new(&trace, Model::Btrfs, Default::default());
+    let crashes = faultfs::engine::Crashes::new(&trace, Model::Btrfs, faultfs::engine::Switches::default());
     let samples = crashes.sample(0, 1, 20);
     let old = samples.iter().find(|sample| print_tree(&sample.tree) == "f=o4 g=").unwrap();
     assert_eq!(old.crashes.iter().map(|crash| crash.point).collect::<Vec<_>>(), [3]);

@@ -29,6 +29,8 @@ pub(crate) struct Moment<'a> {
     pub(crate) is_overdue: bool,
     /// Whether files were damaged at rest, which lets recovery go back if it says so.
     pub(crate) damaged: bool,
+    /// Whether a recovery met a fault too.
+    pub(crate) is_deeper: bool,
     /// What an earlier recovery, which ran to its end, found.
     pub(crate) shown: Option<&'a State>,
 }
@@ -36,7 +38,7 @@ pub(crate) struct Moment<'a> {
 impl<'a> Moment<'a> {
     /// A first crash, between two events.
     pub(crate) fn at(history: &'a History, point: usize) -> Self {
-        Self { history, point, started: point, is_overdue: false, damaged: false, shown: None }
+        Self { history, point, started: point, is_overdue: false, damaged: false, is_deeper: false, shown: None }
     }
 }
 
@@ -152,6 +154,7 @@ impl Witness {
         Moment {
             started: self.point() + usize::from(is_torn),
             damaged: damaged_before_restart || self.is_corrupt(),
+            is_deeper: !self.recoveries.is_empty(),
             shown: self.recoveries.iter().rev().filter(ended).find_map(|recovery| recovery.found.as_deref()),
             ..Moment::at(&self.run.history, self.point())
         }

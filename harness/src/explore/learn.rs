@@ -44,6 +44,11 @@ impl Learner<'_> {
             if standard.commits.answer_to(&standard.history) {
                 mode = Judge::Ledger;
                 standard = self.standard(&trace, &end_tree, mode)?;
+                if standard.objects(&standard.end, trace.events.len()) {
+                    let note = "recovery gives HAVE or VALUE for earlier trees, and none for the final one; if the \
+                                workload is meant to empty the store with no mark that says so, pass --judge dump";
+                    notes.push(note.to_owned());
+                }
             } else if standard.commits.list_anything() {
                 let note = "recovery gives no HAVE or VALUE for the final tree, and no mark names those of the earlier \
                             ones, so states are judged whole; to have them kept, pass --judge ledger";

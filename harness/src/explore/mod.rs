@@ -163,7 +163,8 @@ impl<'a> Explorer<'a> {
 
     /// What an examination means for one way in which its tree comes about.
     pub(crate) fn rule<'w>(&'w self, examination: &Examination, witness: &'w Witness) -> Ruling<'w> {
-        let ruling = self.baseline.standard.rule(examination, witness);
+        let lost_calls = || states::lost_calls(witness, self.job.settings.variation());
+        let ruling = self.baseline.standard.rule(examination, witness, &lost_calls);
         let is_wrong = ruling.violations.iter().any(|violation| !violation.invariant.is_allowed(&self.job.settings));
         match examination.doubt {
             Some(doubt @ Doubt::Attributes) if is_wrong => {

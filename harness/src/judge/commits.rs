@@ -11,12 +11,11 @@ use faultfs::engine::MarkKind;
 use super::hearing::{Contrast, Hearing};
 use super::paths::PathIndex;
 use super::{Standard, dump, files, rejects};
-use crate::evidence::{Attempt, History, Invariant, Moment, NEVER, Promise, State};
-use crate::scenario::{Judge, Rpo};
+use crate::evidence::{History, Invariant, Moment, NEVER, Promise, State};
+use crate::scenario::Judge;
 use crate::support::text::brief;
 
 pub(super) const OVERLAP: &str = "where operations overlap, `files` and `dump` know only the states before and after them all; a ledger can judge the rest";
-pub(super) const TAKEN_BACK: &str = "an operation that goes on to fail was under way, and `files` and `dump` never saw its effect; a ledger can judge it";
 
 #[derive(Default)]
 pub(crate) struct Commits {
@@ -30,7 +29,7 @@ pub(crate) struct Commits {
     pub(super) paths: PathIndex,
     by_hash: HashMap<String, Vec<usize>>,
     /// The commits that are failures, in spans that changed the state.
-    failures: Vec<usize>,
+    pub(super) failures: Vec<usize>,
 }
 
 /// Where among the commits a crash falls.
@@ -206,8 +205,9 @@ pub(super) fn never_committed(
 ) {
     let (Standard { commits, terms, .. }, Moment { history, point, damaged, .. }) = (hearing.standard, hearing.moment);
     hearing.broke(Invariant::Hash, &words);
+    let is_undisturbed = !damaged && !hearing.moment.is_deeper && !history.has_failed_by(point);
     // With nothing under way that could have spoiled it, what was acknowledged is gone too.
-    if terms.allows(&Invariant::Hash) && position.old == position.new && !damaged && !history.has_failed_by(point) {
+    if terms.allows(&Invariant::Hash) && position.old == position.new && is_undisturbed {
         let changed = |number: &usize| match &commits.states[number - 1..=*number] {
             [Some(earlier), Some(later)] => differ(earlier, later),
             _ => false,
@@ -216,26 +216,6 @@ pub(super) fn never_committed(
             lost_at(hearing, number, false, || words().1);
         }
     }
-}
-
-/// Whether an attempt is under way whose effect the fault-free run never showed, since it took it back.
-pub(super) fn may_be_taken_back(hearing: &Hearing<'_, '_>) -> bool {
-    let Moment { history, point, started, .. } = hearing.moment;
-    let is_under_way = |attempt: &Attempt| attempt.end >= point && history.changes_between([attempt.begin, started]);
-    !history.is_rerun
-        && !history.is_one_operation()
-        && history.attempts.iter().filter(|it| it.is_refused()).any(is_under_way)
-}
-
-/// Whether a change that may still be lost within its RPO comes before another commit in reach.
-pub(super) fn follows_a_timed_change(hearing: &Hearing<'_, '_>, Position { old, new, .. }: Position) -> bool {
-    let (Standard { commits, terms, mode, .. }, moment) = (hearing.standard, hearing.moment);
-    let may_be_lost = |operation: &Promise| match terms.rpo(operation) {
-        Some(Rpo::Within(target)) => moment.history.age(operation, moment.point).is_some_and(|age| age <= target),
-        _ => false,
-    };
-    let is_open = |number: usize| commits.changes(number, *mode) && promiser(hearing, number).is_some_and(may_be_lost);
-    !moment.is_overdue && !moment.damaged && (1..new.min(old + 1)).rev().any(is_open)
 }
 
 /// The operation that was acknowledged for the change at a commit: the first from there to the end of its span.
@@ -288,15 +268,4 @@ fn lost_at(hearing: &mut Hearing<'_, '_>, number: usize, has_later: bool, contra
 pub(super) fn last_ack_inside(hearing: &Hearing<'_, '_>, Position { old, made, .. }: Position) -> Option<usize> {
     let clean = &hearing.standard.history;
     (old + 1..=made).rfind(|number| clean.attempts[clean.commits[number - 1]].outcome == Some(MarkKind::Ack))
-}
-
-/// Whether a change that nobody has promised, since its operation failed, comes before another commit in reach.
-pub(super) fn follows_a_failed_change(hearing: &Hearing<'_, '_>, Position { old, new, .. }: Position) -> bool {
-    let (Standard { commits, history: clean, .. }, Moment { history, point, .. }) = (hearing.standard, hearing.moment);
-    let is_open = |number: &usize| {
-        let operation = history.find(&clean.operation_of(clean.commits[number - 1]).id);
-        operation.is_none_or(|operation| !operation.is_acked_by(point))
-    };
-    let is_before_another = |number: &&usize| **number <= old && commits.span(**number).0 + 1 < new;
-    commits.failures.iter().filter(is_before_another).any(is_open)
 }

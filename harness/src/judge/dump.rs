@@ -1,11 +1,9 @@
 //! The `dump` mode: sees recovery's output, as a whole.
 
-use super::commits::{
-    OVERLAP, Position, TAKEN_BACK, follows_a_failed_change, follows_a_timed_change, last_ack_inside, lost_since,
-    may_be_taken_back, never_committed,
-};
+use super::commits::{OVERLAP, Position, last_ack_inside, lost_since, never_committed};
 use super::hearing::Hearing;
 use super::rejects;
+use super::unseen::{TAKEN_BACK, follows_a_failed_change, may_be_taken_back, skips_an_operation};
 use crate::evidence::State;
 
 pub(super) fn judge(hearing: &mut Hearing<'_, '_>, position: Position, state: &State) {
@@ -47,7 +45,7 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>, position: Position, state: &S
         }
     } else if follows_a_failed_change(hearing, position) {
         hearing.undecided("an operation that failed may be missing, and `dump` never saw the later ones without it");
-    } else if follows_a_timed_change(hearing, position) {
+    } else if skips_an_operation(hearing) {
         hearing.undecided(
             "an operation may be lost within its RPO, and `dump` never saw the later ones without it; a ledger can judge it",
         );

@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use faultfs::Tree;
 use faultfs::engine::{Body, Node};
 
-use super::commits::{
-    Commits, OVERLAP, Position, TAKEN_BACK, last_ack_inside, lost_since, may_be_taken_back, never_committed,
-};
+use super::commits::{Commits, OVERLAP, Position, last_ack_inside, lost_since, never_committed};
 use super::hearing::{Contrast, Hearing};
 use super::rejects;
+use super::unseen::{TAKEN_BACK, may_be_taken_back};
 use crate::evidence::{Invariant, Moment, State, content_hash, differences, node_at, node_in_words, same_node};
 use crate::support::text::brief;
 

@@ -1,6 +1,6 @@
 //! One state before the judge, and the rulings that every mode shares.
 
-use super::Standard;
+use super::{LostCalls, Standard};
 use crate::evidence::{Breach, Invariant, Loss, Moment, Promise, Ruling, State, Violation};
 use crate::scenario::{Rpo, each_in_one_place};
 use crate::support::text::brief;
@@ -9,6 +9,7 @@ pub(super) struct Hearing<'a, 's> {
     pub(super) standard: &'a Standard,
     pub(super) moment: Moment<'a>,
     pub(super) state: &'s State,
+    pub(super) lost_calls: LostCalls<'s>,
     pub(super) ruling: Ruling<'a>,
 }
 
@@ -17,7 +18,7 @@ pub(super) type Contrast = [String; 2];
 
 impl<'a, 's> Hearing<'a, 's> {
     pub(super) fn new(standard: &'a Standard, state: &'s State, moment: Moment<'a>) -> Self {
-        Self { standard, moment, state, ruling: Ruling::default() }
+        Self { standard, moment, state, lost_calls: &Vec::new, ruling: Ruling::default() }
     }
 
     /// Keeps the first violation of each invariant. The words are made only then.
@@ -69,6 +70,11 @@ impl<'a, 's> Hearing<'a, 's> {
         if seen.repeats_a_name {
             self.note("recovery gave one TOTAL twice, or two VALUEs for one key, and only the last is judged");
         }
+        let is_new =
+            |(object, _): &(String, String)| start.seen.places.binary_search_by(|it| it.0.cmp(object)).is_err();
+        if seen.places.iter().any(is_new) {
+            self.note("an object that the starting tree lacks may not be in two places, but may be in none");
+        }
         let objects = start.seen.places.iter().map(|(object, _)| object.as_str());
         let found = seen.places.iter().map(|(object, place)| (object.as_str(), place.as_str()));
         if let Err(message) = each_in_one_place(objects, found) {
@@ -80,11 +86,13 @@ impl<'a, 's> Hearing<'a, 's> {
     pub(super) fn late_totals(&mut self) {
         let Moment { history, point, .. } = self.moment;
         let is_lost = [Invariant::Durability, Invariant::Rollback].iter().any(|it| self.has_broken(it));
-        if is_lost || !self.ruling.losses.is_empty() || self.declared().is_some() {
+        if is_lost || !self.ruling.losses.is_empty() {
             return;
         }
+        let boundary = |id| history.find(id).and_then(|operation| operation.acked).map_or(0, |ack| ack + 1);
+        let made = history.commits_by(self.declared().map_or(point, boundary)).0;
         for (name, due) in &self.standard.totals_due {
-            if *due <= history.commits_by(point).0 && !self.state.seen.totals.contains_key(name) {
+            if *due <= made && !self.state.seen.totals.contains_key(name) {
                 let message =
                     format!("the total {} was {} and is missing", brief(name), brief(&self.standard.totals[name]));
                 self.broke(Invariant::Conservation, || (message, Contrast::default()));
@@ -104,6 +112,13 @@ impl<'a, 's> Hearing<'a, 's> {
     /// Whether recovery has said that it went back into the starting tree, whose own past is not known.
     pub(super) fn went_back_before_the_start(&self) -> bool {
         self.declared().is_some_and(|id| self.moment.history.find(id).is_none())
+    }
+
+    /// Rules on something that no operation wrote, in a state that went back before the start.
+    pub(super) fn take_for_older(&mut self) {
+        if self.declared().is_some_and(|id| !self.standard.start.seen.has(id)) {
+            self.undecided("ROLLED-BACK gave an id that no mark names and the starting tree does not list, so what it holds is unknown");
+        }
     }
 
     /// What an earlier recovery showed, unless this one has said that it went back.

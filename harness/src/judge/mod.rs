@@ -22,6 +22,7 @@ mod resume;
 mod tested;
 #[cfg(test)]
 mod tests;
+mod unseen;
 
 pub(crate) use commits::Commits;
 pub(crate) use rejects::Rejects;
@@ -33,6 +34,9 @@ use crate::evidence::{
 };
 use crate::scenario::{Job, Judge, Phase, Rpo};
 use hearing::Hearing;
+
+/// Gives the places of the workload's calls that did not wholly land, in order. That is costly, and seldom needed.
+pub(crate) type LostCalls<'a> = &'a dyn Fn() -> Vec<usize>;
 
 /// What a scenario asks of the judge.
 #[derive(Default)]
@@ -128,9 +132,18 @@ impl Standard {
     }
 
     /// What an examination means for one way in which its tree comes about.
-    pub(crate) fn rule<'a>(&'a self, examination: &Examination, witness: &'a Witness) -> Ruling<'a> {
+    pub(crate) fn rule<'a>(
+        &'a self,
+        examination: &Examination,
+        witness: &'a Witness,
+        lost: LostCalls<'_>,
+    ) -> Ruling<'a> {
         let moment = witness.moment(self.terms.always_damages);
-        let mut ruling = examination.state.as_ref().map(|state| self.judge(state, moment)).unwrap_or_default();
+        let mut ruling = examination
+            .state
+            .as_ref()
+            .map(|state| self.hear(Hearing { lost_calls: lost, ..Hearing::new(self, state, moment) }))
+            .unwrap_or_default();
         let may_refuse = witness.is_corrupt() && !self.terms.repairs;
         // What follows from a state that already fails the run is no second bug.
         let is_wrong = self.terms.objects_to(&ruling.violations);
@@ -144,7 +157,10 @@ impl Standard {
     }
 
     pub(crate) fn judge<'a>(&'a self, state: &State, moment: Moment<'a>) -> Ruling<'a> {
-        let mut hearing = Hearing::new(self, state, moment);
+        self.hear(Hearing::new(self, state, moment))
+    }
+
+    fn hear<'a>(&'a self, mut hearing: Hearing<'a, '_>) -> Ruling<'a> {
         hearing.conserved();
         match self.mode {
             Judge::Ledger => ledger::judge(&mut hearing),

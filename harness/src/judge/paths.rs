@@ -21,7 +21,7 @@ pub(super) struct Removal {
     pub(super) commit: usize,
     /// Whether the commit did nothing but remove.
     pub(super) is_all: bool,
-    /// The directories that led to the path, from the root.
+    /// The directories that then lead to the path, from the root.
     pub(super) directories: Vec<Inode>,
 }
 
@@ -34,7 +34,7 @@ impl PathIndex {
                 let changed = differences(old, new);
                 let is_all = changed.iter().all(|path| node_at(new, path).is_none());
                 for path in changed.iter().filter(|path| node_at(new, path).is_none()) {
-                    let directories = directories(reader.tree_at(place_of(history, number - 1)), path);
+                    let directories = directories(reader.tree_at(place_of(history, number)), path);
                     index.removals.entry(path.clone()).or_default().push(Removal {
                         commit: number,
                         is_all,

@@ -1,13 +1,13 @@
 //! How `files` and `dump` see that a rejected attempt has had an effect.
 
-use faultfs::Tree;
-use faultfs::engine::MarkKind;
+use faultfs::engine::{MarkKind, Node};
+use faultfs::{Kind, Tree};
 
 use super::Standard;
 use super::commits::Position;
 use super::hearing::Hearing;
 use crate::evidence::{Attempt, History, Invariant, Moment, NEVER, Promise, State, differences, node_at, same_node};
-use crate::scenario::{Judge, Rpo};
+use crate::scenario::Rpo;
 
 /// The attempts that the fault-free run rejected, and during which the state changed.
 #[derive(Default)]
@@ -39,6 +39,10 @@ impl Rejects {
             busy_until = busy_until.max(Some(end));
         }
         [lone, overlapping]
+    }
+
+    pub(super) fn is_applied(&self, attempt: usize) -> bool {
+        self.0.iter().any(|applied| applied.attempt == attempt)
     }
 }
 
@@ -94,7 +98,14 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>, position: Position) {
 /// If a rejected attempt left a part of the state that is no commit's, rules on that, and gives the state that the
 /// attempt found, which tells how old that part is. `is_like` compares the part.
 pub(super) fn stand_in<'a>(hearing: &mut Hearing<'a, '_>, is_like: impl Fn(&State) -> bool) -> Option<&'a State> {
-    let applied = hearing.standard.rejects.0.iter().find(|it| is_like(&it.after) && !is_like(&it.before))?;
+    let (Standard { rejects, history: clean, .. }, Moment { history, point, started, .. }) =
+        (hearing.standard, hearing.moment);
+    let has_begun = |begin: usize| match history.is_rerun {
+        true => clean.commits_by(begin).0 <= history.commits_by(point).0,
+        false => begin < started,
+    };
+    let mut begun = rejects.0.iter().filter(|it| has_begun(clean.attempts[it.attempt].begin));
+    let applied = begun.find(|it| is_like(&it.after) && !is_like(&it.before))?;
     rule_on(hearing, applied);
     Some(&applied.before)
 }
@@ -127,19 +138,29 @@ fn rejected_for_an_error(hearing: &mut Hearing<'_, '_>, position: Position) -> O
         return None;
     }
     let (old, new) = (commits.states[position.old].as_ref()?, commits.states[position.new].as_ref()?);
-    let is_applied = match (*mode, &state.tree, &old.tree, &new.tree) {
-        (Judge::Files, Some(found), Some(old), Some(new)) if has_a_rewritten_file(found, [old, new]) => true,
-        _ => state.is_same(new, *mode) && !old.is_same(new, *mode),
-    };
-    is_applied.then(|| hearing.broke(Invariant::Phantom, || (only_rejected(operation), state.contrast(old, *mode))))
+    let is_whole = state.is_same(new, *mode) && !old.is_same(new, *mode);
+    let trees = || Some([state.tree.as_ref()?, old.tree.as_ref()?, new.tree.as_ref()?]);
+    match trees().filter(|_| !is_whole).map_or(is_whole.then_some(true), how_surely_applied)? {
+        true => hearing.broke(Invariant::Phantom, || (only_rejected(operation), state.contrast(old, *mode))),
+        false => hearing.undecided(
+            "an operation changed some of its files before an error made it REJECT; only a recovery can tell whether they matter",
+        ),
+    }
+    Some(())
 }
 
-/// Files that are only made or removed do not count, since a program may get that far before it meets its error.
-fn has_a_rewritten_file(found: &Tree, [old, new]: [&Tree; 2]) -> bool {
-    differences(old, new).iter().any(|path| {
-        let [found, old, new] = [found, old, new].map(|tree| node_at(tree, path));
-        old.is_some() && new.is_some() && same_node(found, new)
-    })
+/// `None` if no file is as the operation leaves it. Some may be only its backup, its counter or its lock, so it is sure
+/// only if all that it rewrites is there, or if it does nothing but remove.
+fn how_surely_applied([found, old, new]: [&Tree; 3]) -> Option<bool> {
+    let is_file = |node: Option<&Node>| node.is_some_and(|node| node.kind() != Kind::Dir);
+    let mut changed: Vec<_> =
+        differences(old, new).iter().map(|path| [found, old, new].map(|tree| node_at(tree, path))).collect();
+    changed.retain(|[_, old, new]| is_file(*old) || is_file(*new));
+    let is_new = |[found, _, new]: &[Option<&Node>; 3]| same_node(*found, *new);
+    let mut rewritten = changed.iter().filter(|[_, old, new]| old.is_some() && new.is_some()).peekable();
+    let is_sure =
+        (rewritten.peek().is_some() && rewritten.all(is_new)) || changed.iter().all(|[.., new]| new.is_none());
+    changed.iter().any(is_new).then_some(is_sure)
 }
 
 fn only_rejected(operation: &Promise) -> String {

@@ -7,7 +7,7 @@ mod tests;
 use faultfs::engine::{Crash, Crashes, Event, Fate, Op, Reader, Variation};
 use faultfs::{Model, Trace, Tree};
 
-use crate::evidence::{Cut, first_failure};
+use crate::evidence::{Cut, Witness, first_failure};
 use crate::scenario::Fault;
 
 pub(crate) use damage::{damaged, garbled};
@@ -37,6 +37,13 @@ pub(crate) fn tree(trace: &Trace, cut: &Cut, variation: Variation) -> Option<Tre
 /// The events, in order, whose calls did not wholly land.
 pub(crate) fn fates(trace: &Trace, cut: &Cut, variation: Variation) -> Vec<(usize, Fate)> {
     as_crash(trace, cut, variation).map(|(crashes, crash)| crashes.fates(&crash)).unwrap_or_default()
+}
+
+/// The places of the workload's calls that did not wholly land, in order. After a kill, a later crash may take them.
+pub(crate) fn lost_calls(witness: &Witness, variation: Variation) -> Vec<usize> {
+    let last_at_risk = witness.recoveries.iter().take_while(|recovery| recovery.carried.is_some()).last();
+    let (trace, cut) = last_at_risk.map_or((&witness.run.trace, &witness.cut), |last| (&last.trace, &last.cut));
+    fates(trace, cut, variation).into_iter().map(|(place, _)| place).filter(|place| *place < witness.point()).collect()
 }
 
 /// The trees of a rerun that are worth judging: at each mark after its failed call, and at its end. A failed sync

@@ -351,7 +351,7 @@ fn a_store_to_the_zeros_of_a_starting_file_gets_a_note() {
 
 #[test]
 fn a_read_error_that_outlasts_a_retry() {
-    catches(Fault::Errno, "ignored-read-error", |fs, ops, careful| {
+    catches(Fault::Errno, "ignored-open-error", |fs, ops, careful| {
         let old = fs.read("log").or_else(|_| fs.read("log"));
         let old = if careful { old? } else { old.unwrap_or_default() };
         ops.run("a", || replace(fs, &[&old, &b"aaaa"[..]].concat()))

@@ -95,3 +95,34 @@ fn a_ledger_says_what_it_takes_on_trust() {
     let unordered = "save db 'VALUE k 1'; echo ACK 1 key=k value=1; echo ACK 2 key=k value=2";
     printing_db().run(unordered).passes().says("any order is accepted");
 }
+
+#[test]
+fn a_total_may_not_vanish_and_come_back() {
+    let work = |gap| {
+        format!(
+            "for i in 1 2 3 4; do h=\"$h $i\"; save db \"HAVE $h\n$([ $i = {gap} ] || echo TOTAL g 5)\"; echo ACK $i; done"
+        )
+    };
+    printing_db().run(&work(2)).breaks(&["conservation"]);
+    printing_db().run(&work(3)).breaks(&["conservation"]);
+    printing_db().run(&work(1)).passes();
+}
+
+#[test]
+fn going_back_excuses_only_what_lies_beyond_the_boundary() {
+    let work = "for i in 1 2; do echo BEGIN $i; h=\"$h $i\"; save db \"HAVE $h\nTOTAL g 5\"; echo ACK $i; done";
+    let store = |repair: &str| {
+        let store = check("corrupt").with(&["--damage", "echo x >db"]).setup("echo HAVE >db");
+        store.recover(&format!("grep -q HAVE db && cat db || printf '{repair}\n'")).run(work)
+    };
+    store("HAVE 1\nTOTAL g 5\nROLLED-BACK 1").passes();
+    store("HAVE 1 2 99\nROLLED-BACK 2").breaks(&["conservation", "phantom"]);
+    store("HAVE 99\nROLLED-BACK to 1").withholds_for("nothing-judged");
+}
+
+#[test]
+fn no_hash_is_known_for_a_state_that_skips_a_timed_operation() {
+    let recover = "echo HAVE $(ls a b | grep ^o); echo HASH $(ls a b | cksum | tr -d ' ')";
+    let store = check("posix").with(&["--class", "c=1h"]).setup("mkdir a b").recover(recover);
+    store.run(": >a/o1; echo ACK o1 class=c; : >b/o2; sync b; echo ACK o2; sync a").passes().says("no hash is known");
+}

@@ -99,3 +99,33 @@ fn a_begin_with_no_end_is_named() {
         .passes()
         .says("operation 2 has a BEGIN and no end");
 }
+
+#[test]
+fn only_an_operation_that_is_really_lost_or_taken_back_excuses_an_unknown_state() {
+    let dump = || check("posix").with(&["--class", "c=1h"]).setup("echo 0 >f").recover("echo state $(cat f)");
+    dump().run("save f 1; echo ACK 1 class=c; echo 2 >f; sync f; echo ACK 2").breaks(&["hash"]);
+    dump().run("echo BEGIN 1; echo 1 >f; sync f; echo FAIL 1; save f 2; echo ACK 2").breaks(&["hash"]);
+    let torn = "echo 1 >t; sync t; rm a; mv t a; echo ACK 1; rm a; echo REJECT 2; save f 3; echo ACK 3";
+    check("kill").setup("echo 0 >a").run(torn).breaks(&["hash"]);
+}
+
+#[test]
+fn a_directory_may_be_replaced_and_its_names_used_again() {
+    let work =
+        "mkdir e; rm d/x; sync d; mv -T e d; sync .; echo ACK 1; echo 2 >d/x; sync d/x; mv d/x f; sync . d; echo ACK 2";
+    check("kill").setup("mkdir d; echo 1 >d/x; echo 0 >f").run(work).passes();
+}
+
+#[test]
+fn part_of_a_change_that_an_error_cut_short_is_a_phantom_only_if_it_surely_matters() {
+    let store = || check("errno").setup("echo 1 >a; echo 0 >b");
+    let work = |change| format!("echo BEGIN 1; {change} || {{ echo REJECT 1; exit; }}; echo ACK 1");
+    store().run(&work("rm a && rm b")).breaks(&["phantom"]);
+    store().run(&work("cp a t && mv t b && echo 2 >t && mv t a")).passes().says("only a recovery can tell");
+}
+
+#[test]
+fn what_a_crashed_recovery_leaves_is_no_loss() {
+    let store = check("kill").with(&["--allow", "hash,idempotence", "--depth", "2"]).setup("echo 0 >f");
+    store.recover("echo $(cat f) $(ls | grep lock); : >lock; rm lock").run("save f 1; echo ACK 1").passes();
+}

@@ -24,7 +24,8 @@ impl Learner<'_> {
         for name in Vec::from_iter(late.cloned()) {
             let (mut low, mut high, mut first) = (0, acks.len(), None);
             while low < high {
-                let middle = low.midpoint(high);
+                // It may vanish again, so the early `ACK`s are looked at first, ever further apart.
+                let middle = if first.is_some() { low.midpoint(high) } else { (2 * low).min(high - 1) };
                 if let btree_map::Entry::Vacant(slot) = known.entry(middle) {
                     slot.insert(self.state_at(trace, acks[middle], standard.mode)?);
                 }

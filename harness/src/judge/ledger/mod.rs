@@ -75,7 +75,7 @@ fn listed_ids<'a>(hearing: &mut Hearing<'a, '_>, view: &mut View<'a, '_>) {
                 present(hearing, view, operation, &operation.attempts, contrast);
             }
             // Damage can bring back anything that the starting tree's backups hold.
-            None if hearing.declared().is_some() => {}
+            None if hearing.went_back_before_the_start() => hearing.take_for_older(),
             None if history.uses_begin => hearing.broke(Invariant::Phantom, || {
                 (format!("operation {} is present, but was never begun", brief(id)), contrast())
             }),
@@ -143,10 +143,15 @@ fn unexplained<'a>(hearing: &mut Hearing<'a, '_>, view: &View<'a, '_>, key: Key<
     match (key, found, announcer) {
         (Key::Hash, None, _) if standard.start.seen.hash.is_none() || standard.end.seen.hash.is_none() => {}
         (Key::Hash, Some(hash), _) if possible.is_none() && is_committed_hash(view, hash) => {}
-        _ if hearing.went_back_before_the_start() && possible.is_none() && may_be_older(view, key) => {}
+        _ if hearing.went_back_before_the_start() && possible.is_none() && may_be_older(view, key) => {
+            hearing.take_for_older()
+        }
         (Key::Value(_), None, _) if writers().any(|attempt| view.is_ephemeral(history.operation_of(attempt))) => {}
         _ if possible.is_none() && (view.is_open_to_a_guess(key) || has_unknown_hash(view, key)) => {
             hearing.undecided("after an error, an operation whose effect no mark gave may have been applied; give key=, value= and hash= on BEGIN");
+        }
+        (Key::Hash, Some(_), None) if super::unseen::skips_an_operation(hearing) => {
+            hearing.undecided("an operation may be lost, and no hash is known for the later ones without it");
         }
         (_, _, Some(&attempt)) => {
             let operation = history.operation_of(attempt);

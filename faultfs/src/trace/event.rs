@@ -55,7 +55,7 @@ pub enum Op {
     Touch { inode: Inode, mtime_ns: i64 },
     /// A sync that returned success. It covers the first `began` events, which had ended when it was called.
     Sync { target: SyncTarget, began: usize },
-    /// A sync that was made to fail. [`SyncFailure`] says how.
+    /// A sync that was made to fail. [`super::SyncFailure`] says how.
     SyncFailed { target: SyncTarget, began: usize },
     /// Any other call that was made to fail with `errno` or, with none, cut short. A short write's `Write` follows,
     /// and so do the operations that undo what a failed close loses.

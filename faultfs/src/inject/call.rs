@@ -60,6 +60,12 @@ impl CallKind {
         matches!(self, Self::Read | Self::Open | Self::List)
     }
 
+    /// Whether what was at its path, or had been moved away from there, is no longer what that path leads to.
+    pub(super) fn renews_its_path(self) -> bool {
+        use CallKind::{Create, Link, Remove, Rename, Replace, Truncate};
+        matches!(self, Create | Link | Rename | Replace | Remove | Truncate)
+    }
+
     pub(super) fn needs_space(self) -> bool {
         use CallKind::{Allocate, Create, Link, Rename, Reserve, Store, Write};
         matches!(self, Create | Link | Rename | Write | Allocate | Reserve | Store)

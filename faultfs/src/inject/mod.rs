@@ -125,8 +125,7 @@ impl Injector {
         if let Some(errno) = self.after_short.take_if(|_| is_rest) {
             return Action::Fail(errno);
         }
-        let replaces = matches!(call.kind, CallKind::Replace | CallKind::Remove | CallKind::Truncate);
-        self.unreadable.take_if(|failed| replaces && failed.path == call.path);
+        self.unreadable.take_if(|failed| call.kind.renews_its_path() && failed.path == call.path);
         if self.unreadable.as_ref().is_some_and(|failed| call.repeats(failed)) && call.admits(Effect::EioFromHere) {
             self.was_retried = true;
             if injection.effect == Effect::EioFromHere {

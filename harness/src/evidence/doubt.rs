@@ -3,7 +3,7 @@
 use lastwrite_reports::Reason;
 
 /// It leaves its state undecided, and the run inconclusive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Doubt {
     /// It was still saving at its timeout.
     Slow,

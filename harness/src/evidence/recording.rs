@@ -1,5 +1,7 @@
 //! What running a phase of a scenario showed.
 
+use std::collections::BTreeSet;
+
 use faultfs::Trace;
 use faultfs::engine::{Injector, Mark};
 use lastwrite_reports::Reason;
@@ -175,19 +177,21 @@ pub(crate) struct Examination {
     pub(crate) is_costly: bool,
     /// Whether a phase ran beside another job.
     pub(crate) was_crowded: bool,
-    pub(crate) doubt: Option<Doubt>,
+    pub(crate) doubts: BTreeSet<Doubt>,
+    /// A hash of the tree with its modification times, if the program can see those.
+    pub(crate) dates: Option<u128>,
 }
 
 impl Examination {
     /// Notes what makes a phase no fair test.
     pub(crate) fn heed(&mut self, ran: &Ran) {
-        let doubt = (ran.ending == Ending::Saving).then_some(Doubt::Slow);
-        self.doubt = self.doubt.or(ran.missed_attributes.then_some(Doubt::Attributes)).or(doubt);
+        self.doubts.extend((ran.ending == Ending::Saving).then_some(Doubt::Slow));
+        self.doubts.extend(ran.missed_attributes.then_some(Doubt::Attributes));
     }
 
     /// Why the run cannot pass, if its doubt is what left a state undecided.
     pub(crate) fn reason(&self, ruling: &Ruling<'_>) -> Option<Reason> {
-        self.doubt.filter(|doubt| ruling.undecided == Some(doubt.words())).map(Doubt::reason)
+        self.doubts.iter().copied().find(|doubt| ruling.undecided == Some(doubt.words())).map(Doubt::reason)
     }
 
     /// Notes a phase that did not succeed, and says whether it did.

@@ -29,8 +29,8 @@ pub(crate) struct Moment<'a> {
     pub(crate) is_overdue: bool,
     /// Whether files were damaged at rest, which lets recovery go back if it says so.
     pub(crate) damaged: bool,
-    /// Whether a recovery met a fault too.
-    pub(crate) is_deeper: bool,
+    /// Whether a recovery was cut short or given an error.
+    pub(crate) spoils_recovery: bool,
     /// What an earlier recovery, which ran to its end, found.
     pub(crate) shown: Option<&'a State>,
 }
@@ -38,7 +38,7 @@ pub(crate) struct Moment<'a> {
 impl<'a> Moment<'a> {
     /// A first crash, between two events.
     pub(crate) fn at(history: &'a History, point: usize) -> Self {
-        Self { history, point, started: point, is_overdue: false, damaged: false, is_deeper: false, shown: None }
+        Self { history, point, started: point, is_overdue: false, damaged: false, spoils_recovery: false, shown: None }
     }
 }
 
@@ -150,11 +150,13 @@ impl Witness {
 
     pub(crate) fn moment(&self, damaged_before_restart: bool) -> Moment<'_> {
         let ended = |recovery: &&CrashedRecovery| recovery.cut.point(&recovery.trace) == recovery.trace.events.len();
+        let is_whole =
+            |it: &CrashedRecovery| ended(&it) && it.found.is_some() && first_failure(&it.trace.events).is_none();
         let is_torn = matches!(&self.cut, Cut::Crash(_, Crash { landed: Landed::Calls { torn_bytes: 1.. }, .. }));
         Moment {
             started: self.point() + usize::from(is_torn),
             damaged: damaged_before_restart || self.is_corrupt(),
-            is_deeper: !self.recoveries.is_empty(),
+            spoils_recovery: !self.recoveries.iter().all(is_whole),
             shown: self.recoveries.iter().rev().filter(ended).find_map(|recovery| recovery.found.as_deref()),
             ..Moment::at(&self.run.history, self.point())
         }

@@ -69,6 +69,11 @@ fn driver(fault: Fault) -> Box<dyn Driver> {
     }
 }
 
+/// Whether a state did not simply pass.
+fn is_suspect(examination: &Examination, ruling: &Ruling<'_>) -> bool {
+    !ruling.violations.is_empty() || examination.state.is_none()
+}
+
 /// A tree to judge, and the ways in which it comes about.
 struct Candidate {
     tree: Tree,
@@ -166,26 +171,24 @@ impl<'a> Explorer<'a> {
         let lost_calls = || states::lost_calls(witness, self.job.settings.variation());
         let ruling = self.baseline.standard.rule(examination, witness, &lost_calls);
         let is_wrong = ruling.violations.iter().any(|violation| !violation.invariant.is_allowed(&self.job.settings));
-        match examination.doubt {
-            Some(doubt @ Doubt::Attributes) if is_wrong => {
-                Ruling { undecided: Some(doubt.words()), ..Ruling::default() }
-            }
-            Some(doubt @ Doubt::Slow) => Ruling { undecided: Some(doubt.words()), ..ruling },
-            _ => ruling,
+        if is_wrong && examination.doubts.contains(&Doubt::Attributes) {
+            Ruling { undecided: Some(Doubt::Attributes.words()), ..Ruling::default() }
+        } else if examination.doubts.contains(&Doubt::Slow) {
+            Ruling { undecided: Some(Doubt::Slow.words()), ..ruling }
+        } else {
+            ruling
         }
     }
 
-    /// The same, confirmed first if the state did not simply pass, and recovery is unstable or `is_due` says so.
+    /// The same, confirmed first if the state did not simply pass, and recovery is unstable.
     fn rule_warily<'w>(
         &'w self,
         examination: &Examination,
         tree: &dyn Fn() -> Tree,
         witness: &'w Witness,
-        is_due: impl FnOnce(&Ruling<'_>) -> bool,
     ) -> Result<Ruling<'w>> {
         let ruling = self.rule(examination, witness);
-        let is_suspect = !ruling.violations.is_empty() || examination.state.is_none();
-        if is_suspect && (self.instability().is_some() || is_due(&ruling)) {
+        if is_suspect(examination, &ruling) && self.instability().is_some() {
             return Ok(self.overruled(&ruling.violations, examination, tree, witness)?.unwrap_or(ruling));
         }
         Ok(ruling)
@@ -202,7 +205,7 @@ impl<'a> Explorer<'a> {
         let (end, uncrashed) = (&self.baseline.end, Witness::whole(&self.baseline.run));
         // What is wrong with no fault is wrong under every fault, even one that has nothing to inject.
         let examination = self.recoverer.examination(end, Turn::First)?;
-        let ruling = self.rule_warily(&examination, &|| end.clone(), &uncrashed, |_| false)?;
+        let ruling = self.rule_warily(&examination, &|| end.clone(), &uncrashed)?;
         for violation in unmet.iter().chain(&ruling.violations) {
             tally.found(violation, end.hash(), &uncrashed, &examination.output);
         }
@@ -274,8 +277,16 @@ impl<'a> Explorer<'a> {
         witness: &Witness,
     ) -> Result<()> {
         cancel::check()?;
-        let is_due = |ruling: &Ruling<'_>| tally.is_due_for_confirmation(state, examination, ruling);
-        let ruling = self.rule_warily(examination, tree, witness, is_due)?;
+        let mut ruling = self.rule(examination, witness);
+        let is_due = is_suspect(examination, &ruling)
+            && (self.instability().is_some() || tally.is_due_for_confirmation(state, examination, &ruling));
+        let breaks_anew = ruling.violations.iter().any(|it| is_due || !tally.failures.contains_key(&it.invariant));
+        if breaks_anew && let Some((twin, examination)) = self.own_twin(tally, examination, witness)? {
+            return self.judge(tally, state, &|| twin.clone(), &examination, witness);
+        }
+        if is_due {
+            ruling = self.overruled(&ruling.violations, examination, tree, witness)?.unwrap_or(ruling);
+        }
         if let Some(machine) = self.fairer_machine(tally, &ruling, tree, witness)? {
             return self.recoverer.on(machine, || {
                 let examination = self.recoverer.examination(&tree(), Turn::after(witness))?;

@@ -120,7 +120,7 @@ impl Search for Explorer<'_> {
     fn probe(&self, tree: &Tree, witness: &Witness) -> Result<Probed> {
         self.may_diagnose()?;
         let examination = self.recoverer.examination(tree, Turn::after(witness))?;
-        let violations = self.rule_warily(&examination, &|| tree.clone(), witness, |_| false)?.violations;
+        let violations = self.rule_warily(&examination, &|| tree.clone(), witness)?.violations;
         Ok(Probed { violations, examination })
     }
 
@@ -130,7 +130,7 @@ impl Search for Explorer<'_> {
 
     fn explore(&self, trial: &Trial<'_>, budget: usize) -> Result<Tried> {
         let Trial { model, trace, like, from, witness, stops_at_violation } = *trial;
-        let mut tally = Tally::new(Fault::of_model(model), self.job).one_level(self.may_diagnose()?);
+        let mut tally = Tally::new(Fault::of_model(model), self.job).for_trial(self.may_diagnose()?);
         tally.goal = stops_at_violation.then_some(Goal::Any);
         crashes::crash(self, &mut tally, &Target { model, trace, from, turn: Turn::after(like), witness }, budget)?;
         if tally.report.limits.contains(&Limit::Budget) && !tally.has_met_goal() {

@@ -56,6 +56,8 @@ pub(super) struct Tally {
     pub(super) losses: Losses,
     /// Set if the search is to end at a violation.
     pub(super) goal: Option<Goal>,
+    /// Whether the trace is a changed one, so that a witness tells a state's moment but not its tree.
+    pub(super) is_trial: bool,
     pub(super) costly_runs: usize,
     pub(super) states: HashSet<u128>,
     /// The globs of `--only` that have matched no call yet.
@@ -81,6 +83,7 @@ impl Tally {
         Self {
             fault,
             report,
+            is_trial: false,
             failures: BTreeMap::new(),
             losses: Losses::default(),
             goal: None,
@@ -100,8 +103,8 @@ impl Tally {
     }
 
     /// The same, for a search that is part of diagnosis, and never goes on into recovery.
-    pub(super) fn one_level(self, end: Deadline) -> Self {
-        Self { levels: Levels::new(0, 0), clock: Clock::until(end), ..self }
+    pub(super) fn for_trial(self, end: Deadline) -> Self {
+        Self { is_trial: true, levels: Levels::new(0, 0), clock: Clock::until(end), ..self }
     }
 
     /// The reruns or trees used so far, whichever the fault's budget counts.

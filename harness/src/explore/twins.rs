@@ -1,22 +1,24 @@
 //! Trees that differ only in modification times are one state to every search, and a process can tell them apart. So
-//! where the workload's tree comes back to an earlier one with other times, each of those twins is recovered.
+//! where the workload's tree comes back to an earlier one with other times, each of those twins is recovered. And no
+//! invariant is called broken on the word of a twin alone.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use faultfs::engine::{Op, Reader};
 use faultfs::{Trace, Tree};
 use lastwrite_reports::Limit;
 
 use super::{Candidate, Explorer, Tally};
-use crate::evidence::{Cut, Witness};
+use crate::evidence::{Cut, Examination, Witness};
+use crate::recover::{Turn, sees_times};
 use crate::support::Result;
 
 impl Explorer<'_> {
     /// Spends what is left of `budget`, if the search has judged every other state and found nothing.
     pub(super) fn judge_twins(&self, tally: &mut Tally, budget: usize) -> Result<()> {
         let is_sample = [Limit::MaxStates, Limit::Budget].iter().any(|limit| tally.report.limits.contains(limit));
-        let can_see_times = !self.subject.capabilities().reports_reads && self.recoverer.runs_anything();
-        if is_sample || tally.has_failed() || !can_see_times {
+        if is_sample || tally.has_failed() || !sees_times(self.job, self.subject) {
             return Ok(());
         }
         let run = &self.baseline.run;
@@ -31,6 +33,21 @@ impl Explorer<'_> {
             Candidate { tree, witnesses: points.map(|point| Witness::new(run, Cut::Reads(point))).collect() }
         };
         self.judge_all(tally, &twins.into_iter().map(candidate).collect::<Vec<_>>())
+    }
+
+    /// A witness's own tree and what it gives, if `examination` was made on a twin of it.
+    pub(super) fn own_twin(
+        &self,
+        tally: &Tally,
+        examination: &Examination,
+        witness: &Witness,
+    ) -> Result<Option<(Tree, Arc<Examination>)>> {
+        if tally.is_trial || examination.dates.is_none() || witness.is_corrupt() {
+            return Ok(None);
+        }
+        let Some(tree) = self.tree(witness)? else { return Ok(None) };
+        let own = self.recoverer.apart_from(examination, &tree, Turn::after(witness))?;
+        Ok(own.map(|own| (tree, own)))
     }
 }
 

@@ -205,15 +205,22 @@ pub(super) fn never_committed(
 ) {
     let (Standard { commits, terms, .. }, Moment { history, point, damaged, .. }) = (hearing.standard, hearing.moment);
     hearing.broke(Invariant::Hash, &words);
-    let is_undisturbed = !damaged && !hearing.moment.is_deeper && !history.has_failed_by(point);
+    let is_undisturbed = !damaged && !history.has_failed_by(point);
+    let ends = [position.old, position.new].into_iter().filter_map(|number| commits.states[number].as_ref());
+    let was_settled = |shown| ends.into_iter().any(|end| !differ(end, shown));
     // With nothing under way that could have spoiled it, what was acknowledged is gone too.
-    if terms.allows(&Invariant::Hash) && position.old == position.new && is_undisturbed {
+    let is_at_rest = position.old == position.new || hearing.shown().is_some_and(was_settled);
+    if terms.allows(&Invariant::Hash) && is_at_rest && is_undisturbed {
         let changed = |number: &usize| match &commits.states[number - 1..=*number] {
             [Some(earlier), Some(later)] => differ(earlier, later),
             _ => false,
         };
-        if let Some(number) = (1..=position.old).rfind(changed) {
-            lost_at(hearing, number, false, || words().1);
+        match (1..=position.old).rfind(changed) {
+            Some(_) if hearing.moment.spoils_recovery => hearing.undecided(
+                "a recovery that met a fault left a state that was never committed; with `hash` allowed, only a ledger can tell whether anything is lost",
+            ),
+            Some(number) => lost_at(hearing, number, false, || words().1),
+            None => {}
         }
     }
 }

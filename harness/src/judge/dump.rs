@@ -49,7 +49,7 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>, position: Position, state: &S
         hearing.undecided(
             "an operation may be lost within its RPO, and `dump` never saw the later ones without it; a ledger can judge it",
         );
-    } else if may_be_taken_back(hearing) {
+    } else if may_be_taken_back(hearing, differ) {
         hearing.undecided(TAKEN_BACK);
     } else {
         let words = || ("recovery found a state that was never committed".to_owned(), contrast(old));

@@ -89,7 +89,7 @@ fn neither_old_nor_new(hearing: &mut Hearing<'_, '_>, position: Position, trees:
                 let trees = Trees { found, ..trees };
                 like = last_commit_like(commits, position, trees, path).filter(|_| !trees.is_as(trees.old, path));
             }
-            None if was_held && may_be_taken_back(hearing) => hearing.undecided(TAKEN_BACK),
+            None if was_held && may_be_taken_back(hearing, differ_at(path)) => hearing.undecided(TAKEN_BACK),
             None => {
                 never_committed(hearing, position, differ_at(path), || (describe(node, path), trees.contrast(path)))
             }

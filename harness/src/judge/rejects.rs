@@ -41,8 +41,9 @@ impl Rejects {
         [lone, overlapping]
     }
 
-    pub(super) fn is_applied(&self, attempt: usize) -> bool {
-        self.0.iter().any(|applied| applied.attempt == attempt)
+    /// The states before and after a rejected attempt, if they differ.
+    pub(super) fn change_by(&self, attempt: usize) -> Option<[&State; 2]> {
+        self.0.iter().find(|applied| applied.attempt == attempt).map(|applied| [&applied.before, &applied.after])
     }
 }
 

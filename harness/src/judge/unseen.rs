@@ -3,19 +3,23 @@
 use super::Standard;
 use super::commits::Position;
 use super::hearing::Hearing;
-use crate::evidence::{Attempt, Moment};
+use crate::evidence::{Attempt, Moment, State};
 use crate::scenario::Rpo;
 
 pub(super) const TAKEN_BACK: &str = "an operation that goes on to fail was under way, and `files` and `dump` never saw its effect; a ledger can judge it";
 
-/// Whether an attempt is under way that goes on to be refused, and leaves the state as it found it.
-pub(super) fn may_be_taken_back(hearing: &Hearing<'_, '_>) -> bool {
-    let (Standard { commits, rejects, mode, .. }, Moment { history, point, started, .. }) =
+/// Whether an attempt is under way that goes on to be refused, and leaves a part of the state as it found it. `differ`
+/// compares that part.
+pub(super) fn may_be_taken_back(hearing: &Hearing<'_, '_>, differ: impl Fn(&State, &State) -> bool) -> bool {
+    let (Standard { commits, rejects, .. }, Moment { history, point, started, .. }) =
         (hearing.standard, hearing.moment);
     let is_taken_back = |(index, attempt): (usize, &Attempt)| {
         let is_kept = || match history.has_failed(index) {
-            true => commits.changes(history.commits_by(attempt.end).0 + 1, *mode),
-            false => rejects.is_applied(index),
+            true => match &commits.states[history.commits_by(attempt.end).0..] {
+                [Some(before), Some(after), ..] => differ(before, after),
+                _ => true,
+            },
+            false => rejects.change_by(index).is_some_and(|[before, after]| differ(before, after)),
         };
         attempt.is_refused() && attempt.end >= point && history.changes_between([attempt.begin, started]) && !is_kept()
     };

@@ -8,6 +8,7 @@ use faultfs::Tree;
 use faultfs::engine::Look;
 
 use super::contrast::contrast;
+use super::keys::{dated, sees_times};
 use super::{Recoverer, Turn, state};
 use crate::evidence::{Ending, Examination, Invariant, State, Violation};
 use crate::scenario::{Judge, Observation, Phase, Restart};
@@ -29,6 +30,7 @@ impl Recoverer<'_> {
         let (examined, was_crowded) = turns::watch(|| self.examine_on(&mut *mount, &mut examination));
         examined?;
         examination.was_crowded = was_crowded;
+        examination.dates = sees_times(self.job, self.subject).then(|| dated(tree));
         Ok((examination, mount.take_looks()))
     }
 

@@ -2,12 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use faultfs::Tree;
 use faultfs::engine::Inode;
 
-use super::Recoverer;
+use super::{Recoverer, Turn};
+use crate::evidence::Examination;
+use crate::scenario::{Job, Phase};
+use crate::subject::Subject;
+use crate::support::Result;
 
 /// By hash, the keys of the trees that have been told apart.
 #[derive(Default)]
@@ -25,6 +29,16 @@ impl Recoverer<'_> {
         self.twins.lock().entry(tree.hash()).or_default().insert(dated(tree));
     }
 
+    /// A tree's own examination, if `shared` was made on one with other times. Whether it was turns on the clock, so
+    /// this adds to no count.
+    pub(crate) fn apart_from(&self, shared: &Examination, tree: &Tree, turn: Turn) -> Result<Option<Arc<Examination>>> {
+        if shared.dates == Some(dated(tree)) {
+            return Ok(None);
+        }
+        self.tell_apart(tree);
+        self.alone(|| self.examination(tree, turn)).map(Some)
+    }
+
     /// The same for trees that share a recovery.
     pub(crate) fn key(&self, tree: &Tree) -> u128 {
         let own = self.twins.lock().get(&tree.hash()).and_then(|keys| keys.get(&dated(tree)).copied());
@@ -32,7 +46,12 @@ impl Recoverer<'_> {
     }
 }
 
-fn dated(tree: &Tree) -> u128 {
+/// Whether a restart can tell twins apart unnoticed. Where its reads are reported, a look at a time is one of them.
+pub(crate) fn sees_times(job: &Job, subject: &dyn Subject) -> bool {
+    !subject.capabilities().reports_reads && (job.has(Phase::Recover) || job.has(Phase::Resume))
+}
+
+pub(super) fn dated(tree: &Tree) -> u128 {
     let mut hasher = DefaultHasher::new();
     let inodes = tree.walk().into_iter().map(|(_, inode)| inode).chain([Inode::ROOT]);
     inodes.for_each(|inode| tree.node(inode).map(|node| node.mtime_ns).hash(&mut hasher));

@@ -21,6 +21,7 @@ use crate::scenario::{Job, Judge, Observation, Phase};
 use crate::subject::{Machine, Mount, Subject};
 use crate::support::{Result, cancel, turns};
 
+pub(crate) use keys::sees_times;
 pub(crate) use reference::Reference;
 
 /// What the judge has to say about a resume. That depends on the tree alone, so it is asked once for each.
@@ -105,11 +106,6 @@ impl<'a> Recoverer<'a> {
 
     fn machine(&self) -> MutexGuard<'_, Machine> {
         self.machine.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Whether a restart runs any of the program.
-    pub(crate) fn runs_anything(&self) -> bool {
-        self.job.has(Phase::Recover) || self.job.has(Phase::Resume)
     }
 
     /// How many recoveries have been run.

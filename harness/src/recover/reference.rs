@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use faultfs::engine::{Injector, Reader};
 use faultfs::{Trace, Tree};
 
+use super::keys::{dated, sees_times};
 use crate::evidence::{Ending, Ran, Recording, State};
 use crate::scenario::{Job, Judge, Observation, Phase};
 use crate::subject::Subject;
@@ -66,7 +67,8 @@ impl<'a> Reference<'a> {
 
     /// Whether a tree gives the same again, alone.
     pub(crate) fn confirm(&self, tree: &Tree) -> Result<bool> {
-        let first = lock(&self.unconfirmed).remove(&tree.hash());
+        let key = self.key(tree);
+        let first = lock(&self.unconfirmed).remove(&key);
         if let Some(first) = first {
             let second = turns::alone(|| self.find(tree, first.mode))?.1;
             let is_same = match (&first.state, &second.state) {
@@ -76,9 +78,9 @@ impl<'a> Reference<'a> {
             if !is_same && first.was_crowded {
                 return Err(RunError::Disturbed);
             }
-            lock(&self.disagreements).extend((!is_same).then(|| (tree.hash(), [first.in_words(), second.in_words()])));
+            lock(&self.disagreements).extend((!is_same).then(|| (key, [first.in_words(), second.in_words()])));
         }
-        Ok(!lock(&self.disagreements).contains_key(&tree.hash()))
+        Ok(!lock(&self.disagreements).contains_key(&key))
     }
 
     /// Recovers the final tree for the first time. This one is recorded, to warn of writes that are denied.
@@ -122,19 +124,24 @@ impl<'a> Reference<'a> {
         let mut states = Vec::with_capacity(points.len());
         let (mut reader, mut has_failed) = (Reader::new(trace), false);
         for points in points.chunks(TREES_AT_ONCE) {
-            let trees: Vec<_> = points.iter().map(|point| reader.tree_at(*point).clone()).collect();
+            let trees = points.iter().map(|point| reader.tree_at(*point).clone());
+            let trees: Vec<_> = trees.map(|tree| (self.key(&tree), tree)).collect();
             let mut fresh = BTreeSet::new();
-            let new: Vec<_> =
-                trees.iter().filter(|tree| !known.contains_key(&tree.hash()) && fresh.insert(tree.hash())).collect();
-            known.extend(pool.map(&new, |tree| Ok((tree.hash(), self.state(tree, mode)?)))?);
+            let new: Vec<_> = trees.iter().filter(|(key, _)| !known.contains_key(key) && fresh.insert(*key)).collect();
+            known.extend(pool.map(&new, |(key, tree)| Ok((*key, self.state(tree, mode)?)))?);
             // One that fails alone too becomes a finding, so the rest need no second try.
-            if let Some(failed) = new.iter().find(|tree| !has_failed && known[&tree.hash()].is_none()) {
+            if let Some((_, failed)) = new.iter().find(|(key, _)| !has_failed && known[key].is_none()) {
                 has_failed = true;
                 self.confirm(failed)?;
             }
-            states.extend(trees.iter().map(|tree| known[&tree.hash()].clone()));
+            states.extend(trees.iter().map(|(key, _)| known[key].clone()));
         }
         Ok(states)
+    }
+
+    /// The same for trees that recovery cannot tell apart.
+    fn key(&self, tree: &Tree) -> u128 {
+        if sees_times(self.job, self.subject) { dated(tree) } else { tree.hash() }
     }
 
     fn recover(&self, tree: &Tree, mode: Judge) -> Result<(Ran, State)> {
@@ -149,7 +156,7 @@ impl<'a> Reference<'a> {
             ref ending => !ending.is_costly(),
         };
         if found.was_crowded || is_doubtful {
-            lock(&self.unconfirmed).insert(tree.hash(), found);
+            lock(&self.unconfirmed).insert(self.key(tree), found);
         }
         Ok((ran, state))
     }

@@ -359,6 +359,15 @@ fn a_read_error_that_outlasts_a_retry() {
 }
 
 #[test]
+fn a_read_error_does_not_pass_to_a_new_file_of_the_same_name() {
+    for rebuild in ["save index 1", "echo 1 >index", "cp f n && ln n index"] {
+        let store = check("errno").with(&["--only", "index"]).setup("echo 1 >index; echo 0 >f").recover("cat f");
+        let open = format!("until cat index; do mv index bad && {rebuild} || exit 1; done");
+        store.run(&format!("{open}; save f 1")).passes();
+    }
+}
+
+#[test]
 fn a_glob_aims_at_a_file_by_any_of_its_names() {
     for links in ["save a.db old; ln a.db z.bak", "save z.bak old; ln z.bak a.db"] {
         let store = || check("errno").with(&["--only", "a.*"]).setup(links).recover("cat a.db");

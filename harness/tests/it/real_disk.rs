@@ -107,6 +107,16 @@ fn a_state_that_differs_only_in_a_time_is_recovered() {
 }
 
 #[test]
+fn a_state_does_not_fail_for_the_times_of_its_twin() {
+    let dated = || check("kill,posix").setup("touch -d @1 f").recover("echo VALUE t $(stat -c %Y f)");
+    dated().run("touch -d @5 f; sync f; echo ACK 1 key=t value=5; : >g").passes();
+    dated().run("touch -d @4 f; sync f; echo ACK 1 key=t value=5; : >g").breaks(&["hash"]);
+    let toggles = "i=0; for v in on off on off; do i=$((i+1)); echo BEGIN $i; \
+        echo $v >t; touch -d @$i t; sync t; mv t f; sync .; echo ACK $i; done";
+    check("kill,posix").setup("echo 0 >f").recover("cat f; stat -c %Y f").run(toggles).passes();
+}
+
+#[test]
 fn a_call_that_changes_only_a_time_keeps_it() {
     let quiet = [": >e", "truncate -s 0 e", "fallocate -n -l 9 e", "mkfifo p", "mkfifo p; sleep 0.02; rm p"];
     for change in quiet {

@@ -2,7 +2,7 @@
 
 use lastwrite::reports::Verdict;
 
-use crate::check::check;
+use crate::check::{check, compile};
 use crate::real_disk::refusal;
 
 const SAVING: &str = "while :; do echo >>salvage || exit; sleep 0.05; done";
@@ -26,6 +26,15 @@ fn a_recovery_that_is_still_saving_is_slow_and_one_that_waits_is_a_finding() {
     recovering(SAVING).withholds_for("too-slow");
     let waiting = recovering("sleep 1000").says("recovery hung").says("raise --timeout");
     assert_eq!(waiting.report.verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_recovery_that_asks_for_attributes_is_slow_all_the_same() {
+    let program = compile("unusual");
+    let program = program.display();
+    let recover = format!("[ ! -e t ] || {{ {program} get; {SAVING}; }}; cat f");
+    let store = check("kill").setup("save f old; : >g").recover(&recover);
+    store.run_hanging(&format!("{program} set; : >t; rm t; save f new")).withholds_for("too-slow");
 }
 
 #[test]

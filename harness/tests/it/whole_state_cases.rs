@@ -49,6 +49,12 @@ fn an_operation_that_is_taken_back_is_undecided_only_while_it_lasts() {
 }
 
 #[test]
+fn one_path_may_be_taken_back_while_another_stays() {
+    let work = "echo BEGIN 1; save f 1; save f 0; save error 1; echo FAIL 1; echo BEGIN 2; save f 2; echo ACK 2";
+    check("kill").setup("echo 0 >f").run(work).passes().says("goes on to fail");
+}
+
+#[test]
 fn timed_operations_may_be_lost_out_of_order() {
     let store =
         || check("posix").with(&["--class", "c=1h"]).setup("mkdir a b; echo 0 | tee a/f >b/f").recover("cat a/f b/f");
@@ -127,5 +133,20 @@ fn part_of_a_change_that_an_error_cut_short_is_a_phantom_only_if_it_surely_matte
 #[test]
 fn what_a_crashed_recovery_leaves_is_no_loss() {
     let store = check("kill").with(&["--allow", "hash,idempotence", "--depth", "2"]).setup("echo 0 >f");
-    store.recover("echo $(cat f) $(ls | grep lock); : >lock; rm lock").run("save f 1; echo ACK 1").passes();
+    store
+        .recover("echo $(cat f) $(ls | grep lock); : >lock; rm lock")
+        .run("save f 1; echo ACK 1")
+        .passes()
+        .says("a recovery that met a fault");
+}
+
+#[test]
+fn what_a_whole_recovery_leaves_unsynced_is_a_loss_though_hash_is_allowed() {
+    let store = |sync: &str| {
+        let repair = format!("sync; if [ -e dirty ]; then cp f t; {sync}; mv t f; rm dirty; sync .; fi; cat f");
+        let store = check("posix").with(&["--allow", "hash", "--depth", "2"]).setup("echo 0 >f").recover(&repair);
+        store.run("save f 1; echo ACK 1; : >dirty; sync .")
+    };
+    store(":").breaks(&["durability"]);
+    store("sync t").passes();
 }

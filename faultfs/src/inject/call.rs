@@ -60,12 +60,6 @@ impl CallKind {
         matches!(self, Self::Read | Self::Open | Self::List)
     }
 
-    /// Whether what was at its path, or had been moved away from there, is no longer what that path leads to.
-    pub(super) fn renews_its_path(self) -> bool {
-        use CallKind::{Create, Link, Remove, Rename, Replace, Truncate};
-        matches!(self, Create | Link | Rename | Replace | Remove | Truncate)
-    }
-
     pub(super) fn needs_space(self) -> bool {
         use CallKind::{Allocate, Create, Link, Rename, Reserve, Store, Write};
         matches!(self, Create | Link | Rename | Write | Allocate | Reserve | Store)
@@ -73,7 +67,7 @@ impl CallKind {
 }
 
 /// A call on the simulated disk that is about to run and, as far as can be told beforehand, to succeed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 pub struct Call {
     /// What it does.
     pub kind: CallKind,
@@ -90,6 +84,17 @@ pub struct Call {
     /// Every path of its file, if that has several. They serve only to aim a fault, and are not stored.
     #[serde(skip)]
     pub links: Vec<String>,
+    /// Its file, which a lasting error follows through renames. It is not stored either.
+    #[serde(skip)]
+    pub inode: Option<Inode>,
+}
+
+/// By what is stored, so that a call equals itself as read back from a case.
+impl PartialEq for Call {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { kind, path, bytes, synced, whole, links: _, inode: _ } = self;
+        (kind, path, bytes, synced, whole) == (&other.kind, &other.path, &other.bytes, &other.synced, &other.whole)
+    }
 }
 
 /// What happens at the chosen call.
@@ -119,7 +124,7 @@ pub enum Effect {
     Edquot,
     /// `EINTR`, with nothing done.
     Eintr,
-    /// `EIO` for this open, read or listing, and for each later one like it until the file is replaced.
+    /// `EIO` for this open, read or listing, and for each later one like it on that file.
     EioFromHere,
 }
 
@@ -127,12 +132,13 @@ impl Call {
     /// A call on `path`.
     pub fn new(kind: CallKind, path: impl Into<PathBuf>, bytes: u64) -> Self {
         let path = path.into().to_string_lossy().into_owned();
-        Self { kind, path, bytes, synced: false, whole: false, links: Vec::new() }
+        Self { kind, path, bytes, synced: false, whole: false, links: Vec::new(), inode: None }
     }
 
     /// Says which file of a tree it acts on, so that it goes by all of that file's names.
     #[must_use]
     pub fn on(mut self, tree: &Tree, inode: Inode) -> Self {
+        self.inode = Some(inode);
         if tree.node(inode).is_some_and(|node| node.names().len() > 1) {
             self.links = tree.paths_of(inode).map(|path| path.to_string_lossy().into_owned()).collect();
         }
@@ -146,7 +152,11 @@ impl Call {
 
     /// Whether it does the same to the same file as an earlier call.
     pub(super) fn repeats(&self, earlier: &Self) -> bool {
-        self.kind == earlier.kind && self.paths().any(|path| path == earlier.path)
+        self.kind == earlier.kind && self.shares_file_with(earlier)
+    }
+
+    pub(super) fn shares_file_with(&self, other: &Self) -> bool {
+        self.inode.is_some() && self.inode == other.inode
     }
 
     /// What the `errno` fault does to this call, one rerun each.

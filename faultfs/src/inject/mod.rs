@@ -62,7 +62,7 @@ pub struct Injector {
     full: bool,
     /// The error for the next write like the one that was cut short.
     after_short: Option<i32>,
-    /// The open, read or listing that got `EIO`, for as long as its file is there.
+    /// The open, read or listing that got `EIO`, until its file is truncated.
     unreadable: Option<Call>,
     was_retried: bool,
     refusals: u64,
@@ -125,7 +125,7 @@ impl Injector {
         if let Some(errno) = self.after_short.take_if(|_| is_rest) {
             return Action::Fail(errno);
         }
-        self.unreadable.take_if(|failed| call.kind.renews_its_path() && failed.path == call.path);
+        self.unreadable.take_if(|failed| call.kind == CallKind::Truncate && call.shares_file_with(failed));
         if self.unreadable.as_ref().is_some_and(|failed| call.repeats(failed)) && call.admits(Effect::EioFromHere) {
             self.was_retried = true;
             if injection.effect == Effect::EioFromHere {

@@ -365,6 +365,17 @@ fn a_read_error_does_not_pass_to_a_new_file_of_the_same_name() {
         let open = format!("until cat index; do mv index bad && {rebuild} || exit 1; done");
         store.run(&format!("{open}; save f 1")).passes();
     }
+    let store = check("errno").with(&["--only", "d/index"]).setup("mkdir d; echo 1 >d/index; echo 0 >f");
+    let rebuild = "mkdir n && echo 1 >n/index && mv d bad && mv n d || exit 1";
+    store.recover("cat f").run(&format!("v=$(cat d/index) || {{ {rebuild}; v=$(cat d/index); }}; save f $v")).passes();
+}
+
+#[test]
+fn a_read_error_stays_with_a_file_that_is_moved_away_and_back() {
+    let store = || check("errno").setup("echo 5 >job; echo 0 >f").recover("cat f");
+    let take = "for i in 1 2 3; do mv job mine || exit 1; v=$(cat mine) && break; mv mine job || exit 1; done";
+    store().run(&format!("{take}; save f \"$v\"")).breaks(&["hash"]);
+    store().run(&format!("{take}; [ -n \"$v\" ] && save f $v")).passes();
 }
 
 #[test]

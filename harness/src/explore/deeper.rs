@@ -70,7 +70,8 @@ fn strike_level(
             break;
         }
         let recordings = explorer.services.pool.map(batch, |Parent { tree, witness, .. }| {
-            let recording = explorer.recoverer.record(tree, Turn::after(witness), listing.clone())?;
+            let tree = explorer.with_own_times(tree, witness)?;
+            let recording = explorer.recoverer.record(&tree, Turn::after(witness), listing.clone())?;
             Ok((recording.ran.ending != Ending::Success && turns::last_was_crowded(), recording))
         })?;
         for (parent, (failed_beside_others, Recording { trace, injector, doubts, ran, .. })) in

@@ -247,19 +247,21 @@ impl<'a> Explorer<'a> {
             if tally.must_stop() {
                 break;
             }
+            // Judging can change a tree's key, by telling it from a twin.
+            let batch: Vec<_> =
+                batch.iter().map(|candidate| (self.recoverer.key(&candidate.tree), candidate)).collect();
             let mut distinct = HashSet::new();
-            let firsts: Vec<_> =
-                batch.iter().filter(|candidate| distinct.insert(self.recoverer.key(&candidate.tree))).collect();
-            let examined = self.while_affordable(tally, &firsts, |Candidate { tree, witnesses }| {
+            let firsts: Vec<_> = batch.iter().filter(|(key, _)| distinct.insert(*key)).collect();
+            let examined = self.while_affordable(tally, &firsts, |(key, Candidate { tree, witnesses })| {
                 let turn = witnesses.first().map_or(Turn::First, Turn::after);
                 let examination = self.recoverer.examination(tree, turn)?;
                 self.services.progress.state(&self.job.scenario.name, fault.name());
                 let is_costly = examination.is_costly;
-                Ok(((self.recoverer.key(tree), examination), is_costly))
+                Ok(((*key, examination), is_costly))
             })?;
             let examined: HashMap<_, _> = examined.into_iter().collect();
-            for Candidate { tree, witnesses } in batch {
-                let Some(examination) = examined.get(&self.recoverer.key(tree)) else { continue };
+            for (key, Candidate { tree, witnesses }) in batch {
+                let Some(examination) = examined.get(&key) else { continue };
                 for witness in witnesses {
                     self.judge(tally, tree.hash(), &|| tree.clone(), examination, witness)?;
                 }

@@ -49,6 +49,13 @@ impl Explorer<'_> {
         let own = self.recoverer.apart_from(examination, &tree, Turn::after(witness))?;
         Ok(own.map(|own| (tree, own)))
     }
+
+    /// The twin of `tree` that `witness` leaves.
+    pub(super) fn with_own_times(&self, tree: &Tree, witness: &Witness) -> Result<Tree> {
+        let matters = sees_times(self.job, self.subject) && !witness.is_corrupt();
+        let own = if matters { self.tree(witness)? } else { None };
+        Ok(own.filter(|own| own.hash() == tree.hash()).unwrap_or_else(|| tree.clone()))
+    }
 }
 
 fn is_among_stores(trace: &Trace, point: usize) -> bool {

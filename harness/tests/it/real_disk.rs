@@ -117,6 +117,22 @@ fn a_state_does_not_fail_for_the_times_of_its_twin() {
 }
 
 #[test]
+fn a_recovery_that_meets_a_fault_starts_from_its_own_times() {
+    let store = check("kill,posix").with(&["--depth", "2"]).setup("touch -d @1 f");
+    let store = store.recover("echo VALUE t $(stat -c %Y f); : >l; rm l");
+    store.run("touch -d @5 f; sync f; echo ACK 1 key=t value=5; : >g").passes();
+}
+
+#[test]
+fn a_tree_that_is_told_from_its_twin_is_still_judged_at_its_later_points() {
+    let store = check("kill,errno").setup("touch -d @1 f; echo 0 >v; echo 1 >new");
+    let store = store.recover("echo VALUE t $(stat -c %Y f); echo VALUE v $(cat v)");
+    let begin = "echo BEGIN 1 key=t value=5; echo BEGIN 2 key=v value=1";
+    let work = format!("{begin}; mv new v; touch -c -d @5 f || exit 1; sync || exit 1; echo ACK 1; echo ACK 2");
+    assert_eq!(store.run(&work).report.verdict, Verdict::Fail);
+}
+
+#[test]
 fn a_call_that_changes_only_a_time_keeps_it() {
     let quiet = [": >e", "truncate -s 0 e", "fallocate -n -l 9 e", "mkfifo p", "mkfifo p; sleep 0.02; rm p"];
     for change in quiet {

@@ -205,23 +205,28 @@ pub(super) fn never_committed(
 ) {
     let (Standard { commits, terms, .. }, Moment { history, point, damaged, .. }) = (hearing.standard, hearing.moment);
     hearing.broke(Invariant::Hash, &words);
-    let is_undisturbed = !damaged && !history.has_failed_by(point);
-    let ends = [position.old, position.new].into_iter().filter_map(|number| commits.states[number].as_ref());
-    let was_settled = |shown| ends.into_iter().any(|end| !differ(end, shown));
+    if !terms.allows(&Invariant::Hash) || damaged || history.has_failed_by(point) {
+        return;
+    }
+    let was_shown = |number: usize| {
+        hearing.shown().zip(commits.states[number].as_ref()).is_some_and(|(shown, commit)| !differ(commit, shown))
+    };
+    let changed = |number: &usize| match &commits.states[number - 1..=*number] {
+        [Some(earlier), Some(later)] => differ(earlier, later),
+        _ => false,
+    };
     // With nothing under way that could have spoiled it, what was acknowledged is gone too.
-    let is_at_rest = position.old == position.new || hearing.shown().is_some_and(was_settled);
-    if terms.allows(&Invariant::Hash) && is_at_rest && is_undisturbed {
-        let changed = |number: &usize| match &commits.states[number - 1..=*number] {
-            [Some(earlier), Some(later)] => differ(earlier, later),
-            _ => false,
-        };
-        match (1..=position.old).rfind(changed) {
-            Some(_) if hearing.moment.spoils_recovery => hearing.undecided(
-                "a recovery that met a fault left a state that was never committed; with `hash` allowed, only a ledger can tell whether anything is lost",
-            ),
-            Some(number) => lost_at(hearing, number, false, || words().1),
-            None => {}
-        }
+    let is_at_rest = position.old == position.new || was_shown(position.old);
+    let acknowledged = is_at_rest.then(|| (1..=position.old).rfind(changed)).flatten();
+    if acknowledged.is_none() && !was_shown(position.old) && !was_shown(position.new) {
+        return;
+    }
+    match acknowledged {
+        _ if hearing.moment.spoils_recovery => hearing.undecided(
+            "a recovery that met a fault left a state that was never committed; with `hash` allowed, only a ledger can tell whether anything is lost",
+        ),
+        Some(number) => lost_at(hearing, number, false, || words().1),
+        None => hearing.broke(Invariant::Rollback, || ("what an earlier recovery showed is gone".to_owned(), words().1)),
     }
 }
 

@@ -150,3 +150,16 @@ fn what_a_whole_recovery_leaves_unsynced_is_a_loss_though_hash_is_allowed() {
     store(":").breaks(&["durability"]);
     store("sync t").passes();
 }
+
+#[test]
+fn what_a_recovery_showed_and_no_ack_promised_is_rolled_back_though_hash_is_allowed() {
+    let store = |allow| check("posix").with(&["--allow", allow, "--depth", "2"]);
+    let repair = "sync; if [ -e dirty ]; then cp f t; mv t f; rm dirty; sync .; fi; cat f";
+    let first = ": >dirty; sync .; save f 1; rm dirty; sync .; echo ACK 1";
+    store("hash").setup("echo 0 >f").recover(repair).run(first).breaks(&["rollback"]);
+
+    let logs = |allow| store(allow).setup("echo 0 >f; : >a; : >b").recover("cat f a b; : >lock; rm lock");
+    let work = "save f 1; echo ACK 1; echo BEGIN 2; echo 2 >>a; echo 2 >>b; sync a b; echo ACK 2";
+    logs("hash").run(work).breaks(&["rollback"]);
+    logs("hash,rollback").run(work).passes();
+}

@@ -117,6 +117,7 @@ impl Injector {
     pub fn decide(&mut self, call: &Call) -> Action {
         let is_due = self.is_due(call.kind);
         self.note(call);
+        self.unreadable.take_if(|failed| call.kind == CallKind::Truncate && call.shares_file_with(failed));
         let Some(injection) = self.injection.filter(|_| self.aims_at(call)) else { return Action::Proceed };
         if is_due && call.admits(injection.effect) {
             return self.strike(call, injection.effect);
@@ -125,7 +126,6 @@ impl Injector {
         if let Some(errno) = self.after_short.take_if(|_| is_rest) {
             return Action::Fail(errno);
         }
-        self.unreadable.take_if(|failed| call.kind == CallKind::Truncate && call.shares_file_with(failed));
         if self.unreadable.as_ref().is_some_and(|failed| call.repeats(failed)) && call.admits(Effect::EioFromHere) {
             self.was_retried = true;
             if injection.effect == Effect::EioFromHere {

@@ -371,6 +371,13 @@ fn a_read_error_does_not_pass_to_a_new_file_of_the_same_name() {
 }
 
 #[test]
+fn a_read_error_ends_with_a_truncate_under_another_name() {
+    let store = check("errno").with(&["--only", "job"]).setup("echo 5 >job; echo 0 >f").recover("cat f");
+    let take = "for i in 1 2 3; do v=$(cat job) && break; mv job x && echo 5 >x && mv x job || exit 1; done";
+    store.run(&format!("{take}; save f \"$v\"")).passes();
+}
+
+#[test]
 fn a_read_error_stays_with_a_file_that_is_moved_away_and_back() {
     let store = || check("errno").setup("echo 5 >job; echo 0 >f").recover("cat f");
     let take = "for i in 1 2 3; do mv job mine || exit 1; v=$(cat mine) && break; mv mine job || exit 1; done";

@@ -24,7 +24,7 @@ use std::time::Duration;
 use faultfs::Tree;
 
 use crate::evidence::{Cut, Damage, Doubt, Examination, Invariant, Recording, Ruling, Violation, Witness};
-use crate::recover::{Recoverer, Reference, Turn};
+use crate::recover::{Recoverer, Reference, Turn, sees_times};
 use crate::scenario::{Fault, Job};
 use crate::states;
 use crate::subject::Subject;
@@ -295,8 +295,11 @@ impl<'a> Explorer<'a> {
                 self.judge(tally, state, tree, &examination, witness)
             });
         }
-        if tally.judged(state, examination, &ruling, witness) && examination.state.is_some() {
-            tally.may_go_deeper(state, tree, witness);
+        if tally.judged(state, examination, &ruling, witness) && examination.state.is_some() && tally.has_deeper_level()
+        {
+            // Twins that have been told apart may be recovered in different ways, so each meets the fault.
+            let key = if sees_times(self.job, self.subject) { self.recoverer.key(&tree()) } else { state };
+            tally.may_go_deeper(key, tree, witness);
         }
         Ok(())
     }

@@ -123,15 +123,12 @@ impl Tally {
     }
 
     /// Keeps a tree for the next level, with its latest crash point, at which most has been promised.
-    pub(super) fn may_go_deeper(&mut self, state: u128, tree: impl FnOnce() -> Tree, witness: &Witness) {
-        if !self.has_deeper_level() {
-            return;
-        }
-        match self.parent_of.get(&state).map(|index| self.parents.get_mut(*index)) {
+    pub(super) fn may_go_deeper(&mut self, key: u128, tree: impl FnOnce() -> Tree, witness: &Witness) {
+        match self.parent_of.get(&key).map(|index| self.parents.get_mut(*index)) {
             Some(Some(Parent { witness: known, .. })) if witness.point() > known.point() => *known = witness.clone(),
             Some(_) => {}
             None => {
-                self.parent_of.insert(state, self.parents.len());
+                self.parent_of.insert(key, self.parents.len());
                 self.parents.push(Parent { tree: tree(), witness: witness.clone(), killed_at: None });
             }
         }

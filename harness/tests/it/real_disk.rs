@@ -124,6 +124,25 @@ fn a_recovery_that_meets_a_fault_starts_from_its_own_times() {
 }
 
 #[test]
+fn the_recovery_of_each_twin_meets_the_fault() {
+    for (faults, newer, touches) in [
+        ("kill", "src", "touch -c cache; sync"),
+        ("posix", "src", "touch -c cache; sync"),
+        ("kill", "cache", "touch -d @3 src; sync; touch -d @4 cache; sync"),
+        ("posix", "cache", "touch -d @3 src; sync; touch -d @4 cache; sync"),
+    ] {
+        let setup = format!("echo 0 >f; echo 1 >cache; echo 1 >src; touch -d @1 src cache; touch -d @2 {newer}");
+        let run = |rebuild: &str| {
+            let recover = format!("sync; if [ src -nt cache ]; then {rebuild}; fi; cat f cache");
+            let store = check(faults).with(&["--depth", "2"]).setup(&setup).recover(&recover);
+            store.run(&format!("{touches}; save f 1; echo ACK 1"))
+        };
+        run("cp src cache; sync cache").breaks(&["hash"]);
+        run("save cache $(cat src)").passes();
+    }
+}
+
+#[test]
 fn a_tree_that_is_told_from_its_twin_is_still_judged_at_its_later_points() {
     let store = check("kill,errno").setup("touch -d @1 f; echo 0 >v; echo 1 >new");
     let store = store.recover("echo VALUE t $(stat -c %Y f); echo VALUE v $(cat v)");

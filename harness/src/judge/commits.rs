@@ -205,28 +205,34 @@ pub(super) fn never_committed(
 ) {
     let (Standard { commits, terms, .. }, Moment { history, point, damaged, .. }) = (hearing.standard, hearing.moment);
     hearing.broke(Invariant::Hash, &words);
-    if !terms.allows(&Invariant::Hash) || damaged || history.has_failed_by(point) {
+    if !terms.allows(&Invariant::Hash) || damaged {
         return;
     }
-    let was_shown = |number: usize| {
+    let [showed_old, showed_new] = [position.old, position.new].map(|number| {
         hearing.shown().zip(commits.states[number].as_ref()).is_some_and(|(shown, commit)| !differ(commit, shown))
-    };
+    });
     let changed = |number: &usize| match &commits.states[number - 1..=*number] {
         [Some(earlier), Some(later)] => differ(earlier, later),
         _ => false,
     };
     // With nothing under way that could have spoiled it, what was acknowledged is gone too.
-    let is_at_rest = position.old == position.new || was_shown(position.old);
+    let is_at_rest = (position.old == position.new || showed_old) && !history.has_failed_by(point);
     let acknowledged = is_at_rest.then(|| (1..=position.old).rfind(changed)).flatten();
-    if acknowledged.is_none() && !was_shown(position.old) && !was_shown(position.new) {
-        return;
-    }
-    match acknowledged {
-        _ if hearing.moment.spoils_recovery => hearing.undecided(
+    let was_shown = showed_old || showed_new;
+    if hearing.moment.spoils_recovery && (was_shown || acknowledged.is_some()) {
+        return hearing.undecided(
             "a recovery that met a fault left a state that was never committed; with `hash` allowed, only a ledger can tell whether anything is lost",
-        ),
-        Some(number) => lost_at(hearing, number, false, || words().1),
-        None => hearing.broke(Invariant::Rollback, || ("what an earlier recovery showed is gone".to_owned(), words().1)),
+        );
+    }
+    if let Some(number) = acknowledged {
+        lost_at(hearing, number, false, || words().1);
+    }
+    match hearing.is_failing() || hearing.has_broken(&Invariant::Durability) {
+        true => {}
+        false if was_shown => {
+            hearing.broke(Invariant::Rollback, || ("what an earlier recovery showed is gone".to_owned(), words().1));
+        }
+        false => hearing.note("a state that breaks the allowed `hash` may lack older data too; a ledger can tell"),
     }
 }
 

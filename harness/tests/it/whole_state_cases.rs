@@ -156,10 +156,19 @@ fn what_a_recovery_showed_and_no_ack_promised_is_rolled_back_though_hash_is_allo
     let store = |allow| check("posix").with(&["--allow", allow, "--depth", "2"]);
     let repair = "sync; if [ -e dirty ]; then cp f t; mv t f; rm dirty; sync .; fi; cat f";
     let first = ": >dirty; sync .; save f 1; rm dirty; sync .; echo ACK 1";
-    store("hash").setup("echo 0 >f").recover(repair).run(first).breaks(&["rollback"]);
+    for before in ["", "echo FAIL 0;", "save f 2; echo ACK 0 class=c;"] {
+        let store = store("hash").with(&["--class", "c=1h"]).setup("echo 0 >f").recover(repair);
+        store.run(&format!("{before} {first}")).breaks(&["rollback"]);
+    }
 
     let logs = |allow| store(allow).setup("echo 0 >f; : >a; : >b").recover("cat f a b; : >lock; rm lock");
     let work = "save f 1; echo ACK 1; echo BEGIN 2; echo 2 >>a; echo 2 >>b; sync a b; echo ACK 2";
     logs("hash").run(work).breaks(&["rollback"]);
     logs("hash,rollback").run(work).passes();
+}
+
+#[test]
+fn allowing_hash_says_what_it_leaves_unchecked() {
+    let store = check("posix").with(&["--allow", "hash"]).setup("echo 0 >f");
+    store.run("cp f t; mv t f; echo ACK 1; sync; save g 1; echo ACK 2").passes().says("may lack older data");
 }

@@ -7,7 +7,7 @@ mod rerun;
 mod writers;
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
+use std::ops::{Bound, Range};
 use std::path::Path;
 use std::time::Duration;
 
@@ -110,11 +110,11 @@ pub(crate) struct Repeat {
 pub(crate) struct History {
     pub(crate) operations: Vec<Promise>,
     pub(crate) attempts: Vec<Attempt>,
-    by_id: HashMap<String, usize>,
+    by_id: BTreeMap<String, usize>,
     /// Whether ids tie operations to effects, as in a ledger. Where they do not, an id used again is a new operation.
     by_operation: bool,
     /// The acknowledged operations, in order.
-    acks: Vec<usize>,
+    pub(crate) acks: Vec<usize>,
     /// The attempts after which the state counts as committed, in order: those acknowledged, and those that failed.
     pub(crate) commits: Vec<usize>,
     /// For each of the fault-free run's commits that this run made too, the place at which it did.
@@ -154,6 +154,20 @@ impl History {
 
     pub(crate) fn find(&self, id: &str) -> Option<&Promise> {
         self.by_id.get(id).map(|index| &self.operations[*index])
+    }
+
+    /// Each id with the index of its operation. Sorted ids mostly follow one another here too, which saves a search.
+    pub(crate) fn find_each<'i>(&self, ids: &'i [Box<str>]) -> impl Iterator<Item = (&'i str, Option<usize>)> {
+        let from = |id: &str| self.by_id.range::<str, _>((Bound::Included(id), Bound::Unbounded));
+        let mut rest = from("");
+        ids.iter().map(move |id| {
+            let if_it = |(known, index): (&String, &usize)| (**known == **id).then_some(*index);
+            let index = rest.next().and_then(if_it).or_else(|| {
+                rest = from(id);
+                rest.next().and_then(if_it)
+            });
+            (&**id, index)
+        })
     }
 
     pub(crate) fn operation_of(&self, attempt: usize) -> &Promise {

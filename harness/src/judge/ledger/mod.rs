@@ -21,8 +21,8 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>) {
     duplicates(hearing);
     starting_ids(hearing);
     let mut view = View::new(hearing.standard, hearing.moment, &hearing.state.seen);
-    listed_ids(hearing, &mut view);
-    unlisted_ids(hearing, &view);
+    let is_listed = listed_ids(hearing, &mut view);
+    unlisted_ids(hearing, &view, &is_listed);
     unwritten_keys(hearing);
     let shows = view.shows(|view, key| unexplained(hearing, view, key));
     let answer = in_order(hearing, &view, &shows);
@@ -63,26 +63,31 @@ fn starting_ids(hearing: &mut Hearing<'_, '_>) {
     }
 }
 
-fn listed_ids<'a>(hearing: &mut Hearing<'a, '_>, view: &mut View<'a, '_>) {
+/// Returns, by index, whether each operation is listed. It may be empty if none is.
+fn listed_ids<'a>(hearing: &mut Hearing<'a, '_>, view: &mut View<'a, '_>) -> Vec<bool> {
     let (history, Standard { start, end, .. }, seen) = (hearing.moment.history, hearing.standard, view.seen);
-    for id in seen.have.iter().filter(|id| !start.seen.has(id)) {
-        let contrast = || ids(seen, "not among them", id);
-        match history.find(id) {
-            Some(operation) => {
-                if !operation.attempts.iter().any(|attempt| view.is_possible(*attempt)) {
-                    view.take_as_early(&operation.attempts);
-                }
-                present(hearing, view, operation, &operation.attempts, contrast);
-            }
+    let mut is_listed = vec![false; if seen.have.is_empty() { 0 } else { history.operations.len() }];
+    for (id, index) in history.find_each(&seen.have) {
+        match index {
+            Some(index) => is_listed[index] = true,
+            None if start.seen.has(id) => {}
             // Damage can bring back anything that the starting tree's backups hold.
             None if hearing.went_back_before_the_start() => hearing.take_for_older(),
             None if history.uses_begin => hearing.broke(Invariant::Phantom, || {
-                (format!("operation {} is present, but was never begun", brief(id)), contrast())
+                (format!("operation {} is present, but was never begun", brief(id)), ids(seen, "not among them", id))
             }),
             None if end.seen.has(id) => {}
             None => hearing.undecided("recovery listed an id that no mark names; print BEGIN to have it judged"),
         }
     }
+    // In the history's order, not the ids', since jumping about in a long one is slow.
+    for (operation, _) in history.operations.iter().zip(&is_listed).filter(|(it, is)| **is && !start.seen.has(&it.id)) {
+        if !operation.attempts.iter().any(|attempt| view.is_possible(*attempt)) {
+            view.take_as_early(&operation.attempts);
+        }
+        present(hearing, view, operation, &operation.attempts, || ids(seen, "not among them", &operation.id));
+    }
+    is_listed
 }
 
 /// Rules on an operation whose effect is there, by one of these attempts. Returns whether it may be.
@@ -105,14 +110,15 @@ fn present<'a>(
     false
 }
 
-fn unlisted_ids<'a>(hearing: &mut Hearing<'a, '_>, view: &View<'a, '_>) {
+fn unlisted_ids<'a>(hearing: &mut Hearing<'a, '_>, view: &View<'a, '_>, is_listed: &[bool]) {
     let Moment { history, point, .. } = hearing.moment;
     // Where every operation has a key and recovery lists none, this would be a pass over the history for nothing.
     if hearing.standard.end.seen.have.is_empty() && !history.has_keyless_acks {
         return;
     }
-    for operation in history.acknowledged().take_while(|operation| operation.is_acked_by(point)) {
-        if !view.seen.has(&operation.id) && view.goes_by_id(operation) {
+    let unlisted = history.acks.iter().filter(|index| is_listed.get(**index) != Some(&true));
+    for operation in unlisted.map(|index| &history.operations[*index]).take_while(|it| it.is_acked_by(point)) {
+        if view.goes_by_id(operation) {
             hearing.lost(operation, || ids(view.seen, "among them", &operation.id));
         }
     }

@@ -227,12 +227,13 @@ pub(super) fn never_committed(
     if let Some(number) = acknowledged {
         lost_at(hearing, number, false, || words().1);
     }
-    match hearing.is_failing() || hearing.has_broken(&Invariant::Durability) {
-        true => {}
-        false if was_shown => {
-            hearing.broke(Invariant::Rollback, || ("what an earlier recovery showed is gone".to_owned(), words().1));
-        }
-        false => hearing.note("a state that breaks the allowed `hash` may lack older data too; a ledger can tell"),
+    if hearing.is_failing() || hearing.has_broken(&Invariant::Durability) {
+        return;
+    }
+    if was_shown {
+        hearing.broke(Invariant::Rollback, || ("what an earlier recovery showed is gone".to_owned(), words().1));
+    } else {
+        hearing.note("a state that breaks the allowed `hash` may lack older data too; a ledger can tell");
     }
 }
 

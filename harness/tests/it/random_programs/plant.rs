@@ -35,7 +35,10 @@ pub fn plant(dice: &mut Dice, mode: Mode, begins: bool, mistake: Mistake) -> Pla
         if mistake == Mistake::HalfABatch && writes.len() == 1 {
             writes.extend(KEYS.into_iter().find(|key| *key != writes[0].0).map(|key| (key, Some(UNUSED_VALUE))));
         }
-        if has_room(&faulty, index, mistake)
+        // One that saves nothing is rightly inconclusive.
+        let saves = (1..=safe.units.len()).any(|unit| safe.before(unit) != safe.start);
+        if saves
+            && has_room(&faulty, index, mistake)
             && let Some(sight) = sight(&faulty, index, mistake)
         {
             return Planted { safe, faulty, sight };

@@ -47,7 +47,7 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>, position: Position, state: &S
         hearing.undecided("an operation that failed may be missing, and `dump` never saw the later ones without it");
     } else if skips_an_operation(hearing) {
         hearing.undecided(
-            "an operation may be lost within its RPO, and `dump` never saw the later ones without it; a ledger can judge it",
+            "an operation that failed or is within its RPO may be lost, and `dump` never saw the later ones without it; a ledger can judge it",
         );
     } else if may_be_taken_back(hearing, differ) {
         hearing.undecided(TAKEN_BACK);

@@ -39,11 +39,14 @@ pub(crate) fn fates(trace: &Trace, cut: &Cut, variation: Variation) -> Vec<(usiz
     as_crash(trace, cut, variation).map(|(crashes, crash)| crashes.fates(&crash)).unwrap_or_default()
 }
 
-/// The places of the workload's calls that did not wholly land, in order. After a kill, a later crash may take them.
+/// The places of the workload's calls whose loss shows in the tree, in order. After a kill, a later crash may take them.
 pub(crate) fn lost_calls(witness: &Witness, variation: Variation) -> Vec<usize> {
     let last_at_risk = witness.recoveries.iter().take_while(|recovery| recovery.carried.is_some()).last();
     let (trace, cut) = last_at_risk.map_or((&witness.run.trace, &witness.cut), |last| (&last.trace, &last.cut));
-    fates(trace, cut, variation).into_iter().map(|(place, _)| place).filter(|place| *place < witness.point()).collect()
+    let Some((crashes, crash)) = as_crash(trace, cut, variation) else { return Vec::new() };
+    let state = crashes.tree(&crash).map(|tree| tree.hash());
+    let fewest = crashes.minimise_within(&crash, 0, |_, tree| Some(tree.hash()) == state);
+    crashes.fates(&fewest).into_iter().map(|(place, _)| place).filter(|place| *place < witness.point()).collect()
 }
 
 /// The trees of a rerun that are worth judging: at each mark after its failed call, and at its end. A failed sync

@@ -64,6 +64,22 @@ fn timed_operations_may_be_lost_out_of_order() {
 }
 
 #[test]
+fn a_lost_call_that_leaves_no_trace_excuses_nothing() {
+    for (first, flags) in [
+        ("echo x >s; rm s; echo FAIL 0", &[][..]),
+        ("echo x >tmp/s; rm tmp/s; echo FAIL 0", &[]),
+        ("echo x >tmp/s; rm tmp/s; save f 3; echo ACK 0 class=c", &["--class", "c=1h"]),
+    ] {
+        let run = |sync: &str| {
+            let store = check("posix").with(flags).setup("mkdir tmp; echo 0 >f").recover("cat f");
+            store.run(&format!("{first}; save f 1; echo ACK 1; echo 2 >t; {sync} mv t f; sync .; echo ACK 2"))
+        };
+        run("").breaks(&["hash"]);
+        run("sync t;").passes();
+    }
+}
+
+#[test]
 fn a_name_in_another_directory_does_not_excuse_a_lost_delete() {
     let store = || check("posix").with(&["--class", "c=1h"]).setup("mkdir a b; echo s >a/token");
     let work = "rm a/token; echo ACK 1 class=c; save b/token x; sync b; echo ACK 2 class=c";

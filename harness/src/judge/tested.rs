@@ -74,9 +74,8 @@ impl Standard {
     /// In `files` and `dump`, whether an `ACK` that follows no change comes before one that it may have promised.
     pub(crate) fn may_promise_before_a_change(&self) -> bool {
         let idle = self.acks_with_changes().find(|(_, follows_change)| !follows_change);
-        let made = |(operation, _): (&Promise, bool)| Some(self.history.commits_by(operation.acked? + 1).0);
-        let last = self.history.commits.len() + 1;
-        idle.and_then(made).is_some_and(|made| (made + 1..=last).any(|number| self.commits.changes(number, self.mode)))
+        let acked = idle.and_then(|(operation, _)| operation.acked);
+        acked.is_some_and(|acked| self.history.changes_between([acked, self.history.len()]))
     }
 
     /// The points that end a group of `ACK`s with no `BEGIN` in which two operations give one key different values.

@@ -188,3 +188,12 @@ fn allowing_hash_says_what_it_leaves_unchecked() {
     let store = check("posix").with(&["--allow", "hash"]).setup("echo 0 >f");
     store.run("cp f t; mv t f; echo ACK 1; sync; save g 1; echo ACK 2").passes().says("may lack older data");
 }
+
+#[test]
+fn an_early_ack_is_noted_though_later_operations_undo_its_change() {
+    let early = "save f 1; echo ACK 1; echo BEGIN 2; echo ACK 2; save f 2";
+    for store in both_modes("posix") {
+        let undo = "echo BEGIN 3; echo BEGIN 4; save f 3; save f 1; echo ACK 3; echo ACK 4";
+        store.run(&format!("{early}; {undo}")).says("cannot see a promise made before the write");
+    }
+}

@@ -126,3 +126,14 @@ fn no_hash_is_known_for_a_state_that_skips_a_timed_operation() {
     let store = check("posix").with(&["--class", "c=1h"]).setup("mkdir a b").recover(recover);
     store.run(": >a/o1; echo ACK o1 class=c; : >b/o2; sync b; echo ACK o2; sync a").passes().says("no hash is known");
 }
+
+#[test]
+fn a_later_rejection_excuses_no_early_ack() {
+    let store = || check("posix").setup("echo 0 >a").recover("echo VALUE a $(cat a)");
+    let work = |end| {
+        let retried = "echo REJECT 2 key=a value=0; save a 0; echo ACK 2 key=a value=0";
+        format!("echo 1 >t; sync t; mv t a; {end}; {retried}")
+    };
+    store().run(&work("echo ACK 1 key=a value=1; sync .")).breaks(&["durability"]);
+    store().run(&work("sync .; echo ACK 1 key=a value=1; sync .")).passes();
+}

@@ -73,7 +73,8 @@ pub(crate) struct Attempt {
     /// Its `BEGIN` or, with none, the first call after the previous attempt's end.
     pub(crate) begin: usize,
     pub(crate) has_begin: bool,
-    /// With no `BEGIN`, an attempt that made no change of its own must have been written with an earlier one.
+    /// With no `BEGIN`, an attempt that made no change of its own must have been written with an earlier one, unless
+    /// it was rejected.
     pub(crate) earliest: usize,
     pub(crate) end: usize,
     /// The mark that ended it. An exit that acknowledges counts as an `ACK`.

@@ -242,8 +242,8 @@ impl Reading {
             Some(open) => open.remove(if kind == MarkKind::Ack { 0 } else { open.len() - 1 }),
             None => {
                 let attempt = self.history.add_attempt(operation, self.group_begin, false);
-                let last_change = self.history.changes.last().copied().unwrap_or(NEVER);
-                self.history.attempts[attempt].earliest = self.group_begin.min(last_change);
+                let last_change = self.history.changes.last().copied().filter(|_| kind != MarkKind::Reject);
+                self.history.attempts[attempt].earliest = self.group_begin.min(last_change.unwrap_or(NEVER));
                 attempt
             }
         }

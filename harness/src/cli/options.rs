@@ -32,6 +32,12 @@ pub(super) struct Options {
     /// With 2 or more, also apply the fault to recovery [default: 1]
     #[arg(long, value_name = "N", value_parser = values::depth)]
     depth: Option<u32>,
+    /// Up to N crashes in a row, with work between them: the resume, or else the workload again [default: 1]
+    #[arg(long, value_name = "N", value_parser = values::cycles)]
+    cycles: Option<u32>,
+    /// Record the workload under N interleavings of its threads and processes, which share the states
+    #[arg(long, value_name = "N", value_parser = values::schedules)]
+    schedules: Option<u32>,
     /// Appended bytes that did not land read as garbage, not zeros
     #[arg(long)]
     garbage: bool,
@@ -81,6 +87,8 @@ impl Options {
             allow: self.allow.iter().map(|name| name.trim().to_owned()).collect(),
             classes: self.class.into_iter().collect(),
             depth: self.depth,
+            cycles: self.cycles,
+            schedules: self.schedules,
             seed: self.seed,
             max_states: self.max_states,
             budget: self.budget,

@@ -23,6 +23,8 @@ const JUDGING_ONLY: [&str; 13] = [
     "allow",
     "class",
     "depth",
+    "cycles",
+    "schedules",
     "jobs",
 ];
 

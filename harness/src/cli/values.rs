@@ -5,7 +5,7 @@ use std::time::Duration;
 
 pub(crate) use super::refusal::Refusal;
 use crate::evidence::Invariant;
-use crate::scenario::{Fault, Judge, Rpo};
+use crate::scenario::{Fault, Judge, MOST_CYCLES, MOST_SCHEDULES, Rpo};
 
 pub(crate) type Parsed<T> = Result<T, Refusal>;
 
@@ -128,6 +128,14 @@ pub(crate) fn positive<T: TryFrom<u64>>(text: &str, most: u64) -> Parsed<T> {
 
 pub(crate) fn depth(text: &str) -> Parsed<u32> {
     positive(text, 16)
+}
+
+pub(crate) fn cycles(text: &str) -> Parsed<u32> {
+    positive(text, MOST_CYCLES.into())
+}
+
+pub(crate) fn schedules(text: &str) -> Parsed<u32> {
+    positive(text, MOST_SCHEDULES.into())
 }
 
 pub(crate) fn sector_size(text: &str) -> Parsed<u32> {

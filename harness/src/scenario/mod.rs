@@ -25,8 +25,8 @@ pub use rust::{
     AnyResult, Builder, Operation, Ops, Outcome, Restart, Storage, done, fs_scenario, scenario, wall_clock,
 };
 pub(crate) use rust::{Closures, Medium, Sink, Timing};
-pub(crate) use settings::Settings;
 pub use settings::{Fault, Judge, Rpo};
+pub(crate) use settings::{MOST_CYCLES, MOST_SCHEDULES, Settings};
 
 /// A workload, its recovery and what to do to them.
 #[derive(Clone)]

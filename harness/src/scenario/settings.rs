@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::support::{Result, RunError};
 
+/// The limits of `--cycles` and `--schedules`.
+pub(crate) const MOST_CYCLES: u32 = 100;
+pub(crate) const MOST_SCHEDULES: u32 = 1_000;
+
 /// Something that goes wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -153,6 +157,10 @@ pub(crate) struct Settings {
     pub(crate) zeros_wait: bool,
     /// How long each sync of the workload takes.
     pub(crate) sync_latency: Option<Duration>,
+    /// The most crashes in a row, with work between them.
+    pub(crate) cycles: Option<u32>,
+    /// Under how many interleavings the workload is recorded.
+    pub(crate) schedules: Option<u32>,
 }
 
 impl Settings {
@@ -183,12 +191,20 @@ impl Settings {
             inputs: self.inputs.or(fallback.inputs),
             audit_syncs: self.audit_syncs.or(fallback.audit_syncs),
             sync_latency: self.sync_latency.or(fallback.sync_latency),
+            cycles: self.cycles.or(fallback.cycles),
+            schedules: self.schedules.or(fallback.schedules),
             ..self
         }
     }
 
     /// Refuses what the command line would, for settings that come from Rust or from a case file.
     pub(crate) fn validate(&self) -> Result<()> {
+        for (name, count, most) in [("cycles", self.cycles, MOST_CYCLES), ("schedules", self.schedules, MOST_SCHEDULES)]
+        {
+            if count.is_some_and(|count| !(1..=most).contains(&count)) {
+                return Err(RunError::Invalid(format!("the {name} must be from 1 to {most}")));
+            }
+        }
         let is_sector = |bytes: u32| bytes.is_power_of_two() && bytes <= 4096;
         let problem = if self.faults().is_empty() {
             "no fault is named; name at least one"

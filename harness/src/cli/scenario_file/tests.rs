@@ -48,6 +48,8 @@ fn every_key_is_read() {
         repairs = true
         audit-syncs = true
         depth = 2
+        cycles = 3
+        schedules = 16
         seed = "abcdef0"
         max-states = 1_000
         budget = "1m 30s"
@@ -78,6 +80,7 @@ fn every_key_is_read() {
     assert_eq!(commands.damage, ["rm a", "rm b"]);
     assert_eq!(settings.corrupt_only, ["*.db"]);
     assert_eq!(settings.only, ["wal/*"]);
+    assert_eq!((settings.cycles, settings.schedules), (Some(3), Some(16)));
     assert_eq!(settings.sync_latency, Some(Duration::from_millis(20)));
     assert_eq!(settings.faults(), [Fault::Posix, Fault::Kill]);
     assert_eq!((settings.judge, settings.read_only), (Some(Judge::Dump), Some(true)));

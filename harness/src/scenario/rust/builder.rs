@@ -223,6 +223,17 @@ impl<S: Storage + ?Sized> Builder<S> {
         self.set(|settings| settings.depth = Some(depth))
     }
 
+    /// Up to this many crashes in a row, with work between them: recovery and the resume or, with no resume, the
+    /// workload again. At most 100.
+    pub fn cycles(self, cycles: u32) -> Self {
+        self.set(|settings| settings.cycles = Some(cycles))
+    }
+
+    /// Records the workload under this many interleavings of its threads, which share each fault's states. At most 1,000.
+    pub fn schedules(self, schedules: u32) -> Self {
+        self.set(|settings| settings.schedules = Some(schedules))
+    }
+
     /// The seed, in place of 0.
     pub fn seed(self, seed: u64) -> Self {
         self.set(|settings| settings.seed = Some(seed))

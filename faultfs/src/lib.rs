@@ -52,6 +52,8 @@ mod look;
 mod random;
 mod real;
 #[cfg(feature = "sim")]
+mod schedule;
+#[cfg(feature = "sim")]
 mod sim;
 #[cfg(feature = "sim")]
 mod trace;
@@ -80,10 +82,11 @@ pub mod engine {
     pub use crate::inject::{Action, Call, CallKind, Effect, Injection, Injector, Unsynced};
     pub use crate::look::Look;
     pub use crate::random::Random;
+    pub use crate::schedule::{Gate, Hold, Interleaving, Kernel, Moment, Schedule, Scheduler, Watch};
     pub use crate::sim::{Instruments, Killed};
     pub use crate::trace::{
         Described, Entry, Event, Mark, MarkKind, New, Op, Reader, Resize, Said, Site, SlowSyncs, SyncFailure,
-        SyncStage, SyncTarget, spell, without_styles,
+        SyncStage, SyncTarget, Threads, spell, without_styles,
     };
     pub use crate::tree::{Body, Content, Directory, Inode, Name, Node, PAGE_BYTES};
 }

@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use crate::data::{AgeBucket, ClassReport, Finding, Reason, ScenarioReport, Verdict};
+use crate::data::{AgeBucket, ClassReport, FaultReport, Finding, Reason, ScenarioReport, Verdict};
 use crate::identity::{Ids, is_same_bug};
 use crate::rules::{add_new, merge_audits, merge_fault, settle_verdicts};
 use crate::run::PlannedScenario;
@@ -43,10 +43,13 @@ impl PlannedScenario {
         whole
     }
 
-    /// The planned faults of which a report lacks some seeds.
+    /// The planned faults of which a report lacks some seeds or schedules.
     pub(crate) fn unfinished(&self, report: Option<&ScenarioReport>) -> Vec<&str> {
         let tried = report.map_or(&[][..], |report| &report.faults);
-        let is_done = |name: &str| tried.iter().any(|fault| fault.fault == name && fault.seeds >= self.seeds);
+        let schedules = self.settings.get("schedules").and_then(|count| count.parse().ok()).filter(|count| *count > 1);
+        let units = self.seeds.saturating_mul(schedules.unwrap_or(0));
+        let is_whole = |fault: &FaultReport| fault.seeds >= self.seeds && fault.schedule_units >= units;
+        let is_done = |name: &str| tried.iter().any(|fault| fault.fault == name && is_whole(fault));
         self.faults.iter().map(String::as_str).filter(|name| !is_done(name)).collect()
     }
 
@@ -56,7 +59,7 @@ impl PlannedScenario {
     }
 
     fn tell_once(&self, findings: &mut Vec<Finding>) {
-        findings.sort_by_key(|finding| self.seed_order(&finding.seed));
+        findings.sort_by_key(|finding| (self.seed_order(&finding.seed), finding.schedule));
         for finding in std::mem::take(findings) {
             match findings.iter_mut().find(|known| is_same_bug(known, &finding)) {
                 Some(known) => known.count = known.count.saturating_add(finding.count),

@@ -28,6 +28,7 @@ const UNTRIED: &[Untried] = &[
     row("states that time ran out for", "a longer --budget", |it| it.was_limited_by(Limit::Budget)),
     row("states beyond the sample", "a higher --max-states", |it| it.was_limited_by(Limit::MaxStates)),
     row("other samples", "--seeds 8", |it| it.was_limited_by(Limit::MaxStates) && it.planned.seeds == 1),
+    row("other interleavings", "a higher --schedules", |it| it.report.faults.iter().any(|fault| fault.schedules > 0)),
     row("a fault during recovery", "--depth 2", |it| {
         it.recovers() && it.planned.settings.get("depth").is_none_or(|depth| depth == "1")
     }),
@@ -94,7 +95,7 @@ impl FaultReport {
                 format!("nothing to inject {words}").trim_end().into()
             }
             _ if self.states == 0 && self.undecided == 0 => "not tried".into(),
-            words if words.is_empty() => self.coverage.name().into(),
+            words if words.is_empty() => self.coverage.name().to_owned() + &within(self.schedules),
             words => words,
         }
     }
@@ -103,6 +104,11 @@ impl FaultReport {
     pub(crate) fn is_exhaustive(&self) -> bool {
         self.coverage == Coverage::Exhaustive && self.states > 0
     }
+}
+
+/// No number of schedules is all of them.
+fn within(schedules: u64) -> String {
+    if schedules > 0 { format!(" within {}", count(schedules, "schedule")) } else { String::new() }
 }
 
 pub(crate) const NOT_TRIED: &str = "not tried: ";
@@ -115,9 +121,12 @@ impl Report {
         let tried = || self.faults().filter(|fault| fault.states > 0 || fault.undecided > 0);
         let undecided = tried().fold(0, |sum, fault| fault.undecided.saturating_add(sum));
         let is_whole = self.shards.as_ref().is_none_or(|shards| shards.missing().is_empty());
+        let is_exhaustive = is_whole && self.states() > 0 && tried().all(FaultReport::is_exhaustive);
+        let most_schedules = |it: &ScenarioReport| it.faults.iter().map(|fault| fault.schedules).max().unwrap_or(0);
+        let schedules = self.scenarios.iter().map(most_schedules).fold(0, u64::saturating_add);
         let extent = [
             Some(count(self.states(), "state")),
-            (is_whole && self.states() > 0 && tried().all(FaultReport::is_exhaustive)).then(|| "exhaustive".to_owned()),
+            is_exhaustive.then(|| format!("exhaustive{}", within(schedules))),
             tried().any(FaultReport::is_sample).then(|| "a sample".to_owned()),
             (undecided > 0).then(|| format!("{} undecided", grouped(undecided))),
             tried()
@@ -133,6 +142,7 @@ impl Report {
             (points.total > 0)
                 .then(|| format!("{} of {}", grouped(points.reached), count(points.total, "crash point"))),
             (seen > 0).then(|| format!("{} of {} tested", grouped(tested), count(seen, "ACK"))),
+            (schedules > 0 && !is_exhaustive).then(|| count(schedules, "schedule")),
             Some(self.seeds_in_words()),
         ];
         let list = |words: &[Option<String>]| Vec::from_iter(words.iter().flatten().cloned()).join(", ");

@@ -9,6 +9,10 @@ use crate::run::{ClassEvidence, Plan, Provenance, Shards};
 /// The newest format of `report.json`.
 pub const FORMAT: u32 = 1;
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 /// How something came out. Of two verdicts the greater stands for both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -313,6 +317,13 @@ pub struct FaultReport {
     /// How many seeds were tried. The counts are sums over them.
     #[serde(default)]
     pub seeds: u64,
+    /// Under how many schedules the workload was recorded, over all seeds. The counts are sums over those too, and
+    /// `coverage` speaks only of those. It is 0 where no threads use the disk side by side.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub schedules: u64,
+    /// With `--schedules`, how many pairs of a seed and a schedule it accounts for, so that a merge misses none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub schedule_units: u64,
     /// The named steps at which a real process was killed, each once, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<String>,
@@ -367,6 +378,9 @@ pub struct Finding {
     /// The seed that finds it, in decimal.
     #[serde(default)]
     pub seed: String,
+    /// The number of the schedule that shows it. Under 0 no thread is held.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub schedule: u64,
     /// The calls and marks that led to it. Long stretches that do not matter are left out.
     #[serde(default)]
     pub story: Vec<StoryLine>,
@@ -459,6 +473,9 @@ pub struct AuditedSync {
 pub struct StoryLine {
     /// A call's number in its run, from 1. Marks and remarks have none.
     pub number: Option<u64>,
+    /// The thread or process that made it, from 1, where several ran side by side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<u64>,
     /// A call's verb, such as `rename`; or the whole of a mark or a remark, such as `ACK 2` or `power cut`.
     pub what: String,
     /// What a call acted on, such as `slot.tmp -> slot.sav`.

@@ -28,6 +28,11 @@ impl Fate {
 }
 
 impl StoryLine {
+    /// Such as `thread 2`, or nothing.
+    pub(crate) fn thread_in_words(&self) -> String {
+        self.thread.map(|thread| format!("thread {thread}")).unwrap_or_default()
+    }
+
     /// What became of the call. `None` if all of it landed, or if a later version wrote a fate that this one lacks.
     pub fn fate(&self) -> Option<Fate> {
         Fate::ALL.into_iter().find(|fate| fate.name() == self.fate)

@@ -25,6 +25,8 @@ pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
         recoveries,
         reruns,
         seeds,
+        schedules,
+        schedule_units,
         steps,
         reasons,
         findings,
@@ -51,6 +53,8 @@ pub fn merge_fault(known: &mut FaultReport, more: FaultReport) {
     known.recoveries = known.recoveries.saturating_add(recoveries);
     known.reruns = known.reruns.saturating_add(reruns);
     known.seeds = known.seeds.saturating_add(seeds);
+    known.schedules = known.schedules.saturating_add(schedules);
+    known.schedule_units = known.schedule_units.saturating_add(schedule_units);
     add_new(&mut known.steps, steps);
     add_new(&mut known.reasons, reasons);
     known.findings.extend(findings);

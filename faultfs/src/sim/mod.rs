@@ -6,6 +6,7 @@ mod faults;
 mod file;
 mod looks;
 mod names;
+mod pacing;
 mod rules;
 mod state;
 mod walk;
@@ -121,9 +122,19 @@ impl SimFs {
         caller: &'static Location<'static>,
         call: impl FnOnce(&mut SimState) -> io::Result<T>,
     ) -> io::Result<T> {
-        let mut disk = self.lock();
+        self.call_in(self.before_call(caller), caller, call)
+    }
+
+    fn call_in<'a, T>(
+        &'a self,
+        mut disk: MutexGuard<'a, SimState>,
+        caller: &'static Location<'static>,
+        call: impl FnOnce(&mut SimState) -> io::Result<T>,
+    ) -> io::Result<T> {
         disk.caller = caller;
+        let recorded = disk.recorded();
         let result = if disk.killed { Err(errno(libc::EIO)) } else { call(&mut disk) };
+        let disk = self.after_call(disk, caller, recorded);
         if disk.killed && !thread::panicking() {
             drop(disk);
             resume_unwind(Box::new(Killed));
@@ -143,12 +154,13 @@ impl SimFs {
     #[track_caller]
     pub fn mark(&self, mark: Mark) {
         // The only error is that the program is dead, and then it says nothing.
-        let _ = self.call(|disk| disk.mark(mark));
+        let _ = self.call_in(self.lock(), Location::caller(), |disk| disk.mark(mark));
     }
 
     /// Sets the time of the events to come. The clock never goes back.
     pub fn set_clock(&self, ns: u64) {
         let mut disk = self.lock();
+        let ns = disk.pacing.as_mut().map_or(ns, |pacing| pacing.unheld_ns(ns));
         disk.clock_ns = disk.clock_ns.max(ns);
     }
 

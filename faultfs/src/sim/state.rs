@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::panic::Location;
 use std::path::PathBuf;
+use std::thread::{self, ThreadId};
 
 use super::Instruments;
 use super::looks::Looks;
+use super::pacing::Pacing;
 use super::rules::Rules;
 use super::walk::Walk;
 use crate::checks::errno;
 use crate::fs::Metadata;
 use crate::inject::{Action, Call, CallKind, Injector, Unsynced};
-use crate::trace::{Entry, Event, Mark, MarkKind, Op, Site, Trace};
+use crate::trace::{Entry, Event, Mark, MarkKind, Op, Site, Threads, Trace};
 use crate::tree::{Inode, Node, Tree};
 
 /// The wall clock when every simulated run starts: the first instant of 2025.
@@ -31,9 +33,11 @@ pub(super) struct SimState {
     pub caller: &'static Location<'static>,
     pub clock_ns: u64,
     pub slow_syncs: crate::trace::SlowSyncs,
+    pub pacing: Option<Pacing>,
     pub changes: u64,
     pub killed: bool,
     trace: Option<Trace>,
+    threads: Threads<ThreadId>,
     open: BTreeMap<Inode, Opened>,
 }
 
@@ -62,6 +66,8 @@ impl SimState {
             caller: Location::caller(),
             clock_ns: 0,
             slow_syncs: Default::default(),
+            pacing: None,
+            threads: Threads::default(),
             changes: 0,
             killed: false,
             trace: instruments.record.then(|| blank_trace(&tree)),
@@ -71,13 +77,13 @@ impl SimState {
     }
 
     pub fn trace(&self) -> Trace {
-        self.trace.clone().unwrap_or_else(|| blank_trace(&self.tree))
+        self.trace.clone().unwrap_or_else(|| blank_trace(&self.tree)).with_threads(self.threads.of_events())
     }
 
     pub fn take_trace(&mut self) -> Trace {
         let blank = blank_trace(&self.tree);
         match &mut self.trace {
-            Some(trace) => std::mem::replace(trace, blank),
+            Some(trace) => std::mem::replace(trace, blank).with_threads(std::mem::take(&mut self.threads).of_events()),
             None => blank,
         }
     }
@@ -195,8 +201,16 @@ impl SimState {
 
     pub fn record(&mut self, mut op: Op) {
         self.slow_syncs.backdate(&mut op);
+        match self.pacing.as_mut().filter(|_| matches!(op, Op::Sync { .. })) {
+            Some(pacing) => pacing.syncs.push(op),
+            None => self.push(op),
+        }
+    }
+
+    pub fn push(&mut self, op: Op) {
         if let Some(trace) = &mut self.trace {
             trace.events.push(Event { at_ns: self.clock_ns, op, site: Site::Caller(self.caller) });
+            self.threads.push(Some(thread::current().id()));
         }
     }
 

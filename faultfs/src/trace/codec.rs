@@ -1,5 +1,6 @@
-//! A trace as case files store it: the starting tree, the events, the epoch and any real modification times. Decoding
-//! refuses events whose numbers cannot be true, so that code which indexes or adds with them cannot panic.
+//! A trace as case files store it: the starting tree, the events, the epoch, any real modification times and any
+//! threads. Decoding refuses events whose numbers cannot be true, so that code which indexes or adds with them
+//! cannot panic.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,9 +12,11 @@ use crate::tree::{Inode, Tree};
 
 impl Serialize for Trace {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.mtimes.is_empty() {
-            true => (&self.start, &self.events, self.epoch_ns).serialize(serializer),
-            false => (&self.start, &self.events, self.epoch_ns, &self.mtimes).serialize(serializer),
+        let Self { start, events, epoch_ns, mtimes, threads } = self;
+        match (mtimes.is_empty(), threads.is_empty()) {
+            (true, true) => (start, events, epoch_ns).serialize(serializer),
+            (false, true) => (start, events, epoch_ns, mtimes).serialize(serializer),
+            (_, false) => (start, events, epoch_ns, mtimes, threads).serialize(serializer),
         }
     }
 }
@@ -26,7 +29,7 @@ impl<'de> Deserialize<'de> for Trace {
     }
 }
 
-/// Reads three parts, and a fourth where the encoding says how many there are, as that of case files does.
+/// Reads three parts, and more where the encoding says how many there are, as that of case files does.
 struct Parts;
 
 impl<'de> de::Visitor<'de> for Parts {
@@ -41,7 +44,8 @@ impl<'de> de::Visitor<'de> for Parts {
         let start = parts.next_element()?.ok_or_else(|| missing(0))?;
         let events = parts.next_element()?.ok_or_else(|| missing(1))?;
         let epoch_ns = parts.next_element()?.ok_or_else(|| missing(2))?;
-        Ok(Trace::new(start, events, epoch_ns).with_mtimes(parts.next_element()?.unwrap_or_default()))
+        let trace = Trace::new(start, events, epoch_ns).with_mtimes(parts.next_element()?.unwrap_or_default());
+        Ok(trace.with_threads(parts.next_element()?.unwrap_or_default()))
     }
 }
 

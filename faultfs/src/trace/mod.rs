@@ -7,6 +7,7 @@ mod reader;
 mod said;
 mod slow;
 mod story;
+mod threads;
 
 pub use event::{Entry, Event, Mark, MarkKind, New, Op, Resize, Site, SyncTarget};
 pub use failure::SyncFailure;
@@ -14,6 +15,7 @@ pub use reader::Reader;
 pub use said::{Said, spell, without_styles};
 pub use slow::{SlowSyncs, SyncStage};
 pub use story::Described;
+pub use threads::Threads;
 
 use crate::tree::{Body, Content, Directory, Inode, Node, Tree};
 
@@ -31,17 +33,31 @@ pub struct Trace {
     /// The modification time that a real filesystem gave each change, by the `at_ns` of its event, in order.
     #[doc(hidden)]
     pub mtimes: Vec<(u64, i64)>,
+    /// The thread of each event, numbered from 1, or 0 where that is not known. Empty unless several ran side by side.
+    #[doc(hidden)]
+    pub threads: Vec<u32>,
 }
 
 impl Trace {
     #[doc(hidden)]
     pub fn new(start: Tree, events: Vec<Event>, epoch_ns: i64) -> Self {
-        Self { start, events, epoch_ns, mtimes: Vec::new() }
+        Self { start, events, epoch_ns, mtimes: Vec::new(), threads: Vec::new() }
     }
 
     #[doc(hidden)]
     pub fn with_mtimes(self, mtimes: Vec<(u64, i64)>) -> Self {
         Self { mtimes, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn with_threads(self, threads: Vec<u32>) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// The thread that made an event, if there were several.
+    #[doc(hidden)]
+    pub fn thread(&self, event: usize) -> Option<u32> {
+        self.threads.get(event).copied().filter(|thread| *thread > 0)
     }
 
     /// The tree as it reads after the last event.

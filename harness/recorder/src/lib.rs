@@ -41,7 +41,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use faultfs::engine::{Injector, Mark};
+use faultfs::engine::{Injector, Interleaving, Mark, Schedule};
 use faultfs::{Trace, Tree};
 use serde::{Deserialize, Serialize};
 
@@ -159,6 +159,8 @@ pub struct RecordOptions {
     pub lines: BTreeSet<usize>,
     /// How long each sync takes, unless the program keeps its own clock. Other threads run meanwhile.
     pub sync_latency: Duration,
+    /// Where to hold its threads. With none they run freely.
+    pub schedule: Option<Schedule>,
 }
 
 /// A recorded run.
@@ -184,6 +186,8 @@ pub struct Recorded {
     pub untested: Untested,
     /// The real inode numbers that its files had.
     pub inode_numbers: Vec<u64>,
+    /// What came of its schedule.
+    pub interleaving: Interleaving,
 }
 
 /// The files that a fault cannot strike, though the injector watches for it.
@@ -288,7 +292,7 @@ impl Sandbox {
         let mut recorder = Recorder::new(&self.scratch, &streams, options, self.limits)?;
         let mut ended = self.execute(program, &streams, Some(&mut recorder))?;
         let (exit, denied) = (ended.exit, std::mem::take(&mut ended.denied));
-        let Outcome { trace, injector, unmodelled, odd_marks, leftover, untested, inode_numbers } =
+        let Outcome { trace, injector, unmodelled, odd_marks, leftover, untested, inode_numbers, interleaving } =
             recorder.finish(exit)?;
         let finished = ended.finish(&streams)?;
         Ok(Recorded {
@@ -302,6 +306,7 @@ impl Sandbox {
             leftover,
             untested,
             inode_numbers,
+            interleaving,
         })
     }
 }

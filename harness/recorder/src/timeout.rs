@@ -42,6 +42,8 @@ pub(crate) struct Activity {
     pub(crate) progress: AtomicU64,
     /// Grows while the tracer keeps a sync from returning.
     pub(crate) holds: AtomicU64,
+    /// For how long a schedule has held a thread, which does not count.
+    pub(crate) held_ns: AtomicU64,
 }
 
 impl Activity {
@@ -102,7 +104,9 @@ impl<'a> Timer<'a> {
     }
 
     pub(crate) fn has_run_out(&mut self) -> bool {
-        let (elapsed, stops) = (self.stopwatch.elapsed(), self.activity.stops.load(Ordering::Relaxed));
+        let held = Duration::from_nanos(self.activity.held_ns.load(Ordering::Relaxed));
+        let (elapsed, stops) =
+            (self.stopwatch.elapsed().saturating_sub(held), self.activity.stops.load(Ordering::Relaxed));
         if elapsed < self.timeout / 2 {
             self.progress = self.activity.saving();
         } else if self.listing.is_none() {

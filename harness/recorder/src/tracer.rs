@@ -5,6 +5,7 @@
 
 mod guarding;
 mod holding;
+mod pacing;
 mod serving;
 mod signals;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 use nix::errno::Errno;
 
 use self::holding::Holds;
+use self::pacing::Pacing;
 use self::serving::Serving;
 use self::signals::Restarts;
 use crate::calls::{self, FIRST_FOREIGN_NUMBER, NATIVE_ARCH};
@@ -30,6 +32,7 @@ use crate::timeout::{Activity, Stopwatch};
 use crate::{Exit, system};
 
 const GRACE_POLL: Duration = Duration::from_micros(200);
+const TURN_POLL: Duration = Duration::from_micros(20);
 
 /// A call whose end is awaited.
 enum Awaited {
@@ -57,6 +60,7 @@ pub(crate) struct Tracer<'run, 'a, 'b> {
     rewritten: HashMap<Tracee, (Rewrite, Option<Direct>)>,
     restarts: Restarts,
     holds: Holds,
+    pacing: Pacing,
     /// The one that is changing the disk.
     changing: Option<Tracee>,
     waiting: VecDeque<(Tracee, Stop)>,
@@ -92,6 +96,7 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             rewritten: HashMap::new(),
             restarts: Restarts::default(),
             holds: Holds::default(),
+            pacing: Pacing::default(),
             changing: None,
             waiting: VecDeque::new(),
             outcome: None,
@@ -112,14 +117,14 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             }
             self.release_due();
             self.activity.holds.fetch_add(self.is_holding().into(), Ordering::Relaxed);
-            match wait(self.in_grace.is_none() && !self.is_holding()) {
+            self.or_give_up(Self::give_turns);
+            let waited = wait(self.in_grace.is_none() && !self.is_holding() && !self.has_parked());
+            self.count_held_time();
+            match waited {
                 Waited::NoneLeft => break,
-                Waited::NotYet => std::thread::sleep(GRACE_POLL),
+                Waited::NotYet => std::thread::sleep(if self.has_parked() { TURN_POLL } else { GRACE_POLL }),
                 Waited::Stopped(tracee, stop) => {
-                    if let Err(error) = self.stopped(tracee, stop).and_then(|()| self.serve_waiting()) {
-                        self.outcome = Some(Err(error));
-                        self.kill_all();
-                    }
+                    self.or_give_up(|tracer| tracer.stopped(tracee, stop).and_then(|()| tracer.serve_waiting()));
                     self.activity.stops.fetch_add(1, Ordering::Relaxed);
                     let progress = self.recorder.as_ref().map_or(0, |recorder| recorder.progress());
                     self.activity.progress.store(progress, Ordering::Relaxed);
@@ -127,6 +132,13 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             }
         }
         self.outcome.unwrap_or_else(|| Err(Error::Bug("something else in this process waited for a tracee".into())))
+    }
+
+    fn or_give_up(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
+        if let Err(error) = work(self) {
+            self.outcome = Some(Err(error));
+            self.kill_all();
+        }
     }
 
     fn kill_all(&mut self) {
@@ -194,6 +206,8 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
     fn abandon_call(&mut self, tracee: Tracee) -> Result<()> {
         self.waiting.retain(|(other, _)| *other != tracee);
         self.forget_held(tracee);
+        self.forget_parked(tracee);
+        self.recorder.iter_mut().for_each(|recorder| recorder.attend_to(tracee));
         self.errands.remove(&tracee);
         self.settle(tracee, None)
     }
@@ -205,7 +219,12 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
                 self.kill_all();
             }
             let next = self.waiting.iter().position(|(tracee, _)| self.changing.is_none_or(|only| only == *tracee));
-            match next.and_then(|index| self.waiting.remove(index)) {
+            let next = next.and_then(|index| self.waiting.remove(index));
+            if let (Some((tracee, _)), Some(recorder)) = (next, &mut self.recorder) {
+                recorder.attend_to(tracee);
+                self.pacing.recorded = recorder.recorded();
+            }
+            match next {
                 None => return Ok(()),
                 Some((tracee, Stop::Entering)) => self.enter(tracee)?,
                 Some((tracee, Stop::Signal(_))) => self.faulted(tracee)?,
@@ -227,6 +246,9 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
         };
         if call.arch != NATIVE_ARCH || call.number >= FIRST_FOREIGN_NUMBER.into() {
             return self.enter_foreign(tracee);
+        }
+        if self.park_before(tracee, &call) {
+            return Ok(());
         }
         if let Some(result) = self.reboot.as_mut().and_then(|reboot| reboot.answer(tracee, &call)) {
             tracee.skip_call(result);

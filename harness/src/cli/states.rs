@@ -10,7 +10,7 @@ use super::{paths, print};
 use crate::support::{Result, RunError, cancel};
 
 /// Accepted, so that a `check` line can be reused, but of no effect where nothing is judged.
-const JUDGING_ONLY: [&str; 13] = [
+const JUDGING_ONLY: [&str; 15] = [
     "audit_syncs",
     "recover",
     "resume",

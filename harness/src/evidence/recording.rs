@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use faultfs::Trace;
-use faultfs::engine::{Injector, Mark};
+use faultfs::engine::{Injector, Interleaving, Mark};
 use lastwrite_reports::Reason;
 use serde::{Deserialize, Serialize};
 
@@ -137,6 +137,7 @@ pub(crate) struct Recording {
     pub(crate) odd_marks: Vec<OddMark>,
     /// The inode numbers that the program could see.
     pub(crate) inode_numbers: Vec<u64>,
+    pub(crate) interleaving: Interleaving,
 }
 
 /// A mark that cannot mean what it says, such as one with `value=hello world`.

@@ -91,6 +91,7 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, variation: Va
             continue;
         }
         let mut line = line_of(described);
+        line.thread = trace.thread(place).map(u64::from);
         if let Op::Sync { began, .. } = event.op
             && let Some(missed) = (began..place).find(|it| is_overtaken(&event.op, *it, &trace.events[*it].op))
         {

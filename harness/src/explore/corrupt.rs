@@ -62,7 +62,7 @@ fn corrupt(
     let mut complete = planned.len() <= budget;
     if planned.is_empty() {
         let files = plan::damage::files(tree, &paths, &settings.corrupt_only)?;
-        let mut random = Random::new(settings.seed(), &format!("corrupt {}", tally.states.len()));
+        let mut random = Random::new(explorer.job.sample_seed(), &format!("corrupt {}", tally.states.len()));
         (planned, complete) =
             plan::damage::choose(files, settings.variation().switches.sector_bytes, budget, &mut random);
         if complete && tally.clock.has_budget() {

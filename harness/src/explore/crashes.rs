@@ -111,7 +111,7 @@ fn enumerate_or_sample(
         return judge_sample(explorer, tally, crashes, target, budget);
     };
     if tally.clock.has_budget() {
-        let seed = explorer.job.settings.seed();
+        let seed = explorer.job.sample_seed();
         let sample = crashes.sample(target.from, seed, all.len());
         let ranks: HashMap<_, _> = sample.iter().map(|state| state.tree.hash()).zip(0..).collect();
         Random::new(seed, "unsampled states").shuffle(&mut all);
@@ -175,7 +175,7 @@ fn judge_sample(
     let for_worst = if target.turn == Turn::First { budget - budget.div_ceil(4) } else { 0 };
     let end = Some(tally.clock.share(3, 4));
     let worst = tally.stage(end, |tally| judge_worst_losses(explorer, tally, crashes, target, for_worst))?;
-    let mut sample = crashes.sample(target.from, explorer.job.settings.seed(), budget);
+    let mut sample = crashes.sample(target.from, explorer.job.sample_seed(), budget);
     let mut room = worst.len()..budget;
     sample.retain(|state| worst.contains(&state.tree.hash()) || room.next().is_some());
     judge_states(explorer, tally, target, sample)
@@ -236,7 +236,7 @@ fn judge_worst_losses(
         if tally.clock.has_budget() {
             // The last loses most if nothing is ever synced.
             planned.reverse();
-            Random::new(explorer.job.settings.seed(), "worst losses").shuffle(&mut planned[1..]);
+            Random::new(explorer.job.sample_seed(), "worst losses").shuffle(&mut planned[1..]);
         }
         let (indexes, candidates): (Vec<usize>, Vec<_>) = planned.into_iter().unzip();
         trees.extend(candidates.iter().map(|candidate| candidate.tree.hash()));

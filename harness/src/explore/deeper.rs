@@ -47,7 +47,7 @@ pub(super) fn strike_recoveries(explorer: &Explorer<'_>, driver: &dyn Driver, ta
         parents.append(&mut more);
         // The first is the uncrashed tree of a fault that reruns, which is too plain a case to leave to chance.
         let kept = usize::from(tally.fault.reruns()).min(parents.len());
-        Random::new(explorer.job.settings.seed(), "parents").shuffle(&mut parents[kept..]);
+        Random::new(explorer.job.sample_seed(), "parents").shuffle(&mut parents[kept..]);
         strike_level(explorer, driver, tally, &parents, limit)?;
     }
     Ok(())

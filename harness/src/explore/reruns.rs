@@ -84,7 +84,7 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
     }
     let is_timed = tally.clock.has_budget();
     let purpose = format!("{} {}", tally.fault.name(), tally.report.reruns);
-    let mut random = Random::new(explorer.job.settings.seed(), &purpose);
+    let mut random = Random::new(explorer.job.sample_seed(), &purpose);
     if planned.len() > budget || is_timed {
         planned = injections::spread(planned, budget, &mut random, is_timed);
     }

@@ -24,7 +24,13 @@ pub(crate) fn fault_free(job: &Job, subject: &dyn Subject, faults: &[Fault]) -> 
 
 /// Records the workload with no fault once more.
 pub(crate) fn again(job: &Job, subject: &dyn Subject, start: &Tree) -> Result<Recording> {
-    let recording = workload(subject, start, Injector::default(), BTreeSet::new())?;
+    cancel::check()?;
+    let mut mount = subject.mount(start)?;
+    // A resume is to end as the workload does, and runs under no schedule.
+    if job.has(Phase::Resume) {
+        mount.drop_schedule();
+    }
+    let recording = mount.record(Phase::Workload, Injector::default(), BTreeSet::new())?;
     let has_failed = matches!(recording.ran.ending, Ending::Refused(_) | Ending::Crashed(_));
     if has_failed && job.has(Phase::Setup) && inodes::fails_only_on_a_copy(job, subject)? {
         return Err(RunError::Untestable(depends_on_inodes(

@@ -40,6 +40,7 @@ pub(super) fn new(job: &Job, baseline: &Baseline, fault: Fault, violation: &Viol
         events: run.trace.events.clone(),
         epoch_ns: run.trace.epoch_ns,
         mtimes: run.trace.mtimes.clone(),
+        threads: run.trace.threads.clone(),
         injected: run.injected.clone(),
     };
     let evidence = Evidence {
@@ -64,8 +65,10 @@ pub(super) fn save_for(mut case: Case, finding: &mut Finding, output: &Path) -> 
 /// Writes the case under `output`. Returns its path from there, and the command that replays it.
 pub(super) fn save(case: &Case, output: &Path) -> Result<(String, String)> {
     let about = &case.about;
-    let name =
-        format!("cases/{}.case", short_hash(&[&about.id, about.fault.name(), &about.settings.seed().to_string()]));
+    // Shards may each find the bug, under schedules of their own.
+    let schedule = about.settings.schedule.as_ref().map(|chosen| chosen.schedule.number).filter(|number| *number > 0);
+    let run = format!("{}{}", about.settings.seed(), schedule.map(|number| format!(" {number}")).unwrap_or_default());
+    let name = format!("cases/{}.case", short_hash(&[&about.id, about.fault.name(), &run]));
     let path = output.join(&name);
     let write = || -> std::io::Result<()> {
         lastwrite_reports::write_durably(&path, &case.encode().map_err(std::io::Error::other)?)

@@ -2,8 +2,9 @@
 
 mod cases;
 pub(crate) mod classes;
+mod schedules;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use lastwrite_reports::identity::{Ids, is_same_bug};
@@ -30,9 +31,12 @@ pub(crate) struct Results {
     acks: BTreeMap<String, AckEvidence>,
 }
 
+#[derive(Default)]
 struct FaultResults {
     report: FaultReport,
     findings: Vec<Filed>,
+    /// The numbers of the schedules tried, with any input.
+    schedules: BTreeSet<u32>,
 }
 
 /// A finding with its case, which is yet to be saved.
@@ -66,7 +70,7 @@ impl Results {
         let Explained { faults, audits, notes, reasons } = explained;
         results.absorb(Self { reasons, notes, audits, ..Self::default() });
         for (Tried { fault, report, losses, .. }, diagnoses) in faults {
-            let mut tried = FaultResults { report, findings: Vec::new() };
+            let mut tried = FaultResults { report, ..FaultResults::default() };
             for Diagnosis { finding, violation, witness, .. } in diagnoses {
                 let case = cases::new(job, baseline, fault, &violation, &witness);
                 tried.add(Filed { finding, breach: violation.breach, case });
@@ -80,7 +84,7 @@ impl Results {
 
     pub(crate) fn inconclusive(faults: &[Fault], reasons: Vec<Reason>) -> Self {
         let tried = |fault: &Fault| {
-            (*fault, FaultResults { report: untried(*fault, Verdict::Inconclusive), findings: Vec::new() })
+            (*fault, FaultResults { report: untried(*fault, Verdict::Inconclusive), ..FaultResults::default() })
         };
         Self { reasons, faults: faults.iter().map(tried).collect(), ..Self::default() }
     }
@@ -110,7 +114,9 @@ impl Results {
         report.classes = self.classes.into_reports(settings, output)?;
         let mut ids = Ids::default();
         for fault in settings.faults() {
-            let Some(FaultResults { report: mut tried, findings }) = self.faults.remove(fault) else { continue };
+            let Some(FaultResults { report: mut tried, findings, schedules }) = self.faults.remove(fault) else {
+                continue;
+            };
             for Filed { mut finding, case, .. } in findings {
                 ids.assign(&scenario.name, &mut finding);
                 cases::save_for(case, &mut finding, output)?;
@@ -118,7 +124,7 @@ impl Results {
                     if settings.allow.contains(&finding.invariant) { &mut tried.waived } else { &mut tried.findings };
                 list.push(finding);
             }
-            tried.seeds = 1;
+            (tried.seeds, tried.schedules) = (1, schedules.len() as u64);
             report.faults.push(tried);
         }
         report.name.clone_from(&scenario.name);
@@ -168,7 +174,8 @@ impl Results {
 }
 
 impl FaultResults {
-    fn absorb(&mut self, Self { report, findings }: Self) {
+    fn absorb(&mut self, Self { report, findings, schedules }: Self) {
+        self.schedules.extend(schedules);
         merge_fault(&mut self.report, report);
         findings.into_iter().for_each(|filed| self.add(filed));
     }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use lastwrite_reports::ScenarioReport;
 
 use super::RunOptions;
-use super::units::Share;
+use super::units::{Share, Unit};
 use crate::explore::interrupted;
 use crate::report::{self, Results};
 use crate::scenario::{Body, Scenario};
@@ -58,18 +58,19 @@ fn cut_short(
     let Share { scenario, settings, units } = share;
     // There may be a million seeds, so those with the same faults share one part.
     let (mut parts, mut undone) = (Vec::new(), BTreeMap::<_, u64>::new());
-    for (seed, faults) in units {
+    for Unit { seed, dealt } in units {
         match done.remove(seed) {
             Some(part) => parts.push(part),
-            None => *undone.entry(faults).or_default() += 1,
+            None => *undone.entry(dealt).or_default() += 1,
         }
     }
-    for (faults, seeds) in undone {
+    for (dealt, seeds) in undone {
+        let faults = &dealt.faults();
         let mut part = match &scenario.body {
             Body::NotApplicable(reason) => report::not_applicable(&scenario.name, reason, faults),
             _ => Results::inconclusive(faults, vec![interrupted()]).into_report(scenario, settings, &options.output)?,
         };
-        part.faults.iter_mut().for_each(|fault| fault.seeds = seeds);
+        dealt.account_for(&mut part, seeds);
         parts.push(part);
     }
     let mut report = options.spread.plan(scenario, settings).combine(parts);

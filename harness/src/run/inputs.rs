@@ -8,7 +8,7 @@ use lastwrite_reports::identity::is_same_bug;
 use crate::evidence::{Breach, Invariant};
 use crate::explore::Explorer;
 use crate::report::Results;
-use crate::scenario::{Body, Host, Input, Job, Scenario, Settings};
+use crate::scenario::{Body, ChosenSchedule, Host, Input, Job, Scenario, Settings};
 use crate::support::{Deadline, Services, cancel};
 use crate::{explain, record, subject};
 
@@ -28,9 +28,11 @@ pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, se
         // Half is kept for the run of the smallest input.
         let trials_end = Deadline::after(end.left().min(about.settings.budget)).share(1, 2);
         let job = |input: &Input, budget| {
+            // Holds that were made for one input fit no other.
+            let schedule = about.settings.schedule.clone().map(ChosenSchedule::drawn);
             Arc::new(Job {
                 scenario: scenario.clone(),
-                settings: Settings { budget, ..about.settings.clone() },
+                settings: Settings { budget, schedule, ..about.settings.clone() },
                 input: input.clone(),
                 host: host.clone(),
             })

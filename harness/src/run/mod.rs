@@ -1,11 +1,13 @@
-//! The driver: scenarios times seeds times inputs, each taken through the [`pipeline`]. It prints nothing.
+//! The driver: scenarios times seeds times inputs times schedules, each taken through the [`pipeline`]. It prints nothing.
 
 mod advice;
 mod confirmed;
 mod done;
+mod holds;
 mod inputs;
 mod regressions;
 pub(crate) mod replay;
+mod schedules;
 mod units;
 
 pub(crate) use done::Done;
@@ -24,21 +26,22 @@ use crate::subject::Subject;
 use crate::support::{Deadline, Pool, Progress, Result, RunError, Services, Silent, cancel};
 use crate::{explain, record, report, subject};
 use regressions::Regression;
-use units::Share;
+use units::{Dealt, Share, Unit};
 
 pub(crate) use units::{Partition, Spread, in_words};
 
 /// Takes one input of one scenario from its recording to its results.
 fn pipeline(job: &Job, subject: &dyn Subject, services: Services<'_>, faults: &[Fault]) -> Result<Results> {
     let recording = record::fault_free(job, subject, faults)?;
-    let inode_numbers = recording.inode_numbers.clone();
+    schedules::require_one_thread(job, &recording)?;
+    let (inode_numbers, holds) = (recording.inode_numbers.clone(), recording.interleaving.holds.clone());
     let explorer = Explorer::new(job, subject, services, recording, faults)?;
     let mut explained = confirmed::findings(&explorer, || {
         let tried = explorer.try_faults(faults)?; // plan -> states -> recover -> judge
         explain::findings(&explorer, tried)
     })?;
     advice::add(&mut explained, || record::stores_inode_numbers(subject, &explorer.baseline.run.trace, &inode_numbers));
-    Ok(Results::new(job, &explorer.baseline, explained))
+    Ok(Results::new(job, &explorer.baseline, explained).with_holds(holds))
 }
 
 /// What holds for a whole run.
@@ -67,8 +70,11 @@ pub(crate) fn scenarios(
     progress.planned(shares.len());
     services.pool.map(&shares, |share| {
         let scenario = share.scenario;
-        let parts = services.pool.map(&share.units, |(seed, faults)| {
-            run_seed(host, share, *seed, faults, options, services).inspect(|part| done.add_unit(*seed, part))
+        let parts = services.pool.map(&share.units, |unit| {
+            let mut part = run_seed(host, share, unit, options, services)?;
+            unit.dealt.account_for(&mut part, 1);
+            done.add_unit(unit.seed, &part);
+            Ok(part)
         });
         let parts =
             parts.map_err(|error| if scenarios.len() > 1 { error.in_scenario(&scenario.name) } else { error })?;
@@ -82,11 +88,11 @@ pub(crate) fn scenarios(
 fn run_seed(
     host: &Host,
     share: &Share<'_>,
-    seed: u64,
-    faults: &[Fault],
+    unit: &Unit,
     options: &RunOptions,
     services: Services<'_>,
 ) -> Result<ScenarioReport> {
+    let (seed, faults) = (unit.seed, &unit.dealt.faults()[..]);
     let (scenario, settings) = (share.scenario, Settings { seed: Some(seed), ..share.settings.clone() });
     if let Body::NotApplicable(reason) = &scenario.body {
         return Ok(report::not_applicable(&scenario.name, reason, faults));
@@ -99,15 +105,16 @@ fn run_seed(
     let end = Deadline::after(settings.budget.map(|budget| budget.saturating_mul(shares)));
     let mut results = Results::default();
     if seed == share.settings.seed() {
-        results = run_regressions(&jobs, faults, &options.regressions, services)?;
+        results = run_regressions(&jobs, &unit.dealt.among(faults, 0), &options.regressions, services)?;
     }
     for job in jobs {
-        results.absorb(run_job(&Arc::new(job), faults, services)?);
+        results.absorb(run_dealt(&Arc::new(job), &unit.dealt, services)?);
         if cancel::is_requested() {
             break;
         }
     }
     inputs::shrink(&mut results, scenario, host, services, end);
+    holds::shrink(&mut results, scenario, host, services, end);
     // Diagnosis and shrinking give up without a word, and a waived finding would leave a pass.
     if cancel::is_requested() {
         results.absorb(Results::inconclusive(&[], vec![interrupted()]));
@@ -122,26 +129,34 @@ fn run_seed(
 }
 
 fn run_job(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Result<Results> {
+    run_dealt(job, &Dealt::whole(faults, &job.settings), services)
+}
+
+fn run_dealt(job: &Arc<Job>, dealt: &Dealt, services: Services<'_>) -> Result<Results> {
     let mut results = Results::default();
     for real in [false, true] {
-        let faults: Vec<_> = faults.iter().copied().filter(|fault| job.is_real(*fault) == real).collect();
-        if faults.is_empty() {
-            continue;
+        let faults: Vec<_> = dealt.faults().into_iter().filter(|fault| job.is_real(*fault) == real).collect();
+        if !faults.is_empty() {
+            results.absorb(schedules::run(job, &faults, dealt, services)?);
         }
-        let tried = faults.clone();
-        let part = subject::with(job, real, services, move |job, subject, services| {
-            confirmed::undisturbed(services, |services| pipeline(job, subject, services, &tried))
-        });
-        if part.as_ref().is_ok_and(|part| part.needs_one_job) {
-            services.pool.narrow();
-        }
-        results.absorb(match part {
-            Err(RunError::Interrupted) => Results::inconclusive(&faults, vec![interrupted()]),
-            Err(RunError::Untestable(reason)) => Results::inconclusive(&faults, vec![reason]),
-            part => part?.results,
-        });
     }
     Ok(results)
+}
+
+/// Makes one recording for `faults`, which all need real processes or all do not.
+fn run_once(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Result<Results> {
+    let tried = faults.to_vec();
+    let part = subject::with(job, job.is_real(faults[0]), services, move |job, subject, services| {
+        confirmed::undisturbed(services, |services| pipeline(job, subject, services, &tried))
+    });
+    if part.as_ref().is_ok_and(|part| part.needs_one_job) {
+        services.pool.narrow();
+    }
+    match part {
+        Err(RunError::Interrupted) => Ok(Results::inconclusive(faults, vec![interrupted()])),
+        Err(RunError::Untestable(reason)) => Ok(Results::inconclusive(faults, vec![reason])),
+        part => Ok(part?.results),
+    }
 }
 
 /// Tries what once failed and is not among today's `jobs`. What passes adds nothing to the run's figures.
@@ -176,7 +191,9 @@ fn run_regressions(
 }
 
 /// Runs one input of a scenario.
-fn rerun(job: Job, output: &Path) -> Result<ScenarioReport> {
+fn rerun(mut job: Job, output: &Path) -> Result<ScenarioReport> {
+    // Threads that ran freely would not do the same again, so then every schedule is tried.
+    job.settings.schedule.take_if(|chosen| chosen.schedule.number == 0);
     job.settings.validate()?;
     if let Some(why) = job.input_error() {
         return Err(RunError::Invalid(format!(
@@ -186,7 +203,8 @@ fn rerun(job: Job, output: &Path) -> Result<ScenarioReport> {
     let (job, pool) = (Arc::new(job), Pool::new(std::thread::available_parallelism().map_or(1, usize::from)));
     let results = run_job(&job, job.settings.faults(), Services { pool: &pool, progress: &Silent })?;
     let report = results.into_report(&job.scenario, &job.settings, output)?;
-    Ok(Spread::default().plan(&job.scenario, &job.settings).combine([report]))
+    let settings = Settings { schedules: None, schedule: None, ..job.settings.clone() };
+    Ok(Spread::default().plan(&job.scenario, &settings).combine([report]))
 }
 
 /// Records a scenario once, and gives each distinct tree that a crash can leave, at any point or only at the end.

@@ -7,12 +7,14 @@ use lastwrite_reports::identity::short_hash;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::About;
-use crate::scenario::{Fault, Input, Settings};
+use crate::scenario::{ChosenSchedule, Fault, Input, Settings};
 use crate::support::{Result, RunError};
 
 const FOLDER: &str = "lastwrite-regressions";
 /// Names another folder or, as `off`, none.
 const VARIABLE: &str = "LASTWRITE_REGRESSIONS";
+/// A line with more would be too long to read, so it keeps only the seed that draws them.
+const MOST_HOLDS: usize = 12;
 const HEADER: &str =
     "# Runs that once failed, which lastwrite tries first. Commit this file; delete a line to forget it.\n";
 
@@ -36,13 +38,18 @@ pub(crate) struct Regression {
     max_states: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     depth: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    schedule: Option<ChosenSchedule>,
 }
 
 impl Regression {
     pub(crate) fn of(about: &About) -> Self {
         let About { fault, settings, input, .. } = about;
         let steps = input.steps.iter().map(|simplifies| if *simplifies { '+' } else { '-' }).collect();
+        let mut schedule = settings.schedule.clone().filter(|chosen| chosen.schedule.number > 0);
+        schedule.iter_mut().for_each(|chosen| _ = chosen.schedule.holds.take_if(|holds| holds.len() > MOST_HOLDS));
         Self {
+            schedule,
             fault: *fault,
             seed: settings.seed(),
             input: input.index,
@@ -61,6 +68,7 @@ impl Regression {
             max_states,
             depth,
             audit_syncs: None,
+            schedule: self.schedule.clone(),
             ..today.clone()
         };
         (settings, Input { seed, index: self.input, steps: self.steps.chars().map(|step| step == '+').collect() })
@@ -68,7 +76,15 @@ impl Regression {
 
     /// Whether a run with these settings and this input tries the same states anyway.
     pub(crate) fn is_part_of(&self, today: &Settings, input: &Input) -> bool {
-        self.run(today).1 == *input && (self.max_states, self.depth) == (today.max_states, today.depth)
+        self.run(today).1 == *input
+            && (self.max_states, self.depth) == (today.max_states, today.depth)
+            && self.schedule.is_none()
+    }
+
+    /// One failure may be shrunk to other holds each time.
+    fn is_like(&self, other: &Self) -> bool {
+        let drawn = |it: &Self| Self { schedule: it.schedule.clone().map(ChosenSchedule::drawn), ..it.clone() };
+        drawn(self) == drawn(other)
     }
 }
 
@@ -119,7 +135,7 @@ impl Regressions {
         let (file, mut known) = (self.file(scenario).filter(|_| self.writes)?, self.read(scenario).ok()?);
         let mut lines = String::new();
         for failure in failures {
-            if !known.contains(&failure) {
+            if !known.iter().any(|known| known.is_like(&failure)) {
                 lines += &(serde_json::to_string(&failure).ok()? + "\n");
                 known.push(failure);
             }

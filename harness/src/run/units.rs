@@ -1,12 +1,13 @@
-//! A run as units of work, each one scenario with one fault and one seed, and how they are dealt to shards.
-//! The deal and the derived seeds depend only on names and numbers, so every machine works out the same.
+//! A run as units of work, each one scenario with one fault, one seed and, under `--schedules`, one schedule, and how
+//! they are dealt to shards. The deal and the derived seeds depend only on names and numbers, so every machine works out
+//! the same.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use faultfs::engine::Random;
-use lastwrite_reports::PlannedScenario;
 use lastwrite_reports::identity::short_hash;
+use lastwrite_reports::{PlannedScenario, ScenarioReport};
 use serde_json::Value;
 
 use crate::scenario::{Body, Commands, Fault, Scenario, Settings};
@@ -29,8 +30,52 @@ pub(crate) struct Partition {
 pub(super) struct Share<'a> {
     pub(super) scenario: &'a Scenario,
     pub(super) settings: Settings,
-    /// Each seed with its faults, which share a recording.
-    pub(super) units: Vec<(u64, Vec<Fault>)>,
+    pub(super) units: Vec<Unit>,
+}
+
+/// The work of one seed. Its faults share their recordings.
+pub(super) struct Unit {
+    pub(super) seed: u64,
+    pub(super) dealt: Dealt,
+}
+
+/// Some faults, each with some of its schedules.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Dealt {
+    /// Each fault with its first schedule. The others follow at intervals of `step`.
+    firsts: Vec<(Fault, u32)>,
+    step: u32,
+    /// How many schedules there are to deal. A number that is left open is not known until the workload has run, so
+    /// then they all go together.
+    schedules: u32,
+}
+
+impl Dealt {
+    pub(super) fn whole(faults: &[Fault], settings: &Settings) -> Self {
+        let firsts = faults.iter().map(|fault| (*fault, 0)).collect();
+        Self { firsts, step: 1, schedules: settings.schedules.unwrap_or(1) }
+    }
+
+    pub(super) fn faults(&self) -> Vec<Fault> {
+        self.firsts.iter().map(|(fault, _)| *fault).collect()
+    }
+
+    /// Those of some faults that are to be tried under a schedule.
+    pub(super) fn among(&self, faults: &[Fault], schedule: u32) -> Vec<Fault> {
+        let has = |fault| self.schedules == 1 || self.firsts.contains(&(fault, schedule % self.step));
+        faults.iter().copied().filter(|fault| has(*fault)).collect()
+    }
+
+    /// Makes a report say that it stands for this much of so many seeds. A seed counts where its first schedule is.
+    pub(super) fn account_for(&self, report: &mut ScenarioReport, seeds: u64) {
+        for tried in &mut report.faults {
+            let Some((_, first)) = self.firsts.iter().find(|(fault, _)| fault.name() == tried.fault) else { continue };
+            tried.seeds = if *first == 0 { seeds } else { 0 };
+            if self.schedules > 1 {
+                tried.schedule_units = u64::from((self.schedules - first).div_ceil(self.step)) * seeds;
+            }
+        }
+    }
 }
 
 impl Spread {
@@ -43,19 +88,25 @@ impl Spread {
         let share = |scenario: &'a Scenario| {
             let settings = overrides.clone().or(&scenario.settings);
             let seeds = seeds(settings.seed()).take(self.seeds_of(scenario) as usize);
-            Share { scenario, units: seeds.map(|seed| (seed, settings.faults().to_vec())).collect(), settings }
+            let unit = |seed| Unit { seed, dealt: Dealt::whole(settings.faults(), &settings) };
+            Share { scenario, units: seeds.map(unit).collect(), settings }
         };
         let mut shares: Vec<_> = scenarios.iter().map(share).collect();
         let Some(Partition { number, count }) = self.partition else { return shares };
         let mut by_name: Vec<_> = shares.iter_mut().collect();
         by_name.sort_by_key(|share| &share.scenario.name);
-        let mut turns = (1..=count).cycle();
+        // A fault's first schedule goes to the shard whose turn it is, and the others to the shards after that.
+        let mut turns = (1..=count).cycle().map(|turn| (number + count - turn) % count);
         for fault in Fault::ALL {
-            for (_, faults) in by_name.iter_mut().flat_map(|share| &mut share.units) {
-                faults.retain(|it| *it != fault || turns.next() == Some(number));
+            for Unit { dealt, .. } in by_name.iter_mut().flat_map(|share| &mut share.units) {
+                for (_, first) in dealt.firsts.iter_mut().filter(|(it, _)| *it == fault) {
+                    *first = turns.next().unwrap_or(0);
+                }
+                dealt.step = count;
+                dealt.firsts.retain(|(_, first)| *first < dealt.schedules);
             }
         }
-        shares.iter_mut().for_each(|share| share.units.retain(|(_, faults)| !faults.is_empty()));
+        shares.iter_mut().for_each(|share| share.units.retain(|unit| !unit.dealt.firsts.is_empty()));
         shares.retain(|share| !share.units.is_empty());
         shares
     }
@@ -129,8 +180,8 @@ mod tests {
         let units = |names: [&'static str; 3], partition| {
             let (scenarios, mut units) = (names.map(scenario), Vec::new());
             for share in (Spread { seeds: Some(2), partition }).deal(&scenarios, &Settings::default()) {
-                for (seed, faults) in share.units {
-                    units.extend(faults.into_iter().map(|fault| (share.scenario.name.clone(), seed, fault)));
+                for Unit { seed, dealt } in share.units {
+                    units.extend(dealt.faults().into_iter().map(|fault| (share.scenario.name.clone(), seed, fault)));
                 }
             }
             units.sort();

@@ -82,6 +82,6 @@ impl Job {
     /// This input's share of a fault's states.
     pub(crate) fn max_states(&self, fault: Fault) -> usize {
         let default = if self.is_real(fault) { STATES_ON_DISK } else { STATES_IN_MEMORY };
-        (self.settings.max_states.unwrap_or(default) / self.inputs() as usize).max(1)
+        self.share_of_schedule(fault, self.settings.max_states.unwrap_or(default) / self.inputs() as usize).max(1)
     }
 }

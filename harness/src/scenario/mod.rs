@@ -6,6 +6,7 @@ mod observation;
 mod phase;
 mod placement;
 mod rust;
+mod schedule;
 pub(crate) mod seed;
 mod settings;
 
@@ -25,6 +26,7 @@ pub use rust::{
     AnyResult, Builder, Operation, Ops, Outcome, Restart, Storage, done, fs_scenario, scenario, wall_clock,
 };
 pub(crate) use rust::{Closures, Medium, Sink, Timing};
+pub(crate) use schedule::ChosenSchedule;
 pub use settings::{Fault, Judge, Rpo};
 pub(crate) use settings::{MOST_CYCLES, MOST_SCHEDULES, Settings};
 

@@ -7,6 +7,7 @@ use faultfs::Model;
 use faultfs::engine::{Injector, Switches, Variation};
 use serde::{Deserialize, Serialize};
 
+use super::ChosenSchedule;
 use crate::support::{Result, RunError};
 
 /// The limits of `--cycles` and `--schedules`.
@@ -161,6 +162,9 @@ pub(crate) struct Settings {
     pub(crate) cycles: Option<u32>,
     /// Under how many interleavings the workload is recorded.
     pub(crate) schedules: Option<u32>,
+    /// No choice of the user's: the one of those that a job records, and so that its cases hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) schedule: Option<ChosenSchedule>,
 }
 
 impl Settings {

@@ -8,7 +8,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 use std::thread;
@@ -108,6 +108,11 @@ impl Guard {
         self.fatal.get(&key).is_some_and(|fatal| fatal.ending == Ending::Aborted && fatal.earlier < AFFORDABLE_ABORTS)
     }
 
+    /// For how long a schedule has held a thread of the call under way.
+    fn held(&self) -> Duration {
+        self.recorded.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map_or(Duration::ZERO, SimFs::held)
+    }
+
     fn update<T>(&self, change: impl FnOnce(&mut (u64, Option<u128>)) -> T) -> T {
         change(&mut self.call.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -126,6 +131,7 @@ pub(crate) fn supervise<T: Send + 'static>(
     work: impl Fn(&Guard) -> Result<T> + Send + Sync + 'static,
 ) -> Result<T> {
     static HOOKS: Once = Once::new();
+    static WORKERS: AtomicUsize = AtomicUsize::new(0);
     HOOKS.call_once(install_hooks);
     let work = Arc::new(work);
     let mut fatal = HashMap::new();
@@ -133,7 +139,9 @@ pub(crate) fn supervise<T: Send + 'static>(
         let guard = Arc::new(Guard { fatal: fatal.clone(), ..Guard::default() });
         let (done, result) = mpsc::channel();
         let (work, watched) = (Arc::clone(&work), Arc::clone(&guard));
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        // The threads that a closure starts take this name, by which a schedule tells them from another scenario's.
+        let name = format!("lastwrite-{}", WORKERS.fetch_add(1, Ordering::Relaxed) % 100_000);
+        let worker = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
             GUARD.with(|guard| _ = guard.set(Arc::clone(&watched)));
             _ = done.send(work(&watched));
         });
@@ -157,7 +165,7 @@ pub(crate) fn supervise<T: Send + 'static>(
             } else if call != last.0 {
                 last = (call, Duration::ZERO);
             } else if let Some(key) = call.1 {
-                if last.1 >= timeout {
+                if last.1 >= timeout && last.1.saturating_sub(guard.held()) >= timeout {
                     break (key, Ending::Hung);
                 } else if let Err(interrupted) = cancel::check() {
                     guard.abandoned.store(true, Ordering::Relaxed);

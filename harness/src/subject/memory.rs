@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use faultfs::engine::{Event, Injector, Instruments, Look, Mark, Op, Site, SyncStage};
+use faultfs::engine::{Event, Injector, Instruments, Look, Mark, Op, Schedule, Site, SyncStage};
 use faultfs::{Fs, SimFs, Trace, Tree};
 
 use super::guard::{self, Guard};
@@ -18,13 +18,15 @@ pub(crate) struct InMemory<'a> {
     pub(crate) closures: &'a Closures,
     pub(crate) input: &'a Input,
     pub(crate) timing: Timing,
+    pub(crate) schedule: Option<&'a Schedule>,
     pub(crate) guard: &'a Guard,
 }
 
 impl Subject for InMemory<'_> {
     fn mount(&self, tree: &Tree) -> Result<Box<dyn Mount + '_>> {
         let sim = SimFs::instrumented(tree.clone(), Instruments { looks: true, ..Instruments::default() });
-        Ok(Box::new(Mounted { subject: self, sim, past: tree.hash(), changed: false, timing: self.timing }))
+        let (timing, schedule) = (self.timing, self.schedule);
+        Ok(Box::new(Mounted { subject: self, sim, past: tree.hash(), changed: false, timing, schedule }))
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -43,6 +45,7 @@ struct Mounted<'a> {
     past: u128,
     changed: bool,
     timing: Timing,
+    schedule: Option<&'a Schedule>,
 }
 
 impl Mounted<'_> {
@@ -77,6 +80,10 @@ impl Mount for Mounted<'_> {
         Ok(())
     }
 
+    fn drop_schedule(&mut self) {
+        self.schedule = None;
+    }
+
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector, _: BTreeSet<usize>) -> Result<Recording> {
         let injection = injector.injection();
         let instruments = Instruments { record: true, looks: false, injector: Some(injector) };
@@ -84,7 +91,10 @@ impl Mount for Mounted<'_> {
         let ops = Ops::new(Arc::new(ToTrace(self.sim.clone())));
         let guard = self.subject.guard;
         guard.keep_trace_of(Some(self.sim.clone()));
-        let mut ran = self.call(phase, Some(injection), &ops);
+        let schedule = self.schedule.filter(|_| phase == Phase::Workload);
+        // There are too many reruns for each to wait for sleepers.
+        schedule.inspect(|schedule| self.sim.follow(schedule, injection.is_none()));
+        let mut ran = self.call(phase, Some((injection, schedule.is_some())), &ops);
         guard.keep_trace_of(None);
         let (remains, mut doubts) = (guard.remains(self.past), Vec::new());
         // A recovery that aborts is a finding whatever it left.
@@ -96,9 +106,10 @@ impl Mount for Mounted<'_> {
         }
         let own = || (self.sim.take_trace(), self.sim.take_injector().unwrap_or_default());
         let (mut trace, injector) = remains.unwrap_or_else(own);
+        let interleaving = self.sim.stop_following();
         if !matches!(ran.ending, Ending::Hung | Ending::Killed) {
             let op = Op::Exit { success: ran.ending == Ending::Success };
-            let at_ns = trace.events.last().map_or(0, |last| last.at_ns).max(ops.now_ns());
+            let at_ns = trace.events.last().map_or(0, |last| last.at_ns).max(self.sim.clock_ns());
             trace.events.push(Event { at_ns, op, site: Site::Unknown });
         }
         Ok(Recording {
@@ -110,6 +121,7 @@ impl Mount for Mounted<'_> {
             near_mark: None,
             odd_marks: Vec::new(),
             inode_numbers: Vec::new(),
+            interleaving,
         })
     }
 

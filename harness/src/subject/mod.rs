@@ -64,6 +64,9 @@ pub(crate) trait Mount {
     /// Makes the later phases meet a machine that has changed, as far as they can observe it.
     fn reboot(&mut self, machine: Machine) -> Result<()>;
 
+    /// Lets the workload's threads run freely, whatever the job's schedule.
+    fn drop_schedule(&mut self);
+
     /// Runs and records a phase. `lines` are the events whose source lines are wanted, if they cost anything.
     fn record(self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording>;
 
@@ -95,11 +98,8 @@ pub(crate) fn with<T: Send + 'static>(
         Body::Rust(closures) if !real => {
             let (job, closures) = (Arc::clone(job), Arc::clone(closures));
             guard::supervise(job.settings.timeout(), move |guard| {
-                work(
-                    &job,
-                    &memory::InMemory { closures: &closures, input: &job.input, timing: job.timing(), guard },
-                    Services::ALONE,
-                )
+                let (input, timing, schedule) = (&job.input, job.timing(), job.schedule());
+                work(&job, &memory::InMemory { closures: &closures, input, timing, schedule, guard }, Services::ALONE)
             })
         }
         _ => work(job, &*process::subject(job)?, services),

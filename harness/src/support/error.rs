@@ -58,6 +58,9 @@ pub(crate) enum RunError {
     /// A phase went wrong beside other jobs, and may not alone. The work is done again with one job.
     #[error("a run was disturbed by another job; use --jobs 1")]
     Disturbed,
+    /// A recording with no schedule shows several threads. The work is done again under schedules.
+    #[error("a bug in lastwrite: several threads were given no schedule")]
+    SideBySide,
     #[error("a bug in lastwrite: {0}")]
     Bug(String),
 }

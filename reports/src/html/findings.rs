@@ -21,10 +21,11 @@ pub(super) fn section(report: &Report) -> Markup {
 
 fn card(scenario: &str, bug @ Bug { finding, faults, waived, also, .. }: &Bug<'_>) -> Markup {
     let (verdict, word) = if *waived { (Verdict::Inconclusive, "waived") } else { (Verdict::Fail, "fail") };
+    let has_threads = finding.story.iter().any(|line| line.thread.is_some());
     html! { article class=(verdict.name()) {
         h3 { (badge(verdict, word)) " " (finding.invariant) ": " (finding.message) }
         p.aside { (scenario) ", on " (faults.join(", ")) }
-        @if !finding.story.is_empty() { table.timeline { tbody { @for line in &finding.whole_story() { (step(line)) } } } }
+        @if !finding.story.is_empty() { table.timeline { tbody { @for line in &finding.whole_story() { (step(line, has_threads)) } } } }
         (facts(&finding.facts(bug.fix_in_words().replace('\n', "; "))))
         dl {
             @if !finding.output.trim().is_empty() { dt { "Recovery said" } dd { pre { (finding.output.trim_end()) } } }
@@ -34,10 +35,11 @@ fn card(scenario: &str, bug @ Bug { finding, faults, waived, also, .. }: &Bug<'_
     } }
 }
 
-fn step(line: &StoryLine) -> Markup {
+fn step(line: &StoryLine, has_threads: bool) -> Markup {
     let (StoryLine { number, what, detail, site, .. }, fate) = (line, line.outcome());
     html! { tr.mark[number.is_none()].hit[!fate.is_empty()] {
         td.number { @if let Some(number) = number { (number) } }
+        @if has_threads { td.site { (line.thread_in_words()) } }
         @if number.is_none() && detail.is_empty() { td.what colspan="2" { (what) } }
         @else { td.what { (what) } td { (detail) } }
         td.fate { (fate) }

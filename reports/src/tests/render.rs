@@ -4,7 +4,15 @@ const RAW: &str = "<img src=x>\"]]>|[a](b) ```\n# big\x1b[2J\0\u{202e}\u{ffff}";
 
 fn full_of_markup() -> Report {
     let raw = || RAW.to_owned();
-    let line = StoryLine { number: Some(1), what: raw(), detail: raw(), fate: raw(), site: raw(), lost: raw() };
+    let line = StoryLine {
+        number: Some(1),
+        thread: Some(2),
+        what: raw(),
+        detail: raw(),
+        fate: raw(),
+        site: raw(),
+        lost: raw(),
+    };
     let fix = Some(Fix { remedy: raw(), proof: None });
     changed(|report| {
         fail(report);

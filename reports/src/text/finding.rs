@@ -112,16 +112,20 @@ fn replay(finding: &Finding) -> Option<Vec<Cell>> {
 
 fn story(lines: &[StoryLine]) -> String {
     let digits = lines.iter().filter_map(|line| line.number).max().unwrap_or(0).to_string().len();
+    let has_threads = lines.iter().any(|line| line.thread.is_some());
     let row = |line: &StoryLine| {
         let number = line.number.map(|number| format!("{number:>digits$}")).unwrap_or_default();
-        let number = Cell::styled(number, DIM).at_least(digits);
+        let mut cells = vec![Cell::styled(number, DIM).at_least(digits)];
+        cells.extend(has_threads.then(|| Cell::styled(line.thread_in_words(), DIM)));
         if line.number.is_none() && [&line.detail, &line.fate, &line.site].iter().all(|part| part.is_empty()) {
-            return vec![number, Cell::styled(&line.what, BOLD)];
+            cells.push(Cell::styled(&line.what, BOLD));
+            return cells;
         }
         let detail = Cell::new(&line.detail);
         let width = detail.width() + 1;
         let fate = Cell::styled(line.outcome(), RED).at_least(if line.fate.is_empty() { 0 } else { 6 });
-        vec![number, Cell::new(&line.what), detail.at_least(width), fate, Cell::styled(&line.site, DIM)]
+        cells.extend([Cell::new(&line.what), detail.at_least(width), fate, Cell::styled(&line.site, DIM)]);
+        cells
     };
     table(4, &lines.iter().map(row).collect::<Vec<_>>())
 }

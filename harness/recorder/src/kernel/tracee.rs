@@ -318,6 +318,15 @@ impl Tracee {
         self.relative("Tgid").unwrap_or(self)
     }
 
+    /// The same, and that process's parent, with one look.
+    pub(crate) fn process_and_parent(self) -> (Self, Option<Self>) {
+        let mut text = [0; 512];
+        let count = File::open(format!("/proc/{}/status", self.0)).and_then(|mut file| file.read(&mut text));
+        let status = String::from_utf8_lossy(&text[..count.unwrap_or(0)]);
+        let id = |name| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).map(Self);
+        (id("Tgid:").unwrap_or(self), id("PPid:"))
+    }
+
     /// Whether its process is a child of the other's, or a child of such a child.
     pub(crate) fn descends_from(self, other: Self) -> bool {
         let process = other.leader();

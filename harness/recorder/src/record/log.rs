@@ -10,7 +10,9 @@ use faultfs::engine::{Call, CallKind, Entry, Event, Inode, Name, New, Op, Site, 
 use faultfs::{Kind, Trace, Tree};
 use nix::sys::stat::{FileStat, stat};
 
+use super::gates::HeldTime;
 use super::space::Space;
+use super::threads::Users;
 use crate::error::{Error, Result};
 use crate::kernel::Spill;
 use crate::limits::Limits;
@@ -32,6 +34,9 @@ pub(super) struct Log {
     pub(super) slow_syncs: faultfs::engine::SlowSyncs,
     /// Where syncs wait, while they are held.
     pub(super) held_syncs: Option<Vec<Event>>,
+    pub(super) is_scheduled: bool,
+    pub(super) held: HeldTime,
+    pub(super) users: Users,
     pub(super) unsynced: Unsynced,
     pub(super) space: Space,
     /// How many events have been other than failures and changes of time.
@@ -55,6 +60,9 @@ impl Log {
             clock_ns: None,
             slow_syncs: Default::default(),
             held_syncs: None,
+            is_scheduled: false,
+            held: HeldTime::default(),
+            users: Users::default(),
             unsynced: Unsynced::default(),
             space: Space::default(),
             progress: 0,
@@ -69,7 +77,7 @@ impl Log {
     }
 
     pub(super) fn into_trace(self) -> Trace {
-        self.trace
+        self.trace.with_threads(self.users.of_events())
     }
 
     pub(super) fn push(&mut self, mut op: Op) -> Result<()> {
@@ -89,9 +97,17 @@ impl Log {
         self.space.follow(&event.op, &self.tree);
         self.tree.apply(&event.op, self.trace.wall_ns(&event));
         // On a clock of its own, a program says itself how long its syncs take.
-        let held = self.held_syncs.as_mut().filter(|_| matches!(event.op, Op::Sync { .. }) && self.clock_ns.is_none());
-        held.unwrap_or(&mut self.trace.events).push(event);
+        let is_held = matches!(event.op, Op::Sync { .. }) && (self.clock_ns.is_none() || self.is_scheduled);
+        match self.held_syncs.as_mut().filter(|_| is_held) {
+            Some(held) => held.push(event),
+            None => self.append(event),
+        }
         Ok(())
+    }
+
+    fn append(&mut self, event: Event) {
+        self.users.push(&event.op);
+        self.trace.events.push(event);
     }
 
     /// A run's time ends with its last event, and the age of a loss runs up to the kill, which may be much later.
@@ -102,12 +118,14 @@ impl Log {
     }
 
     pub(super) fn push_held(&mut self, sync: Event) {
-        self.trace.events.push(Event { at_ns: self.now_ns(), ..sync });
+        self.append(Event { at_ns: self.now_ns(), ..sync });
     }
 
     pub(super) fn now_ns(&self) -> u64 {
-        let now_ns = self.clock_ns.unwrap_or_else(|| self.started.elapsed().as_nanos() as u64);
-        now_ns.max(self.events().last().map_or(0, |event| event.at_ns))
+        let last_ns = self.events().last().map_or(0, |event| event.at_ns);
+        // Real times tell events apart, even where all the time between them was held.
+        let real_ns = || (self.started.elapsed().as_nanos() as u64).saturating_sub(self.held.real_ns).max(last_ns + 1);
+        self.clock_ns.unwrap_or_else(real_ns).max(last_ns)
     }
 
     /// Refuses a call that would pass the limit on bytes, before it fills the real disk.

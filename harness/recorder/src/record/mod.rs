@@ -7,6 +7,7 @@ mod aligned;
 mod attributes;
 mod closes;
 mod direct;
+mod gates;
 mod given_up;
 mod held;
 mod holes;
@@ -19,6 +20,7 @@ mod said;
 mod shorten;
 mod space;
 mod syncs;
+mod threads;
 mod times;
 mod writes;
 
@@ -27,7 +29,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use faultfs::Trace;
-use faultfs::engine::{Action, Call, Injector, Inode, Op};
+use faultfs::engine::{Action, Call, Injector, Inode, Interleaving, Op, Scheduler};
 use nix::errno::Errno;
 use nix::sys::stat::{FileStat, stat};
 
@@ -121,6 +123,7 @@ pub(super) struct Outcome {
     pub(super) leftover: Option<String>,
     pub(super) untested: Untested,
     pub(super) inode_numbers: Vec<u64>,
+    pub(super) interleaving: Interleaving,
 }
 
 pub(super) struct Recorder<'a> {
@@ -136,6 +139,7 @@ pub(super) struct Recorder<'a> {
     /// The files that have been opened with `O_DIRECT`.
     direct: HashSet<Inode>,
     pub(super) sync_latency: Duration,
+    pub(super) scheduler: Option<Scheduler>,
     unmodelled: Vec<String>,
     wants_kill: bool,
     /// Whether a thread died in saying something. Another call may have been changing the disk then.
@@ -151,7 +155,10 @@ pub(super) struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub(super) fn new(scratch: &Scratch, streams: &'a Streams, options: RecordOptions, limits: Limits) -> Result<Self> {
+        // There are too many reruns for each to wait for sleepers.
+        let lingers = options.injector.injection().is_none();
         let mut recorder = Self {
+            scheduler: options.schedule.map(|schedule| Scheduler::new(&schedule, lingers)),
             log: Log::new(scratch, limits)?,
             injector: options.injector,
             stacks: Stacks::new(options.lines),
@@ -171,8 +178,10 @@ impl<'a> Recorder<'a> {
             client_ran: None,
             leftover: None,
         };
+        (recorder.log.is_scheduled, recorder.log.users.counts_marks) =
+            (recorder.scheduler.is_some(), streams.server.is_none());
         // A server's syncs are held once it is ready.
-        if !recorder.sync_latency.is_zero() && streams.server.is_none() {
+        if (!recorder.sync_latency.is_zero() || recorder.log.is_scheduled) && streams.server.is_none() {
             recorder.log.held_syncs = Some(Vec::new());
         }
         Ok(recorder)
@@ -284,10 +293,12 @@ impl<'a> Recorder<'a> {
 
     pub(super) fn started(&mut self, tracee: Tracee) {
         self.listener.lines.started(tracee.0);
+        self.note_relatives(tracee);
     }
 
     pub(super) fn ended(&mut self, tracee: Tracee, is_first: bool) {
         self.listener.lines.ended(tracee.0);
+        self.log.users.ended(tracee);
         self.writers.remove(&tracee);
         if is_first {
             self.events_at_exit = Some(self.log.events().len());
@@ -337,7 +348,7 @@ impl<'a> Recorder<'a> {
                 "A process went on saving in the background after the command ended; make the command wait for it.",
             );
         }
-        self.wants_kill = true;
+        (self.wants_kill, self.log.users.current) = (true, None);
         self.mappings.scan(&mut self.log, Scan::All)?;
         self.count_stores();
         self.hear()?;
@@ -353,9 +364,10 @@ impl<'a> Recorder<'a> {
         let inode_numbers = self.log.inode_numbers();
         let mut trace = self.log.into_trace();
         self.stacks.name_lines(&mut trace.events);
-        let odd_marks = self.listener.complete(&mut trace.events);
-        let Self { injector, unmodelled, leftover, .. } = self;
-        Ok(Outcome { trace, injector, unmodelled, odd_marks, leftover, untested, inode_numbers })
+        let odd_marks = self.listener.complete(&mut trace);
+        let Self { injector, unmodelled, leftover, scheduler, .. } = self;
+        let interleaving = scheduler.map(|scheduler| scheduler.interleaving()).unwrap_or_default();
+        Ok(Outcome { trace, injector, unmodelled, odd_marks, leftover, untested, inode_numbers, interleaving })
     }
 
     /// What one of a tracee's descriptors is open on.

@@ -1,5 +1,6 @@
 //! Puts what a workload says into the trace: lines on a command's terminal, or the messages of a call.
 
+use faultfs::Trace;
 use faultfs::engine::{Action, Call, CallKind, Event, Mark, MarkKind, Op, Site};
 
 use super::Recorder;
@@ -54,7 +55,7 @@ impl<'a> Listener<'a> {
     }
 
     /// Puts the late marks in their places, and gives the odd ones among all marks.
-    pub(super) fn complete(mut self, events: &mut Vec<Event>) -> Vec<(usize, String)> {
+    pub(super) fn complete(mut self, trace: &mut Trace) -> Vec<(usize, String)> {
         if self.late.is_empty() {
             return self.odd;
         }
@@ -63,17 +64,20 @@ impl<'a> Listener<'a> {
         for (event, _) in &mut self.odd {
             *event += places.partition_point(|place| place <= event);
         }
-        let mut late = self.late.into_iter().peekable();
+        let (events, mut late) = (&mut trace.events, self.late.into_iter().peekable());
+        let threads = std::mem::take(&mut trace.threads);
         for (index, mut event) in std::mem::take(events).into_iter().enumerate() {
             while let Some((place, printed)) = late.next_if(|(place, _)| place.events == index) {
                 self.odd.extend(printed.oddity().map(|message| (events.len(), message)));
                 let at_ns = place.at_ns.min(event.at_ns).max(events.last().map_or(0, |before| before.at_ns));
                 events.push(Event { at_ns, op: Op::Mark(Box::new(printed.mark)), site: Site::Unknown });
+                trace.threads.extend(threads.first().map(|_| 0));
             }
             if let Op::Sync { began, .. } | Op::SyncFailed { began, .. } = &mut event.op {
                 *began += places.partition_point(|place| place <= began);
             }
             events.push(event);
+            trace.threads.extend(threads.get(index));
         }
         self.odd.sort();
         self.odd.truncate(MOST_ODD_MARKS);
@@ -144,7 +148,7 @@ impl Recorder<'_> {
             Message::Mark(mark) => self.mark(mark)?,
             Message::Clock(now_ns) => {
                 self.mappings.scan(&mut self.log, Scan::Small)?;
-                self.log.clock_ns = Some(now_ns);
+                self.log.clock_ns = Some(self.log.held.unheld_ns(now_ns));
             }
             Message::Sync(stage) => {
                 self.mappings.scan(&mut self.log, Scan::All)?;

@@ -30,12 +30,20 @@ struct Held {
     syncs: Vec<Event>,
 }
 
+impl Holds {
+    pub(super) fn has(&self, tracee: Tracee) -> bool {
+        self.held.iter().any(|held| held.tracee == tracee)
+    }
+}
+
 impl Tracer<'_, '_, '_> {
     /// Lets a call return, unless it is a sync to hold.
     pub(super) fn let_return(&mut self, tracee: Tracee) {
         let syncs = self.recorder.as_mut().map(|recorder| recorder.take_held_syncs()).unwrap_or_default();
-        if syncs.is_empty() {
-            return self.resume_guarded(tracee);
+        let takes_time = self.recorder.as_ref().is_some_and(|recorder| !recorder.sync_latency.is_zero());
+        // Threads that take turns wait for rest anyway.
+        if syncs.is_empty() || !(takes_time || (self.serving.is_some() && !self.is_taking_turns())) {
+            return self.return_in_turn(tracee, syncs);
         }
         self.holds.was_at_rest = false;
         self.holds.held.push(Held { tracee, since: Instant::now(), syncs });
@@ -58,7 +66,7 @@ impl Tracer<'_, '_, '_> {
             if holds.next_look.is_some_and(|next| now < next) || now - holds.held[0].since < SHORTEST_HOLD.max(hold) {
                 return;
             }
-            let is_held = |tracee: &Tracee| holds.held.iter().any(|held| held.tracee == *tracee);
+            let is_held = |tracee: &Tracee| holds.has(*tracee) || self.pacing.has(*tracee);
             // Neither running, nor about to, nor waiting for the tracer.
             let is_asleep = |tracee: &Tracee| !matches!(tracee.state(), Some(b'R' | b'D' | b't'));
             let is_at_rest = self.live.iter().all(|tracee| is_held(tracee) || is_asleep(tracee));
@@ -66,11 +74,13 @@ impl Tracer<'_, '_, '_> {
             (holds.next_look, holds.was_at_rest) = (Some(Instant::now() + BETWEEN_LOOKS), is_at_rest);
         }
         let due: Vec<_> = holds.held.extract_if(.., |held| now - held.since >= hold).collect();
-        due.into_iter().for_each(|held| self.release(held));
+        due.into_iter().for_each(|held| self.return_in_turn(held.tracee, held.syncs));
     }
 
-    fn release(&mut self, Held { tracee, syncs, .. }: Held) {
-        if let Some(recorder) = &mut self.recorder {
+    /// Lets a call return, with its syncs if it has any.
+    pub(super) fn release(&mut self, tracee: Tracee, syncs: Vec<Event>) {
+        if let Some(recorder) = self.recorder.as_mut().filter(|_| !syncs.is_empty()) {
+            recorder.attend_to(tracee);
             recorder.syncs_returned(syncs);
             recorder.locate(tracee);
         }

@@ -28,6 +28,12 @@ pub(super) struct Serving<'run> {
     ended: Vec<Tracee>,
 }
 
+impl Serving<'_> {
+    pub(super) fn is_ready(&self) -> bool {
+        self.status.ready.get().is_some()
+    }
+}
+
 impl Drop for Serving<'_> {
     fn drop(&mut self) {
         for tracee in &self.ended {

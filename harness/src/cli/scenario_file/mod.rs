@@ -20,7 +20,7 @@ use crate::support::{Result, RunError};
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Each key, with a value to show when its own is of the wrong kind.
-const KEYS: [(&str, &str); 34] = [
+const KEYS: [(&str, &str); 36] = [
     ("name", r#""sqlite/wal""#),
     ("about", r#""what this scenario shows""#),
     ("from", r#""fixtures/start""#),

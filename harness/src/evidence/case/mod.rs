@@ -77,12 +77,15 @@ pub(crate) struct Rerun {
     pub(crate) epoch_ns: i64,
     #[serde(default)]
     pub(crate) mtimes: Vec<(u64, i64)>,
+    #[serde(default)]
+    pub(crate) threads: Vec<u32>,
     pub(crate) injected: Option<(Injection, Call)>,
 }
 
 impl Rerun {
     pub(crate) fn trace(&self, fault_free: &Trace) -> Trace {
-        Trace::new(fault_free.start.clone(), self.events.clone(), self.epoch_ns).with_mtimes(self.mtimes.clone())
+        let trace = Trace::new(fault_free.start.clone(), self.events.clone(), self.epoch_ns);
+        trace.with_mtimes(self.mtimes.clone()).with_threads(self.threads.clone())
     }
 }
 

@@ -108,8 +108,9 @@ fn a_trace_that_nests_without_end_is_refused() {
 fn a_rerun_is_checked_as_the_first_run_is() {
     let events = vec![event(Op::Sync { target: SyncTarget::Everything, began: 9 })];
     assert!(
-        refusal(|case| case.rerun = Some(Rerun { events, epoch_ns: 0, mtimes: Vec::new(), injected: None }))
-            .contains("a sync begins after")
+        refusal(|case| case.rerun =
+            Some(Rerun { events, epoch_ns: 0, mtimes: Vec::new(), threads: Vec::new(), injected: None }))
+        .contains("a sync begins after")
     );
 }
 

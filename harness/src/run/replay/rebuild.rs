@@ -23,6 +23,7 @@ pub(super) fn replay(case: Case, scenario: Scenario, host: Host, keep: Option<&P
                 near_mark: None,
                 odd_marks: Vec::new(),
                 inode_numbers: Vec::new(),
+                interleaving: Default::default(),
                 ran: Ran::ended(Ending::Success),
                 trace: Trace::clone(&case.evidence.fault_free),
                 injector: Injector::default(),

@@ -13,7 +13,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use faultfs::engine::{Body as NodeBody, Injector, New, Op};
+use faultfs::engine::{Body as NodeBody, Injector, New, Op, Schedule};
 use faultfs::{Trace, Tree};
 use lastwrite_recorder::{Environment, Exit, Finished, Program, RecordOptions, Sandbox, ServerOutcome, parse_marks};
 use memchr::memmem;
@@ -44,6 +44,7 @@ struct Processes<'a> {
     code: Code<'a>,
     environment: Arc<Environment>,
     timing: Timing,
+    schedule: Option<&'a Schedule>,
     idle: Mutex<Vec<Sandbox>>,
     /// Whether any run has set an extended attribute.
     had_attributes: AtomicBool,
@@ -58,7 +59,8 @@ pub(super) fn subject(job: &Job) -> Result<Box<dyn Subject + '_>> {
         _ => (Code::Closures(&job.input), Environment { relaunch: Some(child::relaunch(job)), ..environment }),
     };
     let (environment, timing, (idle, had_attributes)) = (Arc::new(environment), job.timing(), Default::default());
-    Ok(Box::new(Processes { code, environment, timing, idle, had_attributes, has_listed_processes: false.into() }))
+    let (schedule, has_listed_processes) = (job.schedule(), false.into());
+    Ok(Box::new(Processes { code, environment, timing, schedule, idle, had_attributes, has_listed_processes }))
 }
 
 /// Makes a real directory of a tree.
@@ -72,8 +74,8 @@ impl Processes<'_> {
     }
 
     fn mounted(&self, sandbox: Sandbox) -> Box<dyn Mount + '_> {
-        let now = Some(sandbox.tree().clone());
-        Box::new(Mounted { subject: self, sandbox: Some(sandbox), timing: self.timing, now, before: None })
+        let (now, schedule) = (Some(sandbox.tree().clone()), self.schedule);
+        Box::new(Mounted { subject: self, sandbox: Some(sandbox), timing: self.timing, schedule, now, before: None })
     }
 }
 
@@ -119,6 +121,7 @@ struct Mounted<'a> {
     /// Taken only to be handed back.
     sandbox: Option<Sandbox>,
     timing: Timing,
+    schedule: Option<&'a Schedule>,
     /// The tree as it stands, and as it stood before the last phase, where known without another scan.
     now: Option<Tree>,
     before: Option<Tree>,
@@ -209,11 +212,16 @@ impl Mount for Mounted<'_> {
         Ok(())
     }
 
+    fn drop_schedule(&mut self) {
+        self.schedule = None;
+    }
+
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording> {
         self.tree()?;
         let is_workload = phase == Phase::Workload;
         let sync_latency = if is_workload { self.timing.sync_latency } else { Default::default() };
-        let options = RecordOptions { injector, lines, marks_on_stdout: is_workload, sync_latency };
+        let schedule = self.schedule.filter(|_| is_workload).cloned();
+        let options = RecordOptions { injector, lines, marks_on_stdout: is_workload, sync_latency, schedule };
         let mut recorded = self.with_program(phase, |sandbox, program| sandbox.record(program, options))?;
         let mut doubts = recorded.unmodelled;
         let replayed = recorded.trace.end();
@@ -255,6 +263,7 @@ impl Mount for Mounted<'_> {
             trace: recorded.trace,
             injector: recorded.injector,
             inode_numbers: recorded.inode_numbers,
+            interleaving: recorded.interleaving,
             doubts,
             warnings,
         })

@@ -32,6 +32,7 @@ impl Rerun {
             events: self.events.into_iter().map(Into::into).collect(),
             epoch_ns: self.epoch_ns,
             mtimes: Vec::new(),
+            threads: Vec::new(),
             injected: self.injected.map(|(injection, call)| (injection.into(), call.into())),
         };
         rerun.trace(fault_free).check()?;

@@ -1,0 +1,145 @@
+//! Takes one input through the pipeline once for each schedule, where its threads use the disk side by side.
+
+use std::sync::Arc;
+
+use faultfs::engine::{Random, Schedule, Scheduler};
+use lastwrite_reports::Reason;
+
+use super::units::Dealt;
+use crate::evidence::Recording;
+use crate::report::Results;
+use crate::scenario::{ChosenSchedule, Fault, Job, Settings};
+use crate::support::{Deadline, Result, RunError, Services, cancel};
+use crate::{record, subject};
+
+/// The default for `--schedules`, on a real disk and in memory. There are fewer where each would get too few states.
+const SCHEDULES_ON_DISK: usize = 8;
+const SCHEDULES_IN_MEMORY: usize = 16;
+const LEAST_STATES_EACH: usize = 16;
+/// A call has a gate on each side, and a mark has one.
+const GATES_PER_EVENT: u64 = 2;
+
+const FAILS_UNDER_SCHEDULE: &str = "fails-under-schedule";
+
+/// Ends the pipeline of a job that has no schedule, if its recording shows that it may need some.
+pub(super) fn require_one_thread(job: &Job, recording: &Recording) -> Result<()> {
+    let is_open = job.settings.schedule.is_none();
+    if is_open && !recording.trace.threads.is_empty() { Err(RunError::SideBySide) } else { Ok(()) }
+}
+
+/// Tries `faults`, which all need real processes or all do not, under the schedules that this shard was dealt.
+pub(super) fn run(job: &Arc<Job>, faults: &[Fault], dealt: &Dealt, services: Services<'_>) -> Result<Results> {
+    if let Some(chosen) = &job.settings.schedule {
+        return run_again(job, chosen, faults, services);
+    }
+    let asked = job.settings.schedules;
+    if asked.is_none_or(|asked| asked == 1) {
+        match super::run_once(job, faults, services) {
+            Err(RunError::SideBySide) => {}
+            results => return results,
+        }
+    }
+    let Some(gates) = gates_if_order_is_open(job, faults, services) else {
+        return run_in_only_order(job, faults, dealt, services);
+    };
+    let count = asked.unwrap_or_else(|| default_count(job, faults));
+    let numbers: Vec<_> = (0..count).filter(|number| !dealt.among(faults, *number).is_empty()).collect();
+    let end = Deadline::after(job.settings.budget.map(|budget| budget.saturating_mul(faults.len() as u32)));
+    let mut results = Results::idle(faults);
+    for (done, number) in numbers.iter().copied().enumerate() {
+        let (faults, left) = (dealt.among(faults, number), (numbers.len() - done) as u32);
+        let budget = end.left().map(|time| time / left / faults.len() as u32);
+        if done > 0 && (budget.is_some_and(|budget| budget.is_zero()) || cancel::is_requested()) {
+            results.absorb(Results::out_of_time(&faults));
+            continue;
+        }
+        let chosen = ChosenSchedule { schedule: schedule(job, number, gates), of: count };
+        let mut part = run_chosen(&under(job, chosen, Settings { budget, ..job.settings.clone() }), &faults, services)?;
+        if number > 0 {
+            part.forget_acks();
+        }
+        let has_failed = part.has_reason(FAILS_UNDER_SCHEDULE);
+        results.absorb(part);
+        // If it hung, each further schedule might cost a timeout too.
+        if has_failed {
+            break;
+        }
+    }
+    Ok(results)
+}
+
+/// The job with one schedule, and these settings otherwise.
+pub(super) fn under(job: &Job, chosen: ChosenSchedule, settings: Settings) -> Arc<Job> {
+    let settings = Settings { schedule: Some(chosen), ..settings };
+    Arc::new(Job { scenario: job.scenario.clone(), settings, input: job.input.clone(), host: job.host.clone() })
+}
+
+fn schedule(job: &Job, number: u32, gates: u64) -> Schedule {
+    let seed = Random::new(job.input.seed, &format!("schedules of input {}", job.input.index)).word();
+    // Only a part of a long run takes turns. The first schedule has its start, and the others any part.
+    let beyond = if number > 1 { gates.saturating_sub(Scheduler::MOST_TURNS * 3 / 4) } else { 0 };
+    let skip = Random::new(seed, &format!("start of {number}")).below(beyond as usize) as u64;
+    Schedule { seed, number, skip, ..Schedule::default() }
+}
+
+fn default_count(job: &Job, faults: &[Fault]) -> u32 {
+    let most = if job.is_real(faults[0]) { SCHEDULES_ON_DISK } else { SCHEDULES_IN_MEMORY };
+    (job.max_states(faults[0]) / LEAST_STATES_EACH).clamp(1, most) as u32
+}
+
+/// About how many gates the workload has, unless a first schedule shows that its threads only ever run one by one.
+fn gates_if_order_is_open(job: &Job, faults: &[Fault], services: Services<'_>) -> Option<u64> {
+    let first = under(job, ChosenSchedule { schedule: schedule(job, 1, 0), of: 2 }, job.settings.clone());
+    let recorded = subject::with(&first, job.is_real(faults[0]), services, |job, subject, _| {
+        record::fault_free(job, subject, &[])
+    });
+    // Whatever went wrong comes again in the pipeline, which reports it.
+    let Ok(Recording { trace, interleaving, .. }) = recorded else { return Some(0) };
+    (interleaving.had_choice && !trace.threads.is_empty()).then(|| trace.events.len() as u64 * GATES_PER_EVENT)
+}
+
+/// The one recording gets the whole budget.
+fn run_in_only_order(job: &Job, faults: &[Fault], dealt: &Dealt, services: Services<'_>) -> Result<Results> {
+    let (mut results, own) = (Results::idle(faults), dealt.among(faults, 0));
+    if !own.is_empty() {
+        let only = under(job, ChosenSchedule { of: 1, ..ChosenSchedule::default() }, job.settings.clone());
+        results.absorb(super::run_once(&only, &own, services)?);
+    }
+    if job.settings.schedules.is_some_and(|asked| asked > 1) {
+        results.note("no two threads or processes use the disk side by side, so --schedules changes nothing".into());
+    }
+    Ok(results)
+}
+
+/// Runs the schedule of a case or a regression. Its holds fit the program as it was, so if they show nothing, holds are
+/// drawn anew.
+fn run_again(job: &Arc<Job>, chosen: &ChosenSchedule, faults: &[Fault], services: Services<'_>) -> Result<Results> {
+    let results = run_chosen(job, faults, services)?;
+    if chosen.schedule.holds.is_none() || !results.bugs().is_empty() {
+        return Ok(results);
+    }
+    run_chosen(&under(job, chosen.clone().drawn(), job.settings.clone()), faults, services)
+}
+
+fn run_chosen(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Result<Results> {
+    let chosen = job.settings.schedule.clone().unwrap_or_default();
+    let number = chosen.schedule.number;
+    let mut results = super::run_once(job, faults, services);
+    // A hold may have run out a short timeout of the program's own.
+    if number > 0 && !chosen.schedule.is_brisk && matches!(results, Err(RunError::FailsWithNoFault { .. })) {
+        let brisk = ChosenSchedule { schedule: Schedule { is_brisk: true, ..chosen.schedule }, ..chosen };
+        results = super::run_once(&under(job, brisk, job.settings.clone()), faults, services);
+    }
+    let mut results = match results {
+        Err(RunError::FailsWithNoFault { who, on, how, details, .. }) if number > 0 => {
+            let said = details.last().map(|line| format!(" ({line})")).unwrap_or_default();
+            let message = format!("under schedule {number}, with no fault{on}, {who} {how}{said}");
+            let remedy =
+                "look for a race between its threads; if it cannot bear a delay of milliseconds, pass --schedules 1";
+            return Ok(Results::inconclusive(faults, vec![Reason::new(FAILS_UNDER_SCHEDULE, message, remedy)]));
+        }
+        results => results?,
+    };
+    results.count_schedule(number);
+    Ok(results)
+}

@@ -79,6 +79,7 @@ pub mod engine {
     pub use bytes::Bytes;
 
     pub use crate::crash::{Crash, Crashes, Fate, Landed, Memo, Sample, Switches, VISITS_EACH, Variation, makes_atoms};
+    pub use crate::crash::{Roles, size_class};
     pub use crate::inject::{Action, Call, CallKind, Effect, Injection, Injector, Unsynced};
     pub use crate::look::Look;
     pub use crate::random::Random;

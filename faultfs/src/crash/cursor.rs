@@ -24,6 +24,7 @@ pub enum Part {
     Sector(u64),
 }
 
+#[derive(Clone)]
 pub struct Cursor<'a> {
     pub atoms: &'a Atoms<'a>,
     pub point: usize,

@@ -65,6 +65,7 @@ pub fn each<B>(trace: &Trace, from: usize, mut visit: impl FnMut(&Crash, &Tree) 
 }
 
 /// A sweep over the kills of a trace.
+#[derive(Clone)]
 pub struct Replay<'t> {
     trace: &'t Trace,
     reader: Reader<'t>,

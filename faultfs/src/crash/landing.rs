@@ -19,11 +19,13 @@ enum Status {
     GivenUp,
 }
 
+#[derive(Clone)]
 enum Choice {
     Landed { atom: AtomId, steps_before: u64 },
     Held { atom: AtomId, journal_before: AtomId },
 }
 
+#[derive(Clone)]
 pub struct Landing<'a> {
     atoms: &'a Atoms<'a>,
     /// How many atoms the calls so far have made.

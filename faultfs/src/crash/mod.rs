@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use kill::changes_tree;
 pub use memo::Memo;
-pub use sample::Sample;
+pub use sample::{Roles, Sample, size_class};
 pub use states::{CrashStates, VISITS_EACH};
 pub use story::Fate;
 
@@ -220,7 +220,7 @@ impl<'t> Crashes<'t> {
     pub fn sample(&self, from: usize, seed: u64, budget: usize) -> Vec<Sample> {
         match (self.points_from(from), &self.atoms) {
             ([], _) => Vec::new(),
-            (points, Some(atoms)) => sample::of_power_cuts(atoms, points, seed, budget),
+            (points, Some(atoms)) => sample::of_power_cuts(atoms, from, points, seed, budget),
             (points, None) => sample::of_kills(self.trace, points, seed, budget),
         }
     }

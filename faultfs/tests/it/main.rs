@@ -10,6 +10,7 @@ mod looks;
 mod models;
 mod notation;
 mod program;
+mod rare;
 mod recording;
 mod rules;
 mod states;

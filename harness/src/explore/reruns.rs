@@ -86,7 +86,7 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
     let purpose = format!("{} {}", tally.fault.name(), tally.report.reruns);
     let mut random = Random::new(explorer.job.sample_seed(), &purpose);
     if planned.len() > budget || is_timed {
-        planned = injections::spread(planned, budget, &mut random, is_timed);
+        planned = injections::spread(repeated.calls, planned, budget, &mut random, is_timed);
     }
     let (mut missed, mut has_missed_alone) = (0, false);
     let (mut queue, mut room) = (VecDeque::from_iter(planned.iter().map(|it| it.0)), planned.len()..budget);

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use faultfs::engine::{Call, CallKind, Effect, Injection, Injector, Random};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
+use super::shapes::{self, Shape};
 use crate::scenario::{Fault, Settings};
 use crate::support::{Result, RunError};
 
@@ -78,23 +79,23 @@ pub(crate) fn all<'c>(fault: Fault, calls: impl IntoIterator<Item = &'c Call>) -
 }
 
 /// Chooses `budget` injections: each named step once, then each effect on each kind of call before any is repeated.
-/// The kinds of call take turns even so, and so do the paths.
+/// The kinds of call take turns even so. Within each, so do the shapes that the calls have among `calls`, the rare first.
 pub(crate) fn spread<'c>(
+    calls: &'c [Call],
     all: Vec<(Injection, &'c Call)>,
     budget: usize,
     random: &mut Random,
     may_be_cut_short: bool,
 ) -> Vec<(Injection, &'c Call)> {
     let kinds = groups(0..all.len(), |index| (all[*index].0.kind, all[*index].0.effect));
+    let shapes = shapes::of(calls);
+    let shape_of = |index: usize| calls.element_offset(all[index].1).map_or_else(Shape::default, |call| shapes[call]);
     let mut chosen = Vec::new();
     let mut queues = Vec::new();
     for kind in kinds {
         let is_step = all[kind[0]].0.kind == CallKind::Step;
-        let mut paths = groups(kind, |index| &all[*index].1.path);
-        paths.iter_mut().for_each(|path| random.shuffle(path));
-        random.shuffle(&mut paths);
-        let firsts = if is_step { paths.len() } else { 0 };
-        let mut queue = in_turn(paths);
+        let firsts = if is_step { groups(kind.clone(), |index| &all[*index].1.path).len() } else { 0 };
+        let mut queue = rare_first(kind, &shape_of, 0, random);
         chosen.extend(queue.drain(..firsts));
         queues.push(queue);
     }
@@ -108,6 +109,27 @@ pub(crate) fn spread<'c>(
         chosen.sort_unstable();
     }
     chosen.into_iter().map(|index| all[index]).collect()
+}
+
+/// Orders items so that the groups which agree on one part of their shapes take turns, the smallest first, and likewise
+/// within each group by the later parts.
+fn rare_first(
+    mut items: Vec<usize>,
+    shape_of: &impl Fn(usize) -> Shape,
+    part: usize,
+    random: &mut Random,
+) -> Vec<usize> {
+    if part == Shape::default().len() || items.len() == 1 {
+        random.shuffle(&mut items);
+        return items;
+    }
+    let mut alike = groups(items, |item| shape_of(*item)[part]);
+    random.shuffle(&mut alike);
+    alike.sort_by_key(Vec::len);
+    // The commonest comes early too, or a small budget would leave out the ordinary calls whatever the seed.
+    let place = random.below(alike.len().min(3));
+    alike[place..].rotate_right(1);
+    in_turn(alike.into_iter().map(|group| rare_first(group, shape_of, part + 1, random)).collect())
 }
 
 /// Groups in order of first appearance: names are often random, so their own order must not matter.

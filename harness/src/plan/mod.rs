@@ -3,6 +3,7 @@
 pub(crate) mod damage;
 pub(crate) mod injections;
 mod levels;
+mod shapes;
 #[cfg(test)]
 mod tests;
 mod worst;

@@ -26,8 +26,9 @@ fn each_fault_strikes_its_own_calls_and_counts_them_kind_by_kind() {
 fn a_sample_of_injections_has_each_step_and_each_rare_call_whatever_the_seed() {
     use CallKind::{Rename, Step, Write};
     let calls = calls(&[(Write, "log", 200), (Write, "index", 1), (Rename, "f", 1), (Step, "a", 1), (Step, "b", 1)]);
-    let sample =
-        |seed| injections::spread(injections::all(Fault::Sigkill, &calls), 5, &mut Random::new(seed, "test"), false);
+    let sample = |seed| {
+        injections::spread(&calls, injections::all(Fault::Sigkill, &calls), 5, &mut Random::new(seed, "test"), false)
+    };
     let injections = |seed| -> Vec<Injection> { sample(seed).into_iter().map(|(injection, _)| injection).collect() };
     for seed in 0..8 {
         let paths: Vec<_> = sample(seed).into_iter().map(|(_, call)| &*call.path).collect();
@@ -35,4 +36,32 @@ fn a_sample_of_injections_has_each_step_and_each_rare_call_whatever_the_seed() {
         assert_eq!(injections(seed), injections(seed));
     }
     assert!((1..8).any(|seed| injections(seed) != injections(0)));
+}
+
+#[test]
+fn a_sample_of_injections_strikes_the_one_odd_commit_and_spreads_over_the_rest() {
+    use CallKind::{Sync, Write};
+    let commit = |number: usize| {
+        let log = format!("log.{}", number / 10);
+        let mut commit = calls(&[(Write, "data", 1), (Sync, "data", 1), (Write, &log, 1), (Sync, &log, 1)]);
+        match number {
+            300 => commit.swap(1, 2),
+            700 => commit[2].bytes = 5000,
+            _ => {}
+        }
+        commit
+    };
+    let calls: Vec<_> = (0..1000).flat_map(commit).collect();
+    for seed in 0..8 {
+        let sample = injections::spread(
+            &calls,
+            injections::all(Fault::Sigkill, &calls),
+            60,
+            &mut Random::new(seed, "test"),
+            false,
+        );
+        let struck: Vec<_> = sample.into_iter().map(|(_, call)| calls.element_offset(call).unwrap()).collect();
+        assert!([1200, 1201, 1202, 1203, 2802].iter().all(|odd| struck.contains(odd)), "{struck:?}");
+        assert!((0..4).all(|quarter| struck.iter().any(|call| call / 1000 == quarter)), "{struck:?}");
+    }
 }

@@ -21,6 +21,7 @@ mod modes;
 mod paused;
 mod places;
 mod random_programs;
+mod rare;
 mod readme;
 mod readme_example;
 mod real_disk;

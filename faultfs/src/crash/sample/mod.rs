@@ -1,27 +1,40 @@
-//! Some of the states, when there are too many to try: spread over the whole run, and over the kinds of state that
-//! break real programs. The same arguments always give the same sample.
+//! Some of the states, when there are too many to try. The same arguments always give the same sample.
+//!
+//! [`shapes`] says which places in the run are alike, from the outlines of their [`calls`] and the [`roles`] of their
+//! files. [`order`] gives those places turns, the rare ones first, and each turn draws one of the [`kinds`] of state
+//! that break real programs.
 
+mod calls;
+mod kinds;
 mod order;
+mod roles;
 mod shapes;
 mod span;
 
-use rustc_hash::FxHashMap;
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::atoms::Atoms;
 use super::cursor::Cursor;
 use super::kill::{self, Replay};
-use super::{Crash, follows_outcome};
+use super::{Crash, Switches, follows_outcome};
 use crate::random::Random;
-use crate::trace::Trace;
+use crate::trace::{Event, Trace};
 use crate::tree::Tree;
-use order::{DrawOrder, Spot};
-use shapes::{Pending, SHAPES, Shape};
+pub use calls::size_class;
+use kinds::{KINDS, Pending, Turns};
+use order::DrawOrder;
+pub use roles::Roles;
+use shapes::{Shapes, Spot, is_sync};
 use span::Spans;
 
 /// How many points of each kind one tree is judged at, at most.
 const MAX_CRASHES: usize = 16;
 /// How many states may be drawn for each tree of the budget before the rest are taken to be repeats.
 const DRAWS_PER_TREE: usize = 64;
+/// Into how many batches the budget is split. Any that are needed beyond those double in size.
+const SMALL_BATCHES: usize = 4;
 
 /// A tree, and crashes that leave it.
 #[derive(Clone, Debug)]
@@ -79,35 +92,52 @@ fn spread<T>(items: &[T]) -> impl Iterator<Item = &T> {
     (0..count).map(move |place| &items[place * (items.len() - 1) / (count - 1).max(1)])
 }
 
-pub fn of_power_cuts(atoms: &Atoms, points: &[usize], seed: u64, budget: usize) -> Vec<Sample> {
-    let end = atoms.trace.events.len();
-    let spots = order::spots(atoms.trace, points);
-    let (spans, witnesses) = (Spans::new(atoms), Witnesses::new(atoms.trace, points));
-    // Right after an acknowledgement, the state with only what was forced is the likeliest to have lost it.
-    let plan = DrawOrder::new(&spots, seed).map(|draw| {
-        let first = if spots[draw.spot].follows_ack { 0 } else { draw.rank / 2 + draw.rank % 2 * 3 };
-        let shape = SHAPES[(first + draw.turn) % SHAPES.len()];
-        // Once a point has had every shape, most of what is left there needs several losses at once.
-        let cycle = draw.turn / SHAPES.len();
-        let is_spent = cycle % 2 == 1 || (cycle > 0 && shape == Shape::OnlyForced);
-        (spots[draw.spot].point, if is_spent { Shape::Random } else { shape })
-    });
-    let plan = [(end, Shape::Everything), (end, Shape::OnlyForced)].into_iter().chain(plan);
-    let mut random = Random::new(seed, "crash states");
-    gather(plan, spots.len(), budget, &witnesses, |draws, found| {
-        let mut cursor = Cursor::new(atoms);
-        for at_point in draws.chunk_by(|left, right| left.1.0 == right.1.0) {
-            cursor.advance(at_point[0].1.0);
-            let pending = Pending::new(&mut cursor);
-            for (order, (_, shape)) in at_point {
-                cursor.landing.undo(0);
-                if pending.land(*shape, &mut cursor.landing, &mut random).is_some() {
+/// A number that stands for a value in comparisons. No choice depends on the number itself.
+fn digest(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+/// One spot for each run of points that have the same states. It lies at the last of them.
+fn spots(trace: &Trace, runs: &[&[usize]], has_own_states: impl Fn(usize) -> bool) -> Vec<Spot> {
+    let mut from = runs[0][0];
+    let spot = |run: &&[usize]| {
+        let point = run[run.len() - 1];
+        let follows_ack = point == trace.events.len() || run.iter().any(|point| follows_outcome(trace, *point));
+        let events = std::mem::replace(&mut from, point)..point;
+        Spot { point, events, follows_ack, has_own_states: has_own_states(point), is_torn: false }
+    };
+    runs.iter().map(spot).collect()
+}
+
+/// The sample of the points from `from` on, which are `points`.
+pub fn of_power_cuts(atoms: &Atoms, from: usize, points: &[usize], seed: u64, budget: usize) -> Vec<Sample> {
+    let (trace, end) = (atoms.trace, atoms.trace.events.len());
+    let is_idle = |event: &Event| !event.op.changes_tree() && !is_sync(&event.op);
+    let runs: Vec<_> = points.chunk_by(|point, next| trace.events[*point..*next].iter().all(is_idle)).collect();
+    // Up to a sync, the set of states only grows.
+    let mut spots = spots(trace, &runs, |point| trace.events.get(point).is_none_or(|event| is_sync(&event.op)));
+    spots[0].events.start = from;
+    let (spans, witnesses) = (Spans::new(atoms), Witnesses::new(trace, points));
+    let shapes = Shapes::new(trace, from, atoms.sector_bytes);
+    let (mut random, mut turns) = (Random::new(seed, "crash states"), FxHashMap::default());
+    let mut start = Cursor::new(atoms);
+    start.advance(from);
+    let order = DrawOrder::new(&spots, &shapes, seed);
+    gather(&spots, order, budget, &witnesses, |draws, drew| {
+        let mut cursor = start.clone();
+        for at_spot in draws.chunk_by(|left, right| left.spot == right.spot) {
+            let spot = &spots[at_spot[0].spot];
+            cursor.advance(spot.point);
+            let pending = Pending::new(&mut cursor, |event| shapes.is_odd(event));
+            let turns = turns.entry(spot.point).or_insert_with(|| {
+                Turns::new(spot.point == end, spot.follows_ack, shapes.overtaker(spot), &mut random)
+            });
+            for draw in at_spot {
+                let sample = turns.land_next(&pending, &mut cursor.landing, &mut random).map(|()| {
                     let (landed, span) = spans.of(&cursor, pending.all(), points);
-                    found(
-                        *order,
-                        witnesses.sample(cursor.tree(), span, |point| Crash { point, landed: landed.clone() }),
-                    );
-                }
+                    witnesses.sample(cursor.tree(), span, |point| Crash { point, landed: landed.clone() })
+                });
+                drew(*draw, sample);
             }
         }
     })
@@ -116,29 +146,40 @@ pub fn of_power_cuts(atoms: &Atoms, points: &[usize], seed: u64, budget: usize) 
 pub fn of_kills(trace: &Trace, points: &[usize], seed: u64, budget: usize) -> Vec<Sample> {
     // Each run of points with no change between them is one state, and each write that can tear is one more spot.
     let runs: Vec<_> = points.chunk_by(|point, _| !kill::changes_tree(&trace.events[*point].op)).collect();
-    let mut spots = order::spots(trace, &runs.iter().map(|run| run[run.len() - 1]).collect::<Vec<_>>());
-    let torn = spots.iter().filter(|spot| kill::tears(trace, spot.point).len() > 0);
-    let torn: Vec<_> = torn.map(|spot| Spot { follows_ack: false, likeness: !spot.likeness, ..*spot }).collect();
-    spots.extend(torn);
+    let mut spots = spots(trace, &runs, |_| true);
+    let torn = spots.iter().map(|spot| spot.point).filter(|point| kill::tears(trace, *point).len() > 0);
+    let torn = torn.map(|point| Spot {
+        point,
+        events: point..point + 1,
+        follows_ack: false,
+        has_own_states: true,
+        is_torn: true,
+    });
+    spots.extend(torn.collect::<Vec<_>>());
     let mut random = Random::new(seed, "torn writes");
     let first_tears: Vec<_> = spots.iter().map(|spot| random.below(kill::tears(trace, spot.point).len())).collect();
-    let plan = DrawOrder::new(&spots, seed).map(|draw| {
-        let point = spots[draw.spot].point;
-        if draw.spot < runs.len() {
-            return (point, (draw.turn == 0).then_some(0));
-        }
-        let mut tears = kill::tears(trace, point);
-        let count = tears.len();
-        (point, tears.nth(scatter(first_tears[draw.spot], draw.turn, count)).filter(|_| draw.turn < count))
-    });
-    let (plan, witnesses) = ([(trace.events.len(), Some(0))].into_iter().chain(plan), Witnesses::new(trace, points));
-    gather(plan, spots.len(), budget, &witnesses, |draws, found| {
-        let mut replay = Replay::new(trace);
-        for (order, (point, torn_bytes)) in draws {
-            let Some(torn_bytes) = *torn_bytes else { continue };
-            let Some(tree) = replay.tree_of(&kill::crash(*point, torn_bytes)) else { continue };
-            let span = if torn_bytes > 0 { &[*point] } else { runs[runs.partition_point(|run| run[0] <= *point) - 1] };
-            found(*order, witnesses.sample(tree, span, |point| kill::crash(point, torn_bytes)));
+    let shapes = Shapes::new(trace, points[0], Switches::default().sector_bytes.into());
+    let (mut turns, witnesses) = (vec![0; spots.len()], Witnesses::new(trace, points));
+    let mut start = Replay::new(trace);
+    start.tree_of(&kill::crash(points[0], 0));
+    let order = DrawOrder::new(&spots, &shapes, seed);
+    gather(&spots, order, budget, &witnesses, |draws, drew| {
+        let mut replay = start.clone();
+        for draw in draws {
+            let (Spot { point, is_torn, .. }, turn) = (&spots[draw.spot], turns[draw.spot]);
+            turns[draw.spot] += 1;
+            let (torn_bytes, span) = if *is_torn {
+                let mut tears = kill::tears(trace, *point);
+                let count = tears.len();
+                (tears.nth(scatter(first_tears[draw.spot], turn, count)).filter(|_| turn < count), &[*point][..])
+            } else {
+                ((turn == 0).then_some(0), runs[draw.spot])
+            };
+            let sample = torn_bytes.and_then(|torn_bytes| {
+                let tree = replay.tree_of(&kill::crash(*point, torn_bytes))?;
+                Some(witnesses.sample(tree, span, |point| kill::crash(point, torn_bytes)))
+            });
+            drew(*draw, sample);
         }
     })
 }
@@ -150,42 +191,53 @@ fn scatter(first: usize, turn: usize, count: usize) -> usize {
     ((first as u128 + turn as u128 * STRIDE) % count as u128) as usize
 }
 
-/// Follows a plan of (point, what to build there) until `budget` distinct trees are found or it gives only repeats.
-/// `sweep` gets a batch of the plan sorted by point, each item with its place in the plan, which decides what is kept.
-fn gather<T>(
-    plan: impl Iterator<Item = (usize, T)>,
-    spots: usize,
+/// One turn of one spot.
+#[derive(Clone, Copy)]
+struct Draw {
+    spot: usize,
+    /// How many turns of any spot came before it, which decides what is kept.
+    rank: usize,
+}
+
+/// Gives spots their turns until `budget` distinct trees are found or only repeats come. The end has the first two.
+/// `sweep` gets a batch of turns sorted by point, and says for each what it drew, if its spot had anything new.
+fn gather(
+    spots: &[Spot],
+    mut order: DrawOrder,
     budget: usize,
     witnesses: &Witnesses,
-    mut sweep: impl FnMut(&[(usize, (usize, T))], &mut dyn FnMut(usize, Sample)),
+    mut sweep: impl FnMut(&[Draw], &mut dyn FnMut(Draw, Option<Sample>)),
 ) -> Vec<Sample> {
     let budget = budget.max(1);
-    let mut plan = plan.enumerate().take(budget.saturating_add(16).saturating_mul(DRAWS_PER_TREE));
+    let mut ranks = 0..budget.saturating_add(16).saturating_mul(DRAWS_PER_TREE);
+    let end = (0..spots.len()).max_by_key(|spot| spots[*spot].point);
     let mut samples: Vec<(usize, Sample)> = Vec::new();
     let mut places: FxHashMap<u128, usize> = FxHashMap::default();
-    let (mut drawn, whole_cycle) = (0, spots * SHAPES.len());
-    // A sweep costs a pass over the trace, so batches double.
-    for round in 0.. {
+    let whole_cycle = spots.len() * KINDS.len();
+    for round in 0..usize::MAX {
         let known = samples.len();
-        let wanted = (budget - known).min(whole_cycle).max(16).saturating_mul(1 << round.min(16));
-        let mut batch: Vec<_> = plan.by_ref().take(wanted).collect();
-        drawn += batch.len();
-        batch.sort_by_key(|(_, (point, _))| *point);
-        sweep(&batch, &mut |order, sample| {
+        // Only between batches can a spent spot pass its turns on, but each costs a pass over the trace.
+        let doublings = round.saturating_sub(SMALL_BATCHES).min(16);
+        let wanted = (budget / SMALL_BATCHES).min(whole_cycle).max(16).saturating_mul(1 << doublings);
+        let draw = |rank| Some(Draw { spot: if rank < 2 { end } else { order.next() }?, rank });
+        let mut batch: Vec<_> = ranks.by_ref().take(wanted).filter_map(draw).collect();
+        batch.sort_by_key(|draw| (spots[draw.spot].point, draw.spot));
+        sweep(&batch, &mut |Draw { spot, rank }, sample| {
+            let Some(sample) = sample else { return order.retire(spot) };
             let place = *places.entry(sample.tree.hash()).or_insert(samples.len());
             match samples.get_mut(place) {
-                Some((first_order, same)) => {
-                    *first_order = order.min(*first_order);
+                Some((first_rank, same)) => {
+                    *first_rank = rank.min(*first_rank);
                     witnesses.absorb(same, sample);
                 }
-                None => samples.push((order, sample)),
+                None => samples.push((rank, sample)),
             }
         });
-        let has_run_dry = samples.len() == known && drawn >= (2 * whole_cycle).max(1024);
-        if samples.len() >= budget || batch.len() < wanted || has_run_dry {
+        let has_run_dry = samples.len() == known && ranks.start >= (2 * whole_cycle).max(1024);
+        if samples.len() >= budget || ranks.is_empty() || has_run_dry {
             break;
         }
     }
-    samples.sort_by_key(|(order, _)| *order);
+    samples.sort_by_key(|(rank, _)| *rank);
     samples.into_iter().take(budget).map(|(_, sample)| sample).collect()
 }

@@ -1,126 +1,122 @@
-//! The order in which crash points get their turns. Every point gets turns without end, and when the budget ends first,
-//! it has gone to the points after acknowledgements and to the unusual ones.
+//! The order in which spots get their turns. Every spot gets turns without end, and when the budget ends first, it has
+//! gone to the rare shapes before the common ones.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 
+use rustc_hash::FxHashMap;
+
+use super::shapes::{Shapes, Spot, VIEWS};
 use crate::random::Random;
-use crate::trace::{MarkKind, Op, SyncTarget, Trace};
-use crate::tree::PAGE_BYTES;
 
-/// A place at which to draw states.
-#[derive(Clone, Copy)]
-pub struct Spot {
-    pub point: usize,
-    /// Whether it is the end, or the first point after an `ACK`, `FAIL` or `REJECT`.
-    pub follows_ack: bool,
-    /// The same for points with the same kinds of call around them, such as one step of each of many commits.
-    pub likeness: u64,
+/// One turn in this many goes to any spot, whatever its shape, since a bug can depend on what no view shows.
+const EVEN_TURN_EVERY: usize = 3;
+
+/// The spots that look the same in one view.
+#[derive(Default)]
+struct Group {
+    /// Those that may have more to give, in the order of their next turns.
+    waiting: VecDeque<usize>,
+    /// How many turns they have had, by way of any view or none. So a spot that is odd in every view gets no more than
+    /// one that is odd in one.
+    turns: usize,
+    /// The time from one turn to the next. It is longer for a common shape, which the even turns serve anyway.
+    stride: usize,
 }
 
-pub fn spots(trace: &Trace, points: &[usize]) -> Vec<Spot> {
-    let (mut from, mut earlier) = (points[0].saturating_sub(1), 0);
-    let spot = |point: &usize| {
-        let since = trace.events[from..*point].iter().fold(0, |kinds, event| kinds | kind_bit(&event.op));
-        let next = trace.events.get(*point).map_or(0, |event| kind_bit(&event.op));
-        let likeness = earlier << 32 | since << 16 | next;
-        (from, earlier) = (*point, since);
-        Spot { point: *point, follows_ack: next == 0 || since & ACK_BIT != 0, likeness }
-    };
-    points.iter().map(spot).collect()
-}
-
-const ACK_BIT: u64 = 1;
-
-fn kind_bit(op: &Op) -> u64 {
-    match op {
-        Op::Mark(mark) if matches!(mark.kind, MarkKind::Ack | MarkKind::Fail | MarkKind::Reject) => ACK_BIT,
-        Op::Mark(_) => 1 << 1,
-        Op::Create { .. } => 1 << 2,
-        Op::Link { .. } => 1 << 3,
-        Op::Unlink { .. } => 1 << 4,
-        Op::Rename { .. } | Op::Exchange { .. } => 1 << 5,
-        Op::Write { data, .. } if data.len() as u64 > PAGE_BYTES => 1 << 13,
-        Op::Write { .. } => 1 << 6,
-        Op::Resize { .. } => 1 << 7,
-        Op::Chmod { .. } | Op::Touch { .. } | Op::Uncredited { .. } => 1 << 8,
-        Op::Sync { target: SyncTarget::Full(_), .. } => 1 << 9,
-        Op::Sync { .. } => 1 << 10,
-        Op::SyncFailed { .. } | Op::Refused { .. } => 1 << 11,
-        Op::Exit { .. } | Op::ClientExit { .. } => 1 << 12,
+impl Group {
+    fn due(&self) -> usize {
+        (self.turns + 1).saturating_mul(self.stride)
     }
 }
 
-/// One turn of one spot.
-pub struct Draw {
-    pub spot: usize,
-    /// How many turns the spot has had.
-    pub turn: usize,
-    /// How many spots had their first turn before it.
-    pub rank: usize,
-}
+/// The groups of one view, by when each was last known to be due.
+type View = BinaryHeap<Reverse<(usize, usize)>>;
 
-/// Spots that take turns.
-struct Ring {
-    spots: Vec<usize>,
-    drawn: usize,
-}
-
-impl Ring {
-    fn next(&mut self) -> usize {
-        self.drawn += 1;
-        self.spots[(self.drawn - 1) % self.spots.len()]
-    }
-}
-
-/// Draws by turns from all the spots, and from each group of like spots, so that the one log rotation among a thousand
-/// commits gets as much attention as a step of the commits.
+/// Gives the spot whose turn it is, without end.
 pub struct DrawOrder {
-    all: Ring,
-    groups: Vec<Ring>,
+    all: VecDeque<usize>,
+    /// In the order of their next turns.
+    views: VecDeque<View>,
+    groups: Vec<Group>,
+    /// For each spot, its group in each view.
+    groups_of: Vec<[Option<u32>; VIEWS]>,
+    is_retired: Vec<bool>,
     drawn: usize,
-    /// For each spot that has had a turn, its rank and how many.
-    turns: Vec<Option<(usize, usize)>>,
-    ranked: usize,
 }
 
 impl DrawOrder {
-    pub fn new(spots: &[Spot], seed: u64) -> Self {
-        let mut shuffled: Vec<_> = (0..spots.len()).collect();
-        Random::new(seed, "crash points").shuffle(&mut shuffled);
-        let (urgent, others): (Vec<usize>, Vec<usize>) = shuffled.iter().partition(|spot| spots[**spot].follows_ack);
-        // One after an acknowledgement to one other, while they last: a torn update is only ever seen at the others.
-        let (mut all, mut others) = (Vec::new(), others.into_iter());
-        for spot in urgent {
-            all.extend([spot].into_iter().chain(others.next()));
-        }
-        all.extend(others);
-
-        let (mut groups, mut places) = (Vec::new(), BTreeMap::new());
-        for spot in &all {
-            let place = *places.entry(spots[*spot].likeness).or_insert_with(|| {
-                groups.push(Ring { spots: Vec::new(), drawn: 0 });
-                groups.len() - 1
-            });
-            groups[place].spots.push(*spot);
-        }
+    pub fn new(spots: &[Spot], shapes: &Shapes, seed: u64) -> Self {
+        let all = shuffled(spots, seed);
+        let (mut groups, mut groups_of) = (Vec::<Group>::new(), vec![[None; VIEWS]; spots.len()]);
+        let mut places: [FxHashMap<u64, usize>; VIEWS] = Default::default();
         // From the far end, so that the two ways of drawing do not start on the same spots.
-        groups.iter_mut().for_each(|group| group.spots.reverse());
-        Self { all: Ring { spots: all, drawn: 0 }, groups, drawn: 0, turns: vec![None; spots.len()], ranked: 0 }
+        for spot in all.iter().copied().rev() {
+            for (view, key) in shapes.views(&spots[spot]).into_iter().enumerate() {
+                let Some((calls, key)) = key else { continue };
+                let group = *places[view].entry(key).or_insert(groups.len());
+                groups.resize_with(groups.len().max(group + 1), Group::default);
+                groups[group].waiting.push_back(spot);
+                groups[group].stride = (groups[group].waiting.len().max(calls) / 2).isqrt().max(1);
+                groups_of[spot][view] = Some(group as u32);
+            }
+        }
+        let view =
+            |places: FxHashMap<_, usize>| places.into_values().map(|it| Reverse((groups[it].due(), it))).collect();
+        let views = places.map(view).into();
+        Self { all: all.into(), views, groups, groups_of, is_retired: vec![false; spots.len()], drawn: 0 }
+    }
+
+    /// Leaves a spot that seems to have no more states to the even turns alone.
+    pub fn retire(&mut self, spot: usize) {
+        self.is_retired[spot] = true;
+    }
+
+    fn next_by_shape(&mut self) -> Option<usize> {
+        loop {
+            let Some(Reverse((due, place))) = self.views.front_mut()?.pop() else {
+                self.views.pop_front();
+                continue;
+            };
+            let group = &mut self.groups[place];
+            while group.waiting.pop_front_if(|spot| self.is_retired[*spot]).is_some() {}
+            if group.waiting.is_empty() {
+                continue;
+            }
+            self.views[0].push(Reverse((group.due(), place)));
+            if due == group.due() {
+                self.views.rotate_left(1);
+                return take_turn(&mut group.waiting);
+            }
+        }
     }
 }
 
-impl Iterator for DrawOrder {
-    type Item = Draw;
+fn take_turn(waiting: &mut VecDeque<usize>) -> Option<usize> {
+    waiting.pop_front().inspect(|spot| waiting.push_back(*spot))
+}
 
-    fn next(&mut self) -> Option<Draw> {
-        let group = self.drawn / 2 % self.groups.len();
-        let spot = if self.drawn.is_multiple_of(2) { self.all.next() } else { self.groups[group].next() };
+/// One spot after an acknowledgement to one other, while they last: a torn update is only ever seen at the others.
+fn shuffled(spots: &[Spot], seed: u64) -> Vec<usize> {
+    let mut shuffled: Vec<_> = (0..spots.len()).collect();
+    Random::new(seed, "crash points").shuffle(&mut shuffled);
+    let (urgent, others): (Vec<usize>, Vec<usize>) = shuffled.iter().partition(|spot| spots[**spot].follows_ack);
+    let (mut all, mut others) = (Vec::new(), others.into_iter());
+    for spot in urgent {
+        all.extend([spot].into_iter().chain(others.next()));
+    }
+    all.extend(others);
+    all
+}
+
+impl Iterator for DrawOrder {
+    type Item = usize;
+
+    fn next(&mut self) -> Option<usize> {
         self.drawn += 1;
-        let (rank, turns) = self.turns[spot].get_or_insert_with(|| {
-            self.ranked += 1;
-            (self.ranked - 1, 0)
-        });
-        *turns += 1;
-        Some(Draw { spot, turn: *turns - 1, rank: *rank })
+        let by_shape = if self.drawn.is_multiple_of(EVEN_TURN_EVERY) { None } else { self.next_by_shape() };
+        let spot = by_shape.or_else(|| take_turn(&mut self.all))?;
+        self.groups_of[spot].iter().flatten().for_each(|group| self.groups[*group as usize].turns += 1);
+        Some(spot)
     }
 }

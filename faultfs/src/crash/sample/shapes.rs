@@ -1,204 +1,140 @@
-//! The kinds of state that a sample is drawn from.
+//! Which places in a run are alike. A stretch is the calls up to and including a sync, and its shape is their outline.
+//!
+//! No one degree of detail suits every program: sizes tell one odd record from the rest, but make every commit look odd
+//! where they vary, and so does the order of calls where threads interleave. So places are compared in several views.
 
 use std::ops::Range;
 
-use crate::crash::atoms::{Atom, AtomId, Atoms, Change};
-use crate::crash::cursor::Cursor;
-use crate::crash::landing::Landing;
-use crate::crash::story::by_call;
-use crate::random::Random;
+use rustc_hash::FxHashMap;
 
-/// How many of the latest calls count as recent.
-const RECENT_CALLS: usize = 4;
+use super::calls::{self, Outline};
+use super::digest;
+use crate::trace::{MarkKind, Op, Trace};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    Everything,
-    OnlyForced,
-    /// A file's size without its data.
-    SizeWithoutData,
-    OneCallLost,
-    /// The first sectors of a write, and nothing after it.
-    SectorPrefix,
-    OneCallKept,
-    /// One sector or page of a write lost.
-    Gap,
-    /// What a kill leaves.
-    CallPrefix,
-    Random,
+/// How many views there are.
+pub const VIEWS: usize = 7;
+/// For how many stretches after an odd one its harm is looked for.
+const AFTERMATH: usize = 2;
+/// A call is odd if, in some view, its like is made no more often than this.
+const MAX_ODD_CALLS: usize = 8;
+
+/// A place at which to draw states.
+#[derive(Clone)]
+pub struct Spot {
+    pub point: usize,
+    /// The events that set it apart from the spot before.
+    pub events: Range<usize>,
+    /// Whether it stands for the end, or for the instant after an `ACK`, `FAIL` or `REJECT`.
+    pub follows_ack: bool,
+    /// Whether it can have states that no later spot of its stretch has.
+    pub has_own_states: bool,
+    /// Whether its states are those of a write cut short.
+    pub is_torn: bool,
 }
 
-/// The shapes that take turns at each point.
-pub const SHAPES: [Shape; 8] = [
-    Shape::OnlyForced,
-    Shape::SizeWithoutData,
-    Shape::OneCallLost,
-    Shape::SectorPrefix,
-    Shape::OneCallKept,
-    Shape::Gap,
-    Shape::CallPrefix,
-    Shape::Random,
-];
+/// A call, after the number of times that its like was made. The least is the rarest.
+pub type Counted = (usize, u64);
 
-/// The atoms that are in doubt at one point.
-pub struct Pending<'a> {
-    atoms: &'a Atoms<'a>,
-    all: Vec<AtomId>,
-    /// The part of `all` for each call on an inode that some state can show.
-    calls: Vec<Range<usize>>,
+struct Stretch {
+    /// Its sync, or the end of the trace.
+    end: usize,
+    /// Its distinct actions, in the order in which they first come.
+    order: u64,
+    /// All its calls in order, with their sizes. A call that repeats the one before is left out.
+    shape: u64,
+    rarest: Option<Counted>,
 }
 
-impl<'a> Pending<'a> {
-    pub fn new(cursor: &mut Cursor<'a>) -> Self {
-        let (atoms, all) = (cursor.atoms, cursor.pending());
-        let (mut calls, mut start) = (Vec::new(), 0);
-        for call in by_call(atoms, &all) {
-            if !cursor.is_dead(atoms[call[0]].object) {
-                calls.push(start..start + call.len());
-            }
-            start += call.len();
+/// A trace from some event on, ready to be compared with itself.
+pub struct Shapes<'t> {
+    trace: &'t Trace,
+    from: usize,
+    outlines: Vec<Outline>,
+    is_odd: Vec<bool>,
+    counts: FxHashMap<u64, usize>,
+    stretches: Vec<Stretch>,
+}
+
+impl<'t> Shapes<'t> {
+    pub fn new(trace: &'t Trace, from: usize, sector_bytes: u64) -> Self {
+        let (outlines, mut counts) = (calls::outlines(trace, from, sector_bytes), FxHashMap::default());
+        for key in outlines.iter().flat_map(Outline::keys) {
+            *counts.entry(key).or_default() += 1;
         }
-        Self { atoms, all, calls }
+        let is_odd = outlines.iter().map(|it| it.keys().any(|key| counts[&key] <= MAX_ODD_CALLS)).collect();
+        let mut shapes = Self { trace, from, outlines, is_odd, counts, stretches: Vec::new() };
+        shapes.stretches = shapes.split();
+        shapes
     }
 
-    pub fn all(&self) -> &[AtomId] {
-        &self.all
+    pub fn is_odd(&self, event: usize) -> bool {
+        event.checked_sub(self.from).is_some_and(|place| self.is_odd[place])
     }
 
-    /// Lands a state of a shape, or gives nothing if there is none here.
-    pub fn land(&self, shape: Shape, landing: &mut Landing, random: &mut Random) -> Option<()> {
-        let atoms = self.atoms;
-        let has_data = |call: &[AtomId]| call.iter().any(|id| atoms[*id].data().is_some());
-        match shape {
-            Shape::OnlyForced => {}
-            Shape::Everything => self.keep(landing, u32::MAX, |atom| atom.steps),
-            Shape::OneCallKept => {
-                for id in self.pick(random, |_| true)? {
-                    landing.land(*id, atoms[*id].steps);
+    /// The change among a spot's events that overtakes what its like seldom does, after how often that is.
+    pub fn overtaker(&self, spot: &Spot) -> Option<(usize, usize)> {
+        let changes = spot.events.clone().filter(|event| self.trace.events[*event].op.changes_tree());
+        changes.filter_map(|event| Some((self.rarest(event..event + 1, Outline::overtakings)?.0, event))).min()
+    }
+
+    fn split(&self) -> Vec<Stretch> {
+        let events = &self.trace.events;
+        let syncs = (self.from..events.len()).filter(|index| is_sync(&events[*index].op));
+        let (mut start, mut last_seen_in) = (self.from, FxHashMap::default());
+        let stretch = |end: usize| {
+            let all = std::mem::replace(&mut start, end + 1)..events.len().min(end + 1);
+            let (mut order, mut shape, mut previous) = (0, 0, None);
+            // A `BEGIN` changes nothing that a crash can leave, and falls anywhere among other threads' calls.
+            for index in all.clone().filter(|index| !is_begin(&events[*index].op)) {
+                let Outline { action, sized, .. } = self.outlines[index - self.from];
+                if last_seen_in.insert(action, end) != Some(end) {
+                    order = digest((order, action));
+                }
+                if previous.replace(sized) != Some(sized) {
+                    shape = digest((shape, sized));
                 }
             }
-            Shape::OneCallLost => {
-                let lost = atoms[self.pick(random, |_| true)?[0]].event;
-                self.keep(landing, self.last_call(random, lost), |atom| unless(atom.event == lost, atom));
-            }
-            Shape::SizeWithoutData => {
-                let write = &atoms[self.pick(random, has_data)?[0]];
-                // All of the file's data, or its tail from this write on.
-                let from = if random.below(2) == 0 { 0 } else { write.event };
-                self.keep(landing, self.last_call(random, write.event), |atom| {
-                    unless(atom.object == write.object && atom.event >= from && atom.data().is_some(), atom)
-                });
-            }
-            Shape::Gap => {
-                let call = self.pick(random, has_data)?;
-                let (write, offset) = self.pick_sector(random, call)?;
-                let unit = if random.below(2) == 0 { atoms.sector_bytes } else { atoms.page_bytes };
-                self.keep(landing, self.last_call(random, write.event), |atom| {
-                    let is_in_gap = atom.data().is_some_and(|data| data.offset / unit == offset / unit);
-                    unless(atom.event == write.event && is_in_gap, atom)
-                });
-            }
-            Shape::SectorPrefix => {
-                let spans_sectors = |call: &[AtomId]| call.get(1).is_some_and(|id| atoms[*id].data().is_some());
-                let call = self.pick(random, spans_sectors)?;
-                let (write, offset) = self.pick_sector(random, &call[1..])?;
-                self.tear(landing, write, offset, random.below(2) == 0);
-            }
-            Shape::CallPrefix => {
-                let call = self.pick(random, |_| true)?;
-                let page_starts = call[1..].iter().filter_map(|id| Some(atoms[*id].data()?.offset));
-                let page_starts: Vec<_> =
-                    page_starts.filter(|offset| offset.is_multiple_of(atoms.page_bytes)).collect();
-                let cut = page_starts.get(random.below(2 * page_starts.len()));
-                self.tear(landing, &atoms[call[0]], cut.copied().unwrap_or(u64::MAX), true);
-            }
-            Shape::Random => self.scatter(landing, random)?,
-        }
-        Some(())
-    }
-
-    /// Lands the steps that `wanted` gives of each atom up to an event, but none of an atom that needs a lost one.
-    fn keep(&self, landing: &mut Landing, last_event: u32, mut wanted: impl FnMut(&Atom) -> u64) {
-        for id in self.all.iter().copied().take_while(|id| self.atoms[*id].event <= last_event) {
-            let steps = wanted(&self.atoms[id]);
-            if landing.is_ready(id) {
-                landing.land(id, steps);
-            }
-        }
-    }
-
-    /// Lands the calls before `write`, and its data before `cut`. The file ends there too, or grows all the way.
-    fn tear(&self, landing: &mut Landing, write: &Atom, cut: u64, ends_at_cut: bool) {
-        self.keep(landing, write.event, |atom| match &atom.change {
-            _ if atom.event < write.event || cut == u64::MAX => atom.steps,
-            Change::Data(data) => unless(data.offset >= cut, atom),
-            Change::Size(size) if ends_at_cut => self.atoms.steps_to_reach(atom, size, cut),
-            _ => atom.steps,
-        });
-    }
-
-    /// A random set. Losing atoms takes along all that depend on them and keeping atoms brings in all that they need, so
-    /// either alone would seldom leave a long chain half landed.
-    fn scatter(&self, landing: &mut Landing, random: &mut Random) -> Option<()> {
-        let earliest = self.atoms[self.pick(random, |_| true)?[0]].event;
-        let last_event = self.last_call(random, earliest);
-        let (one_in, whole_calls, by_losing) = (2 << random.below(4), random.below(2) == 0, random.below(2) == 0);
-        let mut chosen = (u32::MAX, false);
-        let mut wanted = |atom: &Atom| {
-            if !whole_calls || chosen.0 != atom.event {
-                chosen = (atom.event, random.below(one_in) == 0);
-            }
-            match (chosen.1, by_losing) {
-                (false, _) => unless(!by_losing, atom),
-                (true, _) if whole_calls => unless(by_losing, atom),
-                (true, _) => random.below(atom.steps as usize) as u64 + u64::from(!by_losing),
-            }
+            Stretch { end, order, shape, rarest: self.rarest(all, |outline| [outline.placed]) }
         };
-        if by_losing {
-            self.keep(landing, last_event, wanted);
-        } else {
-            for id in self.all.iter().copied().take_while(|id| self.atoms[*id].event <= last_event) {
-                landing.land(id, wanted(&self.atoms[id]));
-            }
-        }
-        Some(())
+        syncs.chain([events.len()]).map(stretch).collect()
     }
 
-    /// A call that `suits`: any, a recent one, or one on any inode, lest one large file draw all the attention.
-    fn pick(&self, random: &mut Random, suits: impl Fn(&[AtomId]) -> bool) -> Option<&[AtomId]> {
-        let mut calls: Vec<_> =
-            self.calls.iter().map(|call| &self.all[call.clone()]).filter(|call| suits(call)).collect();
-        let object = |call: &[AtomId]| self.atoms[call[0]].object;
-        match random.below(3) {
-            0 => {}
-            1 => drop(calls.drain(..calls.len().saturating_sub(RECENT_CALLS))),
-            _ => {
-                let mut objects: Vec<_> = calls.iter().map(|call| object(call)).collect();
-                objects.sort_unstable();
-                objects.dedup();
-                let chosen = *objects.get(random.below(objects.len()))?;
-                calls.retain(|call| object(call) == chosen);
-            }
-        }
-        calls.get(random.below(calls.len())).copied()
+    /// The rarest of some events, and the earliest of those that are equally rare.
+    fn rarest<'s, K: IntoIterator<Item = u64>>(
+        &'s self,
+        events: Range<usize>,
+        keys: impl Fn(&'s Outline) -> K,
+    ) -> Option<Counted> {
+        let keys = self.outlines[events.start - self.from..events.end - self.from].iter().flat_map(keys);
+        keys.map(|key| (self.counts[&key], key)).min_by_key(|(count, _)| *count)
     }
 
-    /// One of a call's data atoms, with its offset.
-    fn pick_sector(&self, random: &mut Random, call: &[AtomId]) -> Option<(&Atom, u64)> {
-        let count = call.partition_point(|id| self.atoms[*id].data().is_some());
-        let atom = &self.atoms[*call.get(random.below(count))?];
-        Some((atom, atom.data()?.offset))
-    }
-
-    /// The last call to land anything. Half the time that is not the latest, since later calls can mend what was lost.
-    fn last_call(&self, random: &mut Random, earliest: u32) -> u32 {
-        let event = |call: &Range<usize>| self.atoms[self.all[call.start]].event;
-        let later = &self.calls[self.calls.partition_point(|call| event(call) < earliest)..];
-        later.get(random.below(2 * later.len())).map_or(u32::MAX, event)
+    /// What a spot looks like in each view. Spots that look the same are repeats of each other in that view.
+    /// Where a view goes by one call, the count is of that call, which may be common though it is seldom the rarest.
+    pub fn views(&self, spot: &Spot) -> [Option<Counted>; VIEWS] {
+        let change = spot.events.clone().rfind(|index| self.trace.events[*index].op.changes_tree());
+        let place = self.stretches.partition_point(|stretch| stretch.end < change.unwrap_or(spot.point));
+        let (own, recent) = (&self.stretches[place], &self.stretches[place.saturating_sub(AFTERMATH)..=place]);
+        let rarest_recent = recent.iter().rev().enumerate().filter_map(|(age, stretch)| Some((stretch.rarest?, age)));
+        let aftermath = rarest_recent.map(|((count, key), age)| (count, digest((key, age)))).min_by_key(|it| it.0);
+        let of_stretch = |key: u64| Some((0, key)).filter(|_| spot.has_own_states);
+        let views = [
+            of_stretch(own.shape),
+            of_stretch(own.order),
+            self.rarest(spot.events.clone(), |outline| [outline.placed]),
+            self.rarest(spot.events.clone(), |outline| [outline.sequel]),
+            self.rarest(spot.events.clone(), Outline::overtakings),
+            of_stretch(recent.iter().fold(0, |earlier, stretch| digest((earlier, stretch.order)))),
+            aftermath.filter(|_| spot.has_own_states),
+        ];
+        views.map(|view| view.map(|(count, key)| (count, digest((key, spot.is_torn)))))
     }
 }
 
-/// All of an atom's steps, or none if it is lost.
-fn unless(is_lost: bool, atom: &Atom) -> u64 {
-    if is_lost { 0 } else { atom.steps }
+pub fn is_sync(op: &Op) -> bool {
+    matches!(op, Op::Sync { .. } | Op::SyncFailed { .. })
+}
+
+fn is_begin(op: &Op) -> bool {
+    matches!(op, Op::Mark(mark) if mark.kind == MarkKind::Begin)
 }

@@ -1,0 +1,268 @@
+//! The kinds of state that a sample is drawn from.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::digest;
+use crate::crash::atoms::{Atom, AtomId, Atoms, Change};
+use crate::crash::cursor::Cursor;
+use crate::crash::landing::Landing;
+use crate::crash::story::by_call;
+use crate::random::Random;
+
+/// How many of the latest calls count as recent.
+const RECENT_CALLS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Everything,
+    OnlyForced,
+    /// A file's size without its data.
+    SizeWithoutData,
+    OneCallLost,
+    /// The first sectors of a write, and nothing after it.
+    SectorPrefix,
+    OneCallKept,
+    /// The same, for the call that is this event.
+    ThisCallKept(usize),
+    /// One sector or page of a write lost.
+    Gap,
+    /// What a kill leaves.
+    CallPrefix,
+    Random,
+}
+
+/// The kinds that take turns at each point.
+pub const KINDS: [Kind; 8] = [
+    Kind::OnlyForced,
+    Kind::OneCallKept,
+    Kind::SizeWithoutData,
+    Kind::OneCallLost,
+    Kind::SectorPrefix,
+    Kind::Gap,
+    Kind::CallPrefix,
+    Kind::Random,
+];
+
+/// What one point has had so far.
+pub struct Turns {
+    /// The kinds that come before the cycle of kinds starts.
+    opening: std::vec::IntoIter<Kind>,
+    first: usize,
+    taken: usize,
+    drawn: FxHashSet<u64>,
+    /// Whether its last turn found nothing new.
+    seems_spent: bool,
+}
+
+impl Turns {
+    /// `overtaker` is the event whose order is most unusual here, after how often the run has its like.
+    pub fn new(is_end: bool, follows_ack: bool, overtaker: Option<(usize, usize)>, random: &mut Random) -> Self {
+        // Of a shape's repeats, about one starts with this, so that the others start in other ways.
+        let overtaker = overtaker.filter(|(count, _)| random.below(*count) == 0);
+        let opening = [
+            is_end.then_some(Kind::Everything),
+            // Right after an acknowledgement, this state is the likeliest to have lost it.
+            follows_ack.then_some(Kind::OnlyForced),
+            overtaker.map(|(_, event)| Kind::ThisCallKept(event)),
+        ];
+        let opening = Vec::from_iter(opening.into_iter().flatten()).into_iter();
+        Self { opening, first: random.below(KINDS.len()), taken: 0, drawn: FxHashSet::default(), seems_spent: false }
+    }
+
+    /// Lands a state that the point has not had, of the next kind that gives one. Without that, a rare point would
+    /// lose turns to repeats while an ordinary shape, which has a new point for each turn, lost none.
+    pub fn land_next(&mut self, pending: &Pending, landing: &mut Landing, random: &mut Random) -> Option<()> {
+        let tries = if self.seems_spent { 1 } else { 2 * KINDS.len() };
+        self.seems_spent = !(0..tries).any(|_| {
+            pending.land(self.next_kind(), landing, random).is_some() && self.drawn.insert(digest(landing.encode()))
+        });
+        (!self.seems_spent).then_some(())
+    }
+
+    fn next_kind(&mut self) -> Kind {
+        if let Some(kind) = self.opening.next() {
+            return kind;
+        }
+        let (kind, cycle) = (KINDS[(self.first + self.taken) % KINDS.len()], self.taken / KINDS.len());
+        self.taken += 1;
+        // Once a point has had every kind twice, most of what is left there needs several losses at once.
+        if cycle > 0 && (cycle.is_multiple_of(2) || kind == Kind::OnlyForced) { Kind::Random } else { kind }
+    }
+}
+
+/// The atoms that are in doubt at one point.
+pub struct Pending<'a> {
+    atoms: &'a Atoms<'a>,
+    all: Vec<AtomId>,
+    /// The part of `all` for each call on an inode that some state can show.
+    calls: Vec<Range<usize>>,
+    /// The events of those calls whose like is seldom made, in order.
+    odd: Vec<u32>,
+}
+
+impl<'a> Pending<'a> {
+    pub fn new(cursor: &mut Cursor<'a>, is_odd: impl Fn(usize) -> bool) -> Self {
+        let (atoms, all) = (cursor.atoms, cursor.pending());
+        let (mut calls, mut start) = (Vec::new(), 0);
+        for call in by_call(atoms, &all) {
+            if !cursor.is_dead(atoms[call[0]].object) {
+                calls.push(start..start + call.len());
+            }
+            start += call.len();
+        }
+        let odd = calls.iter().map(|call| atoms[all[call.start]].event).filter(|it| is_odd(*it as usize)).collect();
+        Self { atoms, all, calls, odd }
+    }
+
+    pub fn all(&self) -> &[AtomId] {
+        &self.all
+    }
+
+    /// Lands a state of a kind in place of the last, or gives nothing if there is none here.
+    fn land(&self, kind: Kind, landing: &mut Landing, random: &mut Random) -> Option<()> {
+        let atoms = self.atoms;
+        let has_data = |call: &[AtomId]| call.iter().any(|id| atoms[*id].data().is_some());
+        landing.undo(0);
+        match kind {
+            Kind::OnlyForced => {}
+            Kind::Everything => self.keep(landing, u32::MAX, |atom| atom.steps),
+            Kind::OneCallKept | Kind::ThisCallKept(_) => {
+                let suits = |call: &[AtomId]| {
+                    kind == Kind::OneCallKept || kind == Kind::ThisCallKept(atoms[call[0]].event as usize)
+                };
+                for id in self.pick(random, suits)? {
+                    landing.land(*id, atoms[*id].steps);
+                }
+            }
+            Kind::OneCallLost => {
+                let lost = atoms[self.pick(random, |_| true)?[0]].event;
+                self.keep(landing, self.last_call(random, lost), |atom| unless(atom.event == lost, atom));
+            }
+            Kind::SizeWithoutData => {
+                let write = &atoms[self.pick(random, has_data)?[0]];
+                // All of the file's data, or its tail from this write on.
+                let from = if random.below(2) == 0 { 0 } else { write.event };
+                self.keep(landing, self.last_call(random, write.event), |atom| {
+                    unless(atom.object == write.object && atom.event >= from && atom.data().is_some(), atom)
+                });
+            }
+            Kind::Gap => {
+                let call = self.pick(random, has_data)?;
+                let (write, offset) = self.pick_sector(random, call)?;
+                let unit = if random.below(2) == 0 { atoms.sector_bytes } else { atoms.page_bytes };
+                self.keep(landing, self.last_call(random, write.event), |atom| {
+                    let is_in_gap = atom.data().is_some_and(|data| data.offset / unit == offset / unit);
+                    unless(atom.event == write.event && is_in_gap, atom)
+                });
+            }
+            Kind::SectorPrefix => {
+                let spans_sectors = |call: &[AtomId]| call.get(1).is_some_and(|id| atoms[*id].data().is_some());
+                let call = self.pick(random, spans_sectors)?;
+                let (write, offset) = self.pick_sector(random, &call[1..])?;
+                self.tear(landing, write, offset, random.below(2) == 0);
+            }
+            Kind::CallPrefix => {
+                let call = self.pick(random, |_| true)?;
+                let page_starts = call[1..].iter().filter_map(|id| Some(atoms[*id].data()?.offset));
+                let page_starts: Vec<_> =
+                    page_starts.filter(|offset| offset.is_multiple_of(atoms.page_bytes)).collect();
+                let cut = page_starts.get(random.below(2 * page_starts.len()));
+                self.tear(landing, &atoms[call[0]], cut.copied().unwrap_or(u64::MAX), true);
+            }
+            Kind::Random => self.scatter(landing, random)?,
+        }
+        Some(())
+    }
+
+    /// Lands the steps that `wanted` gives of each atom up to an event, but none of an atom that needs a lost one.
+    fn keep(&self, landing: &mut Landing, last_event: u32, mut wanted: impl FnMut(&Atom) -> u64) {
+        for id in self.all.iter().copied().take_while(|id| self.atoms[*id].event <= last_event) {
+            let steps = wanted(&self.atoms[id]);
+            if landing.is_ready(id) {
+                landing.land(id, steps);
+            }
+        }
+    }
+
+    /// Lands the calls before `write`, and its data before `cut`. The file ends there too, or grows all the way.
+    fn tear(&self, landing: &mut Landing, write: &Atom, cut: u64, ends_at_cut: bool) {
+        self.keep(landing, write.event, |atom| match &atom.change {
+            _ if atom.event < write.event || cut == u64::MAX => atom.steps,
+            Change::Data(data) => unless(data.offset >= cut, atom),
+            Change::Size(size) if ends_at_cut => self.atoms.steps_to_reach(atom, size, cut),
+            _ => atom.steps,
+        });
+    }
+
+    /// A random set. Losing atoms takes along all that depend on them and keeping atoms brings in all that they need, so
+    /// either alone would seldom leave a long chain half landed.
+    fn scatter(&self, landing: &mut Landing, random: &mut Random) -> Option<()> {
+        let earliest = self.atoms[self.pick(random, |_| true)?[0]].event;
+        let last_event = self.last_call(random, earliest);
+        let (one_in, whole_calls, by_losing) = (2 << random.below(4), random.below(2) == 0, random.below(2) == 0);
+        let mut chosen = (u32::MAX, false);
+        let mut wanted = |atom: &Atom| {
+            if !whole_calls || chosen.0 != atom.event {
+                chosen = (atom.event, random.below(one_in) == 0);
+            }
+            match (chosen.1, by_losing) {
+                (false, _) => unless(!by_losing, atom),
+                (true, _) if whole_calls => unless(by_losing, atom),
+                (true, _) => random.below(atom.steps as usize) as u64 + u64::from(!by_losing),
+            }
+        };
+        if by_losing {
+            self.keep(landing, last_event, wanted);
+        } else {
+            for id in self.all.iter().copied().take_while(|id| self.atoms[*id].event <= last_event) {
+                landing.land(id, wanted(&self.atoms[id]));
+            }
+        }
+        Some(())
+    }
+
+    /// A call that `suits`. Half the time it is an odd one, if there is any. Of those or of all, it is any, a recent one,
+    /// or one on any inode, lest one large file draw all the attention.
+    fn pick(&self, random: &mut Random, suits: impl Fn(&[AtomId]) -> bool) -> Option<&[AtomId]> {
+        let mut calls: Vec<_> =
+            self.calls.iter().map(|call| &self.all[call.clone()]).filter(|call| suits(call)).collect();
+        let is_odd = |call: &&[AtomId]| self.odd.binary_search(&self.atoms[call[0]].event).is_ok();
+        if calls.iter().any(is_odd) && random.below(2) == 0 {
+            calls.retain(is_odd);
+        }
+        let object = |call: &[AtomId]| self.atoms[call[0]].object;
+        match random.below(3) {
+            0 => {}
+            1 => drop(calls.drain(..calls.len().saturating_sub(RECENT_CALLS))),
+            _ => {
+                let mut objects: Vec<_> = calls.iter().map(|call| object(call)).collect();
+                objects.sort_unstable();
+                objects.dedup();
+                let chosen = *objects.get(random.below(objects.len()))?;
+                calls.retain(|call| object(call) == chosen);
+            }
+        }
+        calls.get(random.below(calls.len())).copied()
+    }
+
+    /// One of a call's data atoms, with its offset.
+    fn pick_sector(&self, random: &mut Random, call: &[AtomId]) -> Option<(&Atom, u64)> {
+        let count = call.partition_point(|id| self.atoms[*id].data().is_some());
+        let atom = &self.atoms[*call.get(random.below(count))?];
+        Some((atom, atom.data()?.offset))
+    }
+
+    /// The last call to land anything. Half the time that is not the latest, since later calls can mend what was lost.
+    fn last_call(&self, random: &mut Random, earliest: u32) -> u32 {
+        let event = |call: &Range<usize>| self.atoms[self.all[call.start]].event;
+        let later = &self.calls[self.calls.partition_point(|call| event(call) < earliest)..];
+        later.get(random.below(2 * later.len())).map_or(u32::MAX, event)
+    }
+}
+
+/// All of an atom's steps, or none if it is lost.
+fn unless(is_lost: bool, atom: &Atom) -> u64 {
+    if is_lost { 0 } else { atom.steps }
+}

@@ -29,9 +29,10 @@ const UNTRIED: &[Untried] = &[
     row("states beyond the sample", "a higher --max-states", |it| it.was_limited_by(Limit::MaxStates)),
     row("other samples", "--seeds 8", |it| it.was_limited_by(Limit::MaxStates) && it.planned.seeds == 1),
     row("other interleavings", "a higher --schedules", |it| it.report.faults.iter().any(|fault| fault.schedules > 0)),
-    row("a fault during recovery", "--depth 2", |it| {
-        it.recovers() && it.planned.settings.get("depth").is_none_or(|depth| depth == "1")
-    }),
+    row("more crashes of recovery", "--depth 2", |it| it.was_limited_by(Limit::SecondCrash)),
+    row("errors during recovery", "--depth 2", |it| it.recovers() && it.setting("depth").is_none()),
+    row("a fault during recovery", "--depth 2", |it| it.recovers() && it.setting("depth") == Some("1")),
+    row("work after a crash", "--cycles 2", |it| it.setting("cycles").is_none_or(|cycles| cycles == "1")),
     row("a killed process", "--fault kill", |it| it.lacks("kill")),
     row("a power cut on ext4", "--fault ext4", |it| it.lacks("ext4")),
     row("a power cut on any filesystem", "--fault posix", |it| it.lacks("posix")),
@@ -53,6 +54,10 @@ impl Tested<'_> {
     /// One that `--fault` left out has a line of its own.
     fn lacks(&self, fault: &str) -> bool {
         self.planned.faults.iter().chain(&self.planned.faults_left_out).all(|planned| planned != fault)
+    }
+
+    fn setting(&self, name: &str) -> Option<&str> {
+        self.planned.settings.get(name).map(String::as_str)
     }
 
     /// Only `files` can judge with no recovery.
@@ -95,6 +100,9 @@ impl FaultReport {
                 format!("nothing to inject {words}").trim_end().into()
             }
             _ if self.states == 0 && self.undecided == 0 => "not tried".into(),
+            words if words.is_empty() && self.limits.contains(&Limit::SecondCrash) => {
+                format!("{}{}, {SECOND_CRASHES}", self.coverage.name(), within(self.schedules))
+            }
             words if words.is_empty() => self.coverage.name().to_owned() + &within(self.schedules),
             words => words,
         }
@@ -112,6 +120,7 @@ fn within(schedules: u64) -> String {
 }
 
 pub(crate) const NOT_TRIED: &str = "not tried: ";
+const SECOND_CRASHES: &str = "second crashes sampled";
 const WITHIN_ONLY: &str = "within --only";
 const UNORDERED: &str = "none among mapped stores";
 
@@ -128,6 +137,8 @@ impl Report {
             Some(count(self.states(), "state")),
             is_exhaustive.then(|| format!("exhaustive{}", within(schedules))),
             tried().any(FaultReport::is_sample).then(|| "a sample".to_owned()),
+            (!tried().any(FaultReport::is_sample) && tried().any(|fault| fault.limits.contains(&Limit::SecondCrash)))
+                .then(|| SECOND_CRASHES.to_owned()),
             (undecided > 0).then(|| format!("{} undecided", grouped(undecided))),
             tried()
                 .any(|fault| fault.limits.contains(&Limit::UnorderedStores))

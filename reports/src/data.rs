@@ -73,6 +73,8 @@ pub enum Limit {
     UnorderedStores,
     /// `--only` kept it from some calls.
     Only,
+    /// Only some crashes of recovery were tried. With no `--depth`, that leaves the coverage of the first crash as it is.
+    SecondCrash,
     /// Anything else, such as repeated hangs, an interrupt, or a limit that a later version names.
     #[serde(other)]
     Other,

@@ -161,6 +161,9 @@ impl ScenarioReport {
             if tried.is_sample() && tried.states > 0 {
                 gaps.push(format!("Only a sample of the states of {fault} was judged"));
             }
+            if tried.limits.contains(&Limit::SecondCrash) {
+                gaps.push(format!("Only a sample of the crashes of recovery under {fault} was judged"));
+            }
             if tried.limits.contains(&Limit::UnorderedStores) {
                 gaps.push("A kill among stores to a mapping, whose order is not known".to_owned());
             }

@@ -256,6 +256,16 @@ impl Sandbox {
         self.scratch.tree()
     }
 
+    /// Gives a variable to the commands that are run from now on.
+    pub fn set_variable(&mut self, name: &str, value: &str) -> Result<()> {
+        if !self.added_variables.iter().any(|(known, old)| known == name && old == value) {
+            self.added_variables.retain(|(known, _)| known != name);
+            self.added_variables.push((name.into(), value.into()));
+            self.variables = Variables::new(&self.added_variables)?;
+        }
+        Ok(())
+    }
+
     /// Makes the next load give every file and directory a new inode number.
     pub fn renumber(&mut self) {
         self.scratch.renew();

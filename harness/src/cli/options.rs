@@ -29,7 +29,7 @@ pub(super) struct Options {
     /// How old an acknowledged operation of a class may be and still be lost
     #[arg(long, value_name = "NAME=DURATION|ephemeral", value_parser = class)]
     class: Vec<(String, Rpo)>,
-    /// With 2 or more, also apply the fault to recovery [default: 1]
+    /// With 2 or more, apply every fault to recovery too; with 1, none [default: crash a recovery that writes]
     #[arg(long, value_name = "N", value_parser = values::depth)]
     depth: Option<u32>,
     /// Up to N crashes in a row, with work between them: the resume, or else the workload again [default: 1]

@@ -9,6 +9,7 @@ use crate::scenario::{Body, Fault, Phase, STATES_IN_MEMORY, STATES_ON_DISK, Scen
 
 const MOST_SEEDS: u64 = 10_000;
 const NIGHTLY_SEEDS: u32 = 8;
+const NIGHTLY_CYCLES: u32 = 3;
 const NIGHTLY_STATES_FACTOR: usize = 4;
 
 #[derive(Args)]
@@ -27,7 +28,7 @@ pub(super) struct SpreadOptions {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Profile {
-    /// Depth 2, `corrupt` where there is a recovery, 4 times the states, and 8 seeds
+    /// Depth 2 and `corrupt` where there is a recovery, 3 cycles where there is a resume, 4 times the states, and 8 seeds
     Nightly,
 }
 
@@ -43,13 +44,17 @@ impl SpreadOptions {
 }
 
 fn nightly(Scenario { settings, body, .. }: &mut Scenario) {
-    let (recovers, in_memory) = match body {
-        Body::Commands(commands) => (commands.recover.is_some(), false),
-        Body::Rust(closures) => (closures.closure(Phase::Recover).is_some(), closures.over_fs),
+    let phases = [Phase::Recover, Phase::Resume];
+    let ([recovers, resumes], in_memory) = match body {
+        Body::Commands(commands) => (phases.map(|phase| commands.script(phase).is_some()), false),
+        Body::Rust(closures) => (phases.map(|phase| closures.closure(phase).is_some()), closures.over_fs),
         Body::NotApplicable(_) => return,
     };
     let usual = if in_memory { STATES_IN_MEMORY } else { STATES_ON_DISK };
     settings.max_states = Some(settings.max_states.unwrap_or(usual).saturating_mul(NIGHTLY_STATES_FACTOR));
+    if resumes {
+        settings.cycles = Some(settings.cycles().max(NIGHTLY_CYCLES));
+    }
     if recovers {
         settings.depth = Some(settings.depth().max(2));
         settings.faults = Some(values::distinct(&[settings.faults(), &[Fault::Corrupt]].concat()));

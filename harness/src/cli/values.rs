@@ -79,7 +79,8 @@ pub(crate) fn class_name(text: &str) -> Parsed<String> {
 
 pub(crate) fn variable_name(text: &str) -> Parsed<String> {
     match text {
-        "LASTWRITE_DIR" | "LASTWRITE_ROOT" | "TMPDIR" | "PWD" | "LASTWRITE_PORT" | "LASTWRITE_SOCKETS" => {
+        "LASTWRITE_DIR" | "LASTWRITE_CYCLE" | "LASTWRITE_ROOT" | "TMPDIR" | "PWD" | "LASTWRITE_PORT"
+        | "LASTWRITE_SOCKETS" => {
             Err(Refusal::new(format!("lastwrite sets {text} itself"), "change it inside the command if you must"))
         }
         _ if text.is_empty() || text.contains(['=', '\0']) => {

@@ -27,7 +27,7 @@ pub(crate) struct Worst {
 impl Losses {
     pub(crate) fn note(&mut self, ruling: &Ruling<'_>, witness: &Witness) {
         let history = &witness.run.history;
-        let at_end = witness.run.injected.is_none() && witness.point() == history.len();
+        let at_end = witness.run.injected.is_none() && witness.run.cycle.is_none() && witness.point() == history.len();
         for Loss { operation, age } in &ruling.losses {
             let Some(name) = &operation.class else { continue };
             let class = slot(&mut self.0, name);

@@ -1,6 +1,7 @@
 //! The plain data that the stages hand to each other, and the case files that keep it.
 
 mod case;
+mod cycle;
 mod damage;
 mod doubt;
 mod history;
@@ -15,10 +16,11 @@ mod tests;
 mod violation;
 mod witness;
 
-pub(crate) use case::{About, Case, Evidence, Origin, Rerun};
+pub(crate) use case::{About, Case, Evidence, Origin, Rerun, StoredCycle};
+pub(crate) use cycle::Cycle;
 pub(crate) use damage::Damage;
 pub(crate) use doubt::{Doubt, depends_on_inodes};
-pub(crate) use history::{Attempt, Certainty, History, Key, NEVER, Promise};
+pub(crate) use history::{Attempt, Certainty, History, Key, NEVER, Promise, Restarted};
 pub(crate) use losses::{ClassLosses, Losses, Worst};
 #[cfg_attr(not(feature = "process"), allow(unused_imports))]
 pub(crate) use recording::OddMark;

@@ -181,6 +181,10 @@ pub(crate) struct Examination {
     pub(crate) doubts: BTreeSet<Doubt>,
     /// A hash of the tree with its modification times, if the program can see those.
     pub(crate) dates: Option<u128>,
+    /// The same for recoveries that change the same files in the same ways. `None` if it only read.
+    pub(crate) effect: Option<u64>,
+    /// The ids that the first recovery listed, and that were gone after the work that followed it.
+    pub(crate) gone: Vec<Box<str>>,
 }
 
 impl Examination {

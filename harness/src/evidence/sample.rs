@@ -22,7 +22,12 @@ pub(crate) fn run(start: Tree, injection: Option<Injection>, workload: impl FnOn
     let at_ns = trace.events.last().map_or(0, |last| last.at_ns);
     trace.events.push(Event { at_ns, op: Op::Exit { success: true }, site: Site::Unknown });
     let injected = injection.zip(disk.take_injector().and_then(|injector| injector.hit().cloned()));
-    Arc::new(Run { history: Arc::new(History::new(&trace.events, true)), trace: Arc::new(trace), injected })
+    Arc::new(Run {
+        history: Arc::new(History::new(&trace.events, true)),
+        trace: Arc::new(trace),
+        injected,
+        cycle: None,
+    })
 }
 
 /// Acknowledges an operation of the class `gold`.

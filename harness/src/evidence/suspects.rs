@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use faultfs::engine::Op;
 
 use super::{Cut, Violation, Witness, is_failure};
+use crate::support::text::without_digits;
 
 /// Suspects of one invariant that each hold a trace of their own.
 const MOST_WITH_OWN_TRACE: usize = 48;
@@ -71,9 +72,9 @@ impl Suspects {
     }
 }
 
-fn length(witness: &Witness) -> (usize, usize, usize) {
+fn length(witness: &Witness) -> (u32, usize, usize, usize) {
     let (trace, cut) = witness.last();
-    (witness.recoveries.len(), witness.point(), cut.point(trace))
+    (witness.run.number(), witness.recoveries.len(), witness.point(), cut.point(trace))
 }
 
 /// States of the fault-free recording cost little to keep, so each is its own suspect. Those of another run are told
@@ -82,15 +83,14 @@ fn signature(state: u128, witness: &Witness, is_conduct: bool) -> Signature {
     if witness.is_fault_free() && !is_conduct {
         return Signature::NoFault;
     }
-    if witness.recoveries.is_empty() && witness.run.injected.is_none() && !is_conduct {
+    if witness.is_first_crash() && witness.run.injected.is_none() && !is_conduct {
         return Signature::State(state);
     }
     let (trace, cut) = witness.last();
-    let events = &trace.events[..cut.point(trace)];
+    let events = &trace.events[witness.run.first_point()..cut.point(trace)];
     let failed = events.iter().find(|event| is_failure(event));
     let mut hasher = DefaultHasher::new();
-    (witness.recoveries.len(), is_conduct, std::mem::discriminant(cut)).hash(&mut hasher);
-    let without_digits = |path: &str| path.replace(|it: char| it.is_ascii_digit(), "");
+    (witness.run.number(), witness.recoveries.len(), is_conduct, std::mem::discriminant(cut)).hash(&mut hasher);
     if let Some(event) = failed.or(events.last()) {
         (std::mem::discriminant(&event.op), event.site.to_string()).hash(&mut hasher);
         if let Op::Refused { call, errno } = &event.op {
@@ -102,6 +102,7 @@ fn signature(state: u128, witness: &Witness, is_conduct: bool) -> Signature {
         (Some(restart), _) if !matches!(cut, Cut::Damaged(_)) => {
             (restart.carried.is_some(), events.len().saturating_sub(restart.carried.unwrap_or(0))).hash(&mut hasher);
         }
+        (None, None) if let Some(cycle) = &witness.run.cycle => (cycle.is_carried, events.len()).hash(&mut hasher),
         _ => {}
     }
     Signature::Run(hasher.finish())

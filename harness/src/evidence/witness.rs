@@ -6,7 +6,7 @@ use faultfs::engine::{Call, Crash, Event, Injection, Landed, Op};
 use faultfs::{Model, Trace};
 use serde::{Deserialize, Serialize};
 
-use super::{Damage, History, State};
+use super::{Cycle, Damage, History, State};
 
 /// Whether an event is a call that was made to fail or to fall short.
 pub(crate) fn is_failure(event: &Event) -> bool {
@@ -42,12 +42,13 @@ impl<'a> Moment<'a> {
     }
 }
 
-/// One recording of the workload.
+/// One recording of the workload, or of the work after a crash.
 pub(crate) struct Run {
     pub(crate) trace: Arc<Trace>,
     pub(crate) history: Arc<History>,
     /// The fault that it was given, and the call that met it.
     pub(crate) injected: Option<(Injection, Call)>,
+    pub(crate) cycle: Option<Cycle>,
 }
 
 /// How a tree is taken from a trace.
@@ -128,7 +129,7 @@ impl Witness {
 
     /// Where the last run starts in its trace.
     pub(crate) fn first_point(&self) -> usize {
-        self.recoveries.last().and_then(|last| last.carried).unwrap_or(0)
+        self.recoveries.last().map_or(self.run.first_point(), |last| last.carried.unwrap_or(0))
     }
 
     /// The same runs, with the last one cut another way.
@@ -141,7 +142,12 @@ impl Witness {
     /// Whether it is the whole workload with nothing done to it.
     pub(crate) fn is_fault_free(&self) -> bool {
         let is_whole = matches!(self.cut, Cut::Reads(point) if point == self.run.trace.events.len());
-        is_whole && self.run.injected.is_none() && self.recoveries.is_empty()
+        is_whole && self.run.injected.is_none() && self.is_first_crash()
+    }
+
+    /// Whether nothing has been restarted on the way to its tree.
+    pub(crate) fn is_first_crash(&self) -> bool {
+        self.recoveries.is_empty() && self.run.cycle.is_none()
     }
 
     pub(crate) fn is_corrupt(&self) -> bool {
@@ -153,12 +159,13 @@ impl Witness {
         let is_whole =
             |it: &CrashedRecovery| ended(&it) && it.found.is_some() && first_failure(&it.trace.events).is_none();
         let is_torn = matches!(&self.cut, Cut::Crash(_, Crash { landed: Landed::Calls { torn_bytes: 1.. }, .. }));
+        let point = self.run.place(self.point()).unwrap_or(0);
         Moment {
-            started: self.point() + usize::from(is_torn),
+            started: point + usize::from(is_torn),
             damaged: damaged_before_restart || self.is_corrupt(),
             spoils_recovery: !self.recoveries.iter().all(is_whole),
             shown: self.recoveries.iter().rev().filter(ended).find_map(|recovery| recovery.found.as_deref()),
-            ..Moment::at(&self.run.history, self.point())
+            ..Moment::at(&self.run.history, point)
         }
     }
 }

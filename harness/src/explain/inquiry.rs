@@ -10,13 +10,13 @@ use faultfs::{Model, Trace, Tree};
 use lastwrite_reports::Proof;
 use lastwrite_reports::identity::is_one_cause;
 
-use super::Diagnoser;
 use super::cause::{self, Cause, Facts};
 use super::places::Places;
 use super::shrink::{self, Prober};
+use super::{Diagnoser, cycles};
 use crate::evidence::{Cut, Invariant, Suspect, Witness};
 use crate::explore::Search;
-use crate::scenario::Phase;
+use crate::scenario::{Fault, Phase};
 use crate::states;
 
 const MOST_BUGS: usize = 8;
@@ -133,6 +133,21 @@ impl<'a> Inquiry<'a> {
         are_beyond_syncs
     }
 
+    /// Tells each bug of a later cycle with the fewest and plainest crashes that are seen to lead to it.
+    pub(super) fn remove_cycles(&mut self, diagnoser: &Diagnoser<'a>, fault: Fault) {
+        for bug in self.bugs.iter_mut().filter(|bug| bug.suspect.witness.run.cycle.is_some()) {
+            let inquiry = Self::new(diagnoser.search, self.prober.invariant.clone());
+            let is_same_bug = |suspect| {
+                let simpler = inquiry.diagnose(diagnoser, suspect);
+                is_same(bug, &simpler).then(|| (simpler.suspect.witness.clone(), simpler))
+            };
+            if let Some(mut simpler) = cycles::shrink(diagnoser.search, fault, &bug.suspect, is_same_bug) {
+                simpler.suspect.states = std::mem::take(&mut bug.suspect.states);
+                *bug = simpler;
+            }
+        }
+    }
+
     /// Calls that one sync makes durable are one bug, which is told at the last of them.
     fn fold_one_covered_bug(&mut self) -> Option<()> {
         let covers = |kept: &Bug, folded: &Bug| {
@@ -232,7 +247,8 @@ impl<'a> Inquiry<'a> {
 
     /// In the order in which the program makes its mistakes.
     pub(super) fn into_bugs(mut self) -> Vec<Bug> {
-        self.bugs.sort_by_key(|bug| (bug.suspect.witness.recoveries.len(), bug.cause.at));
+        self.bugs
+            .sort_by_key(|bug| (bug.suspect.witness.run.number(), bug.suspect.witness.recoveries.len(), bug.cause.at));
         if let Some(first) = self.bugs.first_mut() {
             first.undiagnosed = self.undiagnosed.len();
         }

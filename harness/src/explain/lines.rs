@@ -56,7 +56,7 @@ impl Lines {
             }
         }
         for (witness, events) in runs.into_iter().filter(|(_, events)| !events.is_empty()).take(MOST_RERUNS) {
-            let is_workload = witness.recoveries.is_empty();
+            let is_workload = witness.is_first_crash();
             let lines = (!(is_workload && self.is_hopeless.get())).then(|| rerun(search, witness, &events)).flatten();
             if let Some(lines) = lines {
                 self.is_hopeless.set(self.is_hopeless.get() || (is_workload && lines.values().all(String::is_empty)));

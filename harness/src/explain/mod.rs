@@ -7,6 +7,7 @@
 mod audit;
 mod brief;
 mod cause;
+mod cycles;
 mod fix;
 mod input;
 mod inquiry;
@@ -73,7 +74,7 @@ pub(crate) fn findings(search: &dyn Search, all: Vec<Tried>) -> Result<Explained
         let was_sampled = tried.fault.model().is_none() || tried.report.coverage == Coverage::Sampled;
         audit::if_asked(&diagnoser, &tried, &mut explained)?;
         let of_machine = (tried.fault == Fault::Reboot).then(|| diagnoser.blame_machine(&mut tried.failures));
-        let mut diagnoses = diagnoser.diagnose(std::mem::take(&mut tried.failures), was_sampled);
+        let mut diagnoses = diagnoser.diagnose(tried.fault, std::mem::take(&mut tried.failures), was_sampled);
         diagnoses.extend(of_machine.into_iter().flatten());
         explained.faults.push((tried, diagnoses));
     }
@@ -123,10 +124,11 @@ struct Diagnoser<'a> {
 
 impl<'a> Diagnoser<'a> {
     /// At least one finding for each invariant.
-    fn diagnose(&self, found: BTreeMap<Invariant, Suspects>, was_sampled: bool) -> Vec<Diagnosis> {
+    fn diagnose(&self, fault: Fault, found: BTreeMap<Invariant, Suspects>, was_sampled: bool) -> Vec<Diagnosis> {
         let open = |(invariant, found): (Invariant, Suspects)| {
             let mut inquiry = Inquiry::new(self.search, invariant);
             inquiry.take(self, found.into_suspects());
+            inquiry.remove_cycles(self, fault);
             inquiry
         };
         let mut inquiries: Vec<_> = found.into_iter().map(open).collect();
@@ -185,8 +187,14 @@ impl<'a> Diagnoser<'a> {
             let more = if input.chars().count() > INPUT_SHOWN { "..." } else { "" };
             finding.notes.push(format!("input: {input:.INPUT_SHOWN$}{more}"));
         }
-        let may_be_a_commit =
-            suspect.violation.invariant == Invariant::Hash && [cause::NOT_ATOMIC, cause::UNKNOWN].contains(&cause);
+        let crashes_recovery = !suspect.witness.recoveries.is_empty();
+        if crashes_recovery && job.settings.depth.is_none() {
+            let note = "recovery writes, so it was crashed too; if only this test runs it, pass --depth 1";
+            finding.notes.push(note.to_owned());
+        }
+        let may_be_a_commit = !crashes_recovery
+            && suspect.violation.invariant == Invariant::Hash
+            && [cause::NOT_ATOMIC, cause::UNKNOWN].contains(&cause);
         if may_be_a_commit && self.search.run().history.is_one_operation() {
             finding.notes.push(
                 "with no ACK the workload is one operation; if it commits more than once, print ACK after each"
@@ -254,7 +262,7 @@ impl<'a> Diagnoser<'a> {
             return Rc::clone(places);
         }
         let mut places = Places::new(trace, self.names());
-        if witness.recoveries.is_empty() && !Arc::ptr_eq(trace, &run.trace) {
+        if witness.is_first_crash() && !Arc::ptr_eq(trace, &run.trace) {
             places.follow(&self.places(&Witness::whole(run)), calls_in_common(trace, &run.trace));
         }
         let places = Rc::new(places);

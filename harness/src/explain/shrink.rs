@@ -112,11 +112,18 @@ impl Shrunk {
     pub(super) fn without_restart(&self, witness: &Witness) -> Option<Witness> {
         let first = witness.first_point();
         let mut shorter = witness.clone();
-        let restart = shorter.recoveries.pop()?;
-        if restart.carried.is_some() {
+        let (is_carried, restart) = match (shorter.recoveries.pop(), &witness.run.cycle) {
+            (Some(restart), _) => (restart.carried.is_some(), restart.trace),
+            (None, cycle) => {
+                let cycle = cycle.as_ref()?;
+                shorter = cycle.parent.clone();
+                (cycle.is_carried, Arc::clone(&cycle.own))
+            }
+        };
+        if is_carried {
             shorter.cut = Cut::Crash(self.model, self.crash.clone());
         }
-        let has_failed = first_failure(&restart.trace.events).is_some();
+        let has_failed = first_failure(&restart.events).is_some();
         (self.crash.point == first && !has_failed && self.lost.iter().all(|(event, _)| *event < first))
             .then_some(shorter)
     }

@@ -10,7 +10,7 @@ use lastwrite_reports::StoryLine;
 use lastwrite_reports::text::grouped;
 
 use super::fix::is_overtaken;
-use crate::evidence::{Cut, Witness, is_failure};
+use crate::evidence::{Cut, Run, Witness, is_failure};
 use crate::states;
 
 /// A run of no more lines than this is told whole.
@@ -58,20 +58,51 @@ pub(crate) fn is_call(op: &Op) -> bool {
 pub(crate) fn tell_around(witness: &Witness, variation: Variation, kept: &[usize]) -> Vec<Told> {
     let mut story = Vec::new();
     let kept_in = |trace| if Arc::ptr_eq(trace, witness.last().0) { kept } else { &[] };
+    let mut cycles: Vec<_> = witness.run.cycles().collect();
+    cycles.reverse();
+    // A run that is carried on is told as part of the one that carries it.
+    for Witness { run, cut, .. } in cycles.iter().filter(|cycle| !cycle.is_carried).map(|cycle| &cycle.parent) {
+        let told = tell_run(&run.trace, cut, &restarts(run), variation, &[]);
+        story.extend(told.into_iter().map(|(line, _)| (line, None)));
+    }
     if witness.recoveries.first().is_none_or(|restart| restart.carried.is_none()) {
-        story = tell_run(&witness.run.trace, &witness.cut, None, variation, kept_in(&witness.run.trace));
+        let Witness { run, cut, .. } = witness;
+        story.extend(tell_run(&run.trace, cut, &restarts(run), variation, kept_in(&run.trace)));
     }
     for restart in &witness.recoveries {
         story.iter_mut().for_each(|(_, event)| *event = None);
         if restart.carried.is_none() {
             story.push(remark("restart"));
         }
-        story.extend(tell_run(&restart.trace, &restart.cut, restart.carried, variation, kept_in(&restart.trace)));
+        let remarks: Vec<_> = restart.carried.map(|point| (point, "killed; restart".to_owned())).into_iter().collect();
+        story.extend(tell_run(&restart.trace, &restart.cut, &remarks, variation, kept_in(&restart.trace)));
     }
     story
 }
 
-fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, variation: Variation, kept: &[usize]) -> Vec<Told> {
+/// What to say in a run's trace where each of its cycles starts, and where the work follows a recovery that made calls.
+fn restarts(run: &Run) -> Vec<(usize, String)> {
+    let mut remarks = Vec::new();
+    for cycle in run.cycles() {
+        let first = if cycle.is_carried { cycle.parent.point() } else { 0 };
+        let is_killed = cycle.is_carried && !has_ended(&run.trace, first);
+        remarks.extend((cycle.work_from > 0).then(|| (first + cycle.work_from, "recovered; resume".to_owned())));
+        remarks.push((first, format!("{}restart: cycle {}", if is_killed { "killed; " } else { "" }, cycle.number)));
+        if !cycle.is_carried {
+            break;
+        }
+    }
+    remarks.reverse();
+    remarks
+}
+
+fn has_ended(trace: &Trace, point: usize) -> bool {
+    matches!(trace.events[..point].last().map(|event| &event.op), Some(Op::Exit { .. }))
+}
+
+/// Each of the `remarks` comes before the event at its index.
+fn tell_run(trace: &Trace, cut: &Cut, remarks: &[(usize, String)], variation: Variation, kept: &[usize]) -> Vec<Told> {
+    let remarks_at = |place| remarks.iter().filter(move |(at, _)| *at == place).map(|(_, text)| remark(text));
     let fates: BTreeMap<_, _> = states::fates(trace, cut, variation).into_iter().collect();
     let is_any_torn = fates.values().any(|fate| *fate == Fate::Partial);
     let crash = is_any_torn.then(|| states::as_crash(trace, cut, variation)).flatten();
@@ -83,9 +114,7 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, variation: Va
     let mut calls = 0;
     let mut numbers = Vec::with_capacity(told);
     for (place, (event, described)) in trace.events.iter().zip(trace.describe()).take(told).enumerate() {
-        if restarted_at == Some(place) {
-            lines.push(remark("killed; restart"));
-        }
+        lines.extend(remarks_at(place));
         numbers.push(calls + 1);
         if event.op.as_sync_failure().is_some() {
             continue;
@@ -114,12 +143,9 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, variation: Va
         }
         lines.push((line, Some(place)));
     }
-    if restarted_at == Some(told) {
-        lines.push(remark("killed; restart"));
-    }
+    lines.extend(remarks_at(told));
     let mut lines = abridge(lines, kept);
-    let has_ended =
-        told == trace.events.len() && matches!(trace.events.last().map(|event| &event.op), Some(Op::Exit { .. }));
+    let has_ended = told == trace.events.len() && has_ended(trace, told);
     lines.extend(match cut {
         Cut::Crash(Model::Kill, _) | Cut::Reads(_) if has_ended => None,
         Cut::Crash(Model::Kill, _) | Cut::Reads(_) => Some(remark("killed")),
@@ -130,7 +156,7 @@ fn tell_run(trace: &Trace, cut: &Cut, restarted_at: Option<usize>, variation: Va
     lines
 }
 
-/// Keeps the end, and what surrounds the first and last calls that have a fate.
+/// Keeps the end, and what surrounds each restart and the first and last calls that have a fate.
 fn abridge(lines: Vec<Told>, kept: &[usize]) -> Vec<Told> {
     if lines.len() <= SHORT_RUN {
         return lines;
@@ -139,7 +165,7 @@ fn abridge(lines: Vec<Told>, kept: &[usize]) -> Vec<Told> {
     if fated.len() > 2 * FATES_AT_EACH_END {
         fated.drain(FATES_AT_EACH_END..fated.len() - FATES_AT_EACH_END);
     }
-    fated.extend((0..lines.len()).filter(|index| lines[*index].1.is_some_and(|event| kept.contains(&event))));
+    fated.extend((0..lines.len()).filter(|index| lines[*index].1.is_none_or(|event| kept.contains(&event))));
     let last_lines = lines.len() - LAST_LINES;
     let is_told = |index: usize| index >= last_lines || fated.iter().any(|fated| fated.abs_diff(index) <= 2);
     let mut told = Vec::new();

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use faultfs::engine::{Call, Injection, Mark};
-use faultfs::{Trace, Tree};
+use faultfs::Tree;
+use faultfs::engine::{Call, Mark};
 use lastwrite_reports::{AckEvidence, Reason};
 
 use crate::evidence::{History, Invariant, Run, State, Violation};
@@ -20,7 +20,7 @@ pub(crate) struct Baseline {
     pub(crate) standard: Arc<Standard>,
     /// Whether a second fault-free run, where one was needed, made the same promises and commits.
     pub(crate) repeats: bool,
-    /// Whether it at least ended in the same state.
+    /// Whether the work after a crash can be expected to end in the same state.
     pub(super) ends_alike: bool,
     /// Why a pass would mean nothing.
     pub(crate) reasons: Vec<Reason>,
@@ -34,12 +34,6 @@ pub(crate) struct Baseline {
 }
 
 impl Baseline {
-    /// Another run of the workload from the same starting tree.
-    pub(crate) fn rerun(&self, trace: Arc<Trace>, injected: Option<(Injection, Call)>) -> Arc<Run> {
-        let history = Arc::new(History::of_rerun(&trace.events, &self.standard.history, self.repeats));
-        Arc::new(Run { trace, history, injected })
-    }
-
     pub(super) fn resume_judge(&self) -> Arc<dyn ResumeJudge> {
         Arc::new(Resumes { standard: Arc::clone(&self.standard), ends_alike: self.ends_alike })
     }
@@ -51,9 +45,8 @@ struct Resumes {
 }
 
 impl ResumeJudge for Resumes {
-    /// What damage took from the starting tree, no resume can bring back.
     fn can_resume(&self, first: &State) -> bool {
-        first.seen.get_rolled_back().is_none_or(|id| self.standard.reaches(id, first))
+        self.standard.can_go_on_from(first)
     }
 
     fn after_resume(&self, state: &State, first: &State, marks: Vec<Mark>) -> Vec<Violation> {

@@ -124,8 +124,9 @@ impl Explorer<'_> {
         if !self.reference.has_unconfirmed() {
             return Ok(true);
         }
-        let trace = &self.baseline.run.trace;
-        let passed = acks(&witness.run.trace).take_while(|ack| *ack < witness.point()).count();
+        let trace = witness.run.cycle.as_ref().map_or(&self.baseline.run.trace, |cycle| &cycle.fault_free);
+        let passed =
+            acks(&witness.run.trace).filter(|ack| (witness.run.first_point()..witness.point()).contains(ack)).count();
         let around = acks(trace).take(passed + 1).skip(passed.saturating_sub(1));
         let mut points = [0, trace.events.len()].into_iter().chain(around);
         let are_same = points.try_fold(true, |all, point| Ok(all && self.reference.confirm(&trace.tree_at(point))?));

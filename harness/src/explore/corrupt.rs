@@ -7,7 +7,7 @@ use faultfs::Tree;
 use faultfs::engine::{Random, makes_atoms};
 use lastwrite_reports::{Reason, Verdict};
 
-use super::{Baseline, Candidate, Driver, Explorer, Parent, Recovery, Tally};
+use super::{Baseline, Candidate, Driver, Explorer, Lap, Parent, Recovery, Tally};
 use crate::evidence::{Cut, Damage, Witness};
 use crate::scenario::Phase;
 use crate::support::Result;
@@ -46,6 +46,12 @@ impl Driver for Corrupting {
         }
         let trace = Arc::new(trace);
         corrupt(explorer, tally, &trace.end(), &|cut| parent.then(&trace, cut, &found), budget)
+    }
+
+    fn strike_cycle(&self, explorer: &Explorer<'_>, tally: &mut Tally, lap: &Lap, budget: usize) -> Result<()> {
+        let (end, whole) = (lap.run.trace.end(), Witness::whole(&lap.run));
+        explorer.judge_all(tally, &[Candidate { tree: end.clone(), witnesses: vec![whole] }])?;
+        corrupt(explorer, tally, &end, &|cut| Witness::new(&lap.run, cut), budget - 1)
     }
 }
 

@@ -8,8 +8,8 @@ use faultfs::engine::{Crash, Crashes, Random, Sample, VISITS_EACH, makes_atoms};
 use faultfs::{Model, Trace};
 use lastwrite_reports::Limit;
 
-use super::{Candidate, Driver, Explorer, Parent, Recovery, Tally};
-use crate::evidence::{Cut, Witness};
+use super::{Candidate, Driver, Explorer, Lap, Parent, Recovery, Tally};
+use crate::evidence::{Cut, Run, Witness};
 use crate::plan::WorstLosses;
 use crate::recover::Turn;
 use crate::scenario::Phase;
@@ -52,16 +52,20 @@ impl Driver for Crashing {
         crash(explorer, tally, &target, budget)
     }
 
-    /// A kill keeps the page cache, so a power cut during the restart can still lose the workload's unsynced writes.
-    fn more_parents(&self, explorer: &Explorer<'_>) -> Vec<Parent> {
+    fn strike_cycle(&self, explorer: &Explorer<'_>, tally: &mut Tally, lap: &Lap, budget: usize) -> Result<()> {
+        let (run, witness) = (&lap.run, &|cut| Witness::new(&lap.run, cut));
+        let (from, turn) = (run.first_point(), Turn::Cycle(run.number()));
+        crash(explorer, tally, &Target { model: self.0, trace: &run.trace, from, turn, witness }, budget)
+    }
+
+    /// A kill keeps the page cache, so a power cut after the restart can still lose the run's unsynced writes.
+    fn kills(&self, explorer: &Explorer<'_>, run: &Arc<Run>) -> Vec<Parent> {
         if self.0 == Model::Kill || explorer.job.has(Phase::BeforeRestart) {
             return Vec::new();
         }
-        let run = &explorer.baseline.run;
-        let killed = states::killed_with_atoms_at_risk(&run.trace, self.0, explorer.job.settings.variation());
-        let parent =
-            |(point, tree)| Parent { tree, witness: Witness::new(run, Cut::Reads(point)), killed_at: Some(point) };
-        killed.into_iter().map(parent).collect()
+        let variation = explorer.job.settings.variation();
+        let points = states::kills_with_atoms_at_risk(&run.trace, run.first_point(), self.0, variation);
+        points.into_iter().map(|point| Parent::killed(run, point)).collect()
     }
 }
 
@@ -200,7 +204,7 @@ fn judge_distinguishable(
     let most_states = tally.states.len() + budget;
     let mut visits_left = (budget + crashes.points().len()).saturating_mul(VISITS_EACH);
     explorer.recoverer.each_distinguishable(crashes, target.from, target.turn, |crash, kind, examination, tree| {
-        let state = (kind as u128) << 1 | u128::from(target.turn == Turn::First);
+        let state = target.turn.name((kind as u128) << 1 | u128::from(target.turn == Turn::First));
         let is_over = tally.states.len() >= most_states && !tally.states.contains(&state);
         if is_over || visits_left == 0 || tally.must_stop() {
             return Ok(ControlFlow::Break(()));

@@ -1,36 +1,20 @@
-//! Depth: recovery is recorded too, and meets the same fault.
+//! Depth: recovery is recorded too, and meets the same fault. With no depth given, that is a crash of one that writes.
 
 use std::sync::Arc;
 
-use faultfs::engine::{Call, Random};
-use faultfs::{Trace, Tree};
+use faultfs::Trace;
+use faultfs::engine::{Call, makes_atoms};
+use lastwrite_reports::Limit;
 
 use super::{Driver, Explorer, Tally, baseline};
-use crate::evidence::{CrashedRecovery, Cut, Ending, Recording, State, Witness};
+use crate::evidence::{Ending, Recording, State};
+use crate::plan::Novelty;
 use crate::recover::Turn;
 use crate::scenario::Phase;
 use crate::support::{Result, RunError, turns};
 
-/// With less than this of the budget, a recovery would be tried too thinly to show anything.
-const LEAST_SHARE: usize = 16;
 /// Recoveries whose traces are held at once.
 const BATCH: usize = 8;
-
-/// A tree whose recovery is to meet the fault.
-pub(super) struct Parent {
-    pub(super) tree: Tree,
-    pub(super) witness: Witness,
-    /// Set if only the process died, after this many events of the fault-free run.
-    pub(super) killed_at: Option<usize>,
-}
-
-impl Parent {
-    /// The witness of a state that a recovery of this tree leaves.
-    pub(super) fn then(&self, trace: &Arc<Trace>, cut: Cut, found: &Option<Arc<State>>) -> Witness {
-        let (trace, found) = (Arc::clone(trace), found.clone());
-        self.witness.then(CrashedRecovery { trace, carried: self.killed_at, cut, found })
-    }
-}
 
 /// A fault-free recovery of a parent.
 pub(super) struct Recovery {
@@ -40,38 +24,51 @@ pub(super) struct Recovery {
 }
 
 pub(super) fn strike_recoveries(explorer: &Explorer<'_>, driver: &dyn Driver, tally: &mut Tally) -> Result<()> {
-    let mut more = if tally.has_deeper_level() { driver.more_parents(explorer) } else { Vec::new() };
-    while tally.has_deeper_level() && explorer.job.has(Phase::Recover) {
+    let reserve = tally.reserve.take();
+    let is_wanted = tally.has_deeper_level() || (reserve.is_some() && !tally.parents.is_empty() && !tally.has_failed());
+    if !is_wanted || !explorer.job.has(Phase::Recover) {
+        return Ok(());
+    }
+    tally.parents.extend(driver.kills(explorer, &explorer.baseline.run));
+    if let Some(reserve) = reserve {
+        return as_an_extra(tally, |tally| strike_level(explorer, driver, tally, reserve.whole_budget));
+    }
+    while tally.has_deeper_level() {
         let limit = tally.spent() + tally.start_level();
-        let mut parents = tally.take_parents();
-        parents.append(&mut more);
-        // The first is the uncrashed tree of a fault that reruns, which is too plain a case to leave to chance.
-        let kept = usize::from(tally.fault.reruns()).min(parents.len());
-        Random::new(explorer.job.sample_seed(), "parents").shuffle(&mut parents[kept..]);
-        strike_level(explorer, driver, tally, &parents, limit)?;
+        strike_level(explorer, driver, tally, limit)?;
     }
     Ok(())
 }
 
-fn strike_level(
-    explorer: &Explorer<'_>,
-    driver: &dyn Driver,
-    tally: &mut Tally,
-    parents: &[Parent],
-    limit: usize,
-) -> Result<()> {
-    let (mut left, listing) = (parents.len(), explorer.job.settings.listing(&[tally.fault]));
+/// Does a search that nobody asked for. What it leaves untried is told apart from the coverage of the first crash.
+fn as_an_extra(tally: &mut Tally, search: impl FnOnce(&mut Tally) -> Result<()>) -> Result<()> {
+    let (coverage, limits) = (tally.report.coverage, std::mem::take(&mut tally.report.limits));
+    let searched = search(tally);
+    let is_partial = !std::mem::replace(&mut tally.report.limits, limits).is_empty();
+    tally.report.limits.extend(is_partial.then_some(Limit::SecondCrash));
+    if tally.report.reasons.is_empty() {
+        tally.report.coverage = coverage;
+    }
+    searched
+}
+
+fn strike_level(explorer: &Explorer<'_>, driver: &dyn Driver, tally: &mut Tally, limit: usize) -> Result<()> {
+    let (settings, is_rerun) = (&explorer.job.settings, tally.fault.reruns());
+    // The uncrashed tree of a fault that reruns is too plain a case to leave to chance.
+    let (parents, is_extra) = (tally.parents.take(explorer.job.sample_seed(), is_rerun), settings.depth.is_none());
+    let (mut left, listing, mut novelty) = (parents.len(), settings.listing(&[tally.fault]), Novelty::default());
+    let mut idle_runs = 0;
     for batch in parents.chunks(explorer.batch(tally, BATCH)) {
         if tally.must_stop() {
             break;
         }
-        if tally.spent() >= limit {
+        if tally.spent() + idle_runs >= limit {
             tally.sampled();
             break;
         }
-        let recordings = explorer.services.pool.map(batch, |Parent { tree, witness, .. }| {
-            let tree = explorer.with_own_times(tree, witness)?;
-            let recording = explorer.recoverer.record(&tree, Turn::after(witness), listing.clone())?;
+        let recordings = explorer.services.pool.map(batch, |parent| {
+            let (tree, turn) = (explorer.tree_of(parent)?, Turn::after(&parent.witness));
+            let recording = explorer.recoverer.record(&tree, turn, listing.clone())?;
             Ok((recording.ran.ending != Ending::Success && turns::last_was_crowded(), recording))
         })?;
         for (parent, (failed_beside_others, Recording { trace, injector, doubts, ran, .. })) in
@@ -81,19 +78,26 @@ fn strike_level(
             if failed_beside_others && parent.killed_at.is_none() && !parent.witness.is_fault_free() {
                 return Err(RunError::Disturbed);
             }
-            let budget = limit.saturating_sub(tally.spent());
-            // The uncrashed tree may take half, since every start of the program recovers such a tree.
-            let sharers = if tally.fault.reruns() && left == parents.len() { left.min(2) } else { left };
+            let (spent, is_first) = (tally.spent(), left == parents.len());
+            let budget = limit.saturating_sub(spent + idle_runs);
             match doubts.first() {
+                Some(doubt) if is_extra => {
+                    tally.limited(Limit::Other);
+                    tally.notes.insert(format!("a recovery could not be recorded, and so was not crashed: {doubt}"));
+                }
                 Some(doubt) => tally.give_up(baseline::unmodelled(doubt)),
+                None if is_extra && !makes_atoms(&trace) => {}
                 None if budget == 0 => tally.sampled(),
                 None => {
+                    // The uncrashed tree may take half, since every start of the program recovers such a tree.
+                    let sharers = if is_rerun && is_first { left.min(2) } else { left };
+                    let share = Novelty::share(novelty.meet(&trace, parent.context()), budget, sharers);
                     let found = explorer.recoverer.found(&trace, &ran);
                     let recovery = Recovery { trace, calls: injector.calls().to_vec(), found };
-                    let share = (budget / sharers).max(LEAST_SHARE).min(budget);
                     driver.strike_recovery(explorer, tally, parent, recovery, share)?;
                 }
             }
+            idle_runs += usize::from(is_extra && tally.spent() == spent);
             left -= 1;
         }
     }

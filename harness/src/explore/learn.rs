@@ -1,5 +1,6 @@
 //! Learns the [`Baseline`] by recovering the fault-free run's own trees.
 
+mod cycle;
 mod ledger;
 
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use crate::support::{Pool, Result, RunError};
 impl Baseline {
     /// `again` asks for a second run, to learn whether reruns can be compared with the first.
     pub(super) fn learn(reference: &Reference<'_>, pool: &Pool, recording: Recording, again: bool) -> Result<Self> {
-        Learner { job: reference.job, subject: reference.subject, reference, pool }.baseline(recording, again)
+        Learner::new(reference, pool).baseline(recording, again)
     }
 }
 
@@ -33,7 +34,11 @@ pub(super) struct Learner<'a> {
     pub(super) pool: &'a Pool,
 }
 
-impl Learner<'_> {
+impl<'a> Learner<'a> {
+    pub(super) fn new(reference: &'a Reference<'a>, pool: &'a Pool) -> Self {
+        Self { job: reference.job, subject: reference.subject, reference, pool }
+    }
+
     fn baseline(&self, recording: Recording, again: bool) -> Result<Baseline> {
         let Recording { trace, injector, doubts, warnings: mut notes, odd_marks, near_mark, .. } = recording;
         let end_tree = trace.end();
@@ -92,10 +97,22 @@ impl Learner<'_> {
                     && second.commits.agree(&standard.commits, mode);
             }
         }
-        if !ends_alike && self.job.has(Phase::Resume) {
+        // With cycles, a ledger's marks say what a resume has to leave.
+        let is_marked = self.job.settings.cycles() > 1 && mode == Judge::Ledger && !standard.history.is_one_operation();
+        if !ends_alike && self.job.has(Phase::Resume) && !is_marked {
             reasons.push(not_repeatable("a resumed run"));
         }
-        let run = Arc::new(Run { trace: Arc::new(trace), history: Arc::clone(&standard.history), injected: None });
+        if !in_doubt && self.job.repeats_after(1) {
+            let second = self.reference.after_second_run(&end_tree, mode)?;
+            ends_alike = mode != Judge::Ledger || second.is_same(&standard.end, mode);
+            if !ends_alike && !is_marked {
+                let note = "each run of the workload ends in a new state and prints no ACK, so a later cycle's change \
+                            that recovery never shows is not missed; print an ACK for each";
+                notes.push(note.to_owned());
+            }
+        }
+        let history = Arc::clone(&standard.history);
+        let run = Arc::new(Run { trace: Arc::new(trace), history, injected: None, cycle: None });
         let (calls, standard, end) = (injector.calls().to_vec(), Arc::new(standard), end_tree);
         Ok(Baseline { run, end, calls, standard, repeats, ends_alike, reasons, in_doubt, acks, unseen_classes, notes })
     }
@@ -130,17 +147,26 @@ impl Learner<'_> {
         let ends = self.reference.ends(&trace.start, end, mode)?;
         let history = History::new(&trace.events, mode == Judge::Ledger);
         let mut standard = Standard::new(mode, Terms::of(self.job), ends, history);
-        let Standard { start, end, history, .. } = &standard;
-        if mode != Judge::Ledger || (end.seen.hash.is_some() && !history.announces_hashes()) {
-            let mut states = vec![Some(start.clone())];
-            match history.is_one_operation() {
-                true => states.extend(history.commits.iter().map(|_| Some(end.clone()))),
-                false => states.extend(self.reference.states_at(trace, &Commits::points(history), mode, self.pool)?),
-            }
-            states.push(Some(end.clone()));
-            standard.commits = Commits::new(states, history, trace, mode);
-        }
+        self.learn_commits(trace, &mut standard, &|state| state)?;
         Ok(standard)
+    }
+
+    /// Recovers the tree at each `ACK`, where the marks alone do not say what is right. `tidy` is done to each state.
+    fn learn_commits(&self, trace: &Trace, standard: &mut Standard, tidy: &dyn Fn(State) -> State) -> Result<()> {
+        let (Standard { start, end, history, .. }, mode) = (&*standard, standard.mode);
+        if mode == Judge::Ledger && (end.seen.hash.is_none() || history.announces_hashes()) {
+            return Ok(());
+        }
+        let mut states = vec![Some(start.clone())];
+        if history.is_one_operation() {
+            states.extend(history.commits.iter().map(|_| Some(end.clone())));
+        } else {
+            let found = self.reference.states_at(trace, &Commits::points(history), mode, self.pool)?;
+            states.extend(found.into_iter().map(|state| state.map(tidy)));
+        }
+        states.push(Some(end.clone()));
+        standard.commits = Commits::new(states, history, trace, mode);
+        Ok(())
     }
 
     fn state_at(&self, trace: &Trace, point: usize, mode: Judge) -> Result<Option<State>> {

@@ -6,8 +6,10 @@ mod clock;
 mod confirm;
 mod corrupt;
 mod crashes;
+mod cycles;
 mod deeper;
 mod learn;
+mod parents;
 mod reboot;
 mod reruns;
 mod scrutiny;
@@ -18,23 +20,26 @@ mod unheard;
 mod verdicts;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use faultfs::Tree;
 
-use crate::evidence::{Cut, Damage, Doubt, Examination, Invariant, Recording, Ruling, Violation, Witness};
+use crate::evidence::{Cut, Damage, Doubt, Examination, Invariant, Recording, Ruling, Run, Violation, Witness};
 use crate::recover::{Recoverer, Reference, Turn, sees_times};
 use crate::scenario::{Fault, Job};
 use crate::states;
 use crate::subject::Subject;
 use crate::support::{Result, RunError, Services, cancel};
-use deeper::{Parent, Recovery};
+use cycles::Lap;
+use deeper::Recovery;
+use parents::Parent;
 use tally::{COSTLY_RUNS_THAT_END_A_FAULT, Goal, Tally};
 
 pub(crate) use baseline::{Baseline, interrupted};
 pub(crate) use confirm::UNSTABLE;
-pub(crate) use search::{Search, Trial};
+pub(crate) use search::{Crashed, Search, Trial};
 pub(crate) use tally::Tried;
 
 /// Trees examined between two looks at whether to stop.
@@ -55,8 +60,11 @@ trait Driver {
         budget: usize,
     ) -> Result<()>;
 
-    /// Trees whose recovery is to be struck, beyond the fault's own states.
-    fn more_parents(&self, _explorer: &Explorer<'_>) -> Vec<Parent> {
+    /// Strikes the work that follows a crash.
+    fn strike_cycle(&self, explorer: &Explorer<'_>, tally: &mut Tally, lap: &Lap, budget: usize) -> Result<()>;
+
+    /// The kills of a run that the search goes on from, beyond the fault's own states.
+    fn kills(&self, _explorer: &Explorer<'_>, _run: &Arc<Run>) -> Vec<Parent> {
         Vec::new()
     }
 }
@@ -121,6 +129,7 @@ impl<'a> Explorer<'a> {
         if self.baseline.in_doubt {
             return Ok(faults.iter().map(|fault| Tried::nothing(*fault)).collect());
         }
+        self.check_second_run()?;
         let unmet = self.confirmed_expectations()?;
         let try_one = |fault: &Fault| {
             let (mut tally, recoveries) = (Tally::new(*fault, self.job), self.recoverer.count());
@@ -212,7 +221,8 @@ impl<'a> Explorer<'a> {
         let (driver, budget) = (driver(tally.fault), tally.start_level());
         self.on_machine(tally, |tally| {
             driver.strike_workload(self, tally, budget)?;
-            deeper::strike_recoveries(self, &*driver, tally)
+            deeper::strike_recoveries(self, &*driver, tally)?;
+            cycles::strike_cycles(self, &*driver, tally)
         })
     }
 
@@ -243,10 +253,10 @@ impl<'a> Explorer<'a> {
     /// Examines the candidates' trees in parallel, then judges them in order, so that `--jobs` changes no finding.
     fn judge_all(&self, tally: &mut Tally, candidates: &[Candidate]) -> Result<()> {
         let fault = tally.fault;
-        for batch in candidates.chunks(self.batch(tally, if tally.goal.is_some() { BATCH_WITH_GOAL } else { BATCH })) {
-            if tally.must_stop() {
-                break;
-            }
+        let (mut rest, most) =
+            (candidates, self.batch(tally, if tally.goal.is_some() { BATCH_WITH_GOAL } else { BATCH }));
+        while !rest.is_empty() && !tally.must_stop() {
+            let batch = rest.split_off(..most.min(tally.room()).min(rest.len())).unwrap_or_default();
             // Judging can change a tree's key, by telling it from a twin.
             let batch: Vec<_> =
                 batch.iter().map(|candidate| (self.recoverer.key(&candidate.tree), candidate)).collect();
@@ -263,7 +273,7 @@ impl<'a> Explorer<'a> {
             for (key, Candidate { tree, witnesses }) in batch {
                 let Some(examination) = examined.get(&key) else { continue };
                 for witness in witnesses {
-                    self.judge(tally, tree.hash(), &|| tree.clone(), examination, witness)?;
+                    self.judge(tally, Turn::after(witness).name(tree.hash()), &|| tree.clone(), examination, witness)?;
                 }
             }
         }
@@ -295,11 +305,17 @@ impl<'a> Explorer<'a> {
                 self.judge(tally, state, tree, &examination, witness)
             });
         }
-        if tally.judged(state, examination, &ruling, witness) && examination.state.is_some() && tally.has_deeper_level()
-        {
+        if !tally.judged(state, examination, &ruling, witness) || examination.state.is_none() {
+            return Ok(());
+        }
+        let effect = examination.effect;
+        if witness.run.cycle.is_none() && (tally.has_deeper_level() || (tally.reserve.is_some() && effect.is_some())) {
             // Twins that have been told apart may be recovered in different ways, so each meets the fault.
             let key = if sees_times(self.job, self.subject) { self.recoverer.key(&tree()) } else { state };
-            tally.may_go_deeper(key, tree, witness);
+            tally.parents.add(key, witness, || Parent { tree: Some(tree()), effect, ..Parent::new(witness.clone()) });
+        }
+        if tally.may_go_on_from(witness) && self.footing(examination, &ruling).is_some() {
+            tally.may_go_on(state, witness, effect);
         }
         Ok(())
     }

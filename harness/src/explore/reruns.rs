@@ -7,8 +7,11 @@ use faultfs::Tree;
 use faultfs::engine::{Call, CallKind, Injection, Injector, Random};
 use lastwrite_reports::{Limit, Reason};
 
-use super::{Baseline, COSTLY_RUNS_THAT_END_A_FAULT, Candidate, Driver, Explorer, Parent, Recovery, Tally, baseline};
-use crate::evidence::{Cut, Doubt, Ending, Recording, Witness};
+use super::learn::evenly;
+use super::{
+    Baseline, COSTLY_RUNS_THAT_END_A_FAULT, Candidate, Driver, Explorer, Lap, Parent, Recovery, Tally, baseline,
+};
+use crate::evidence::{Cut, Doubt, Ending, Recording, Run, Witness};
 use crate::plan::injections::{self, Aim};
 use crate::scenario::{Judge, Phase};
 use crate::support::{Result, RunError, turns};
@@ -16,11 +19,14 @@ use crate::{judge, record, states};
 
 /// Reruns whose traces are held at once.
 const BATCH: usize = 16;
+/// At how many of its marks the work that follows an error is judged, when it is given none itself.
+const MARKS_OF_A_CYCLE: usize = 8;
 
 pub(super) struct Rerunning;
 
-/// A run to make again and again: the workload's or, with a parent, a recovery's.
+/// A phase to run again and again: the work of `run` or, with a parent, a recovery.
 struct Repeated<'a> {
+    run: &'a Arc<Run>,
     parent: Option<&'a Parent>,
     start: &'a Tree,
     /// Its calls when nothing goes wrong.
@@ -30,6 +36,7 @@ struct Repeated<'a> {
 /// One run with one call chosen to go wrong.
 pub(super) struct Rerun {
     pub(super) phase: Phase,
+    cycle: u32,
     start: Tree,
     injector: Injector,
 }
@@ -39,6 +46,7 @@ impl Rerun {
         let (injector, lines) = (self.injector.clone(), BTreeSet::new());
         match self.phase {
             Phase::Workload => record::workload(explorer.subject, &self.start, injector, lines),
+            Phase::Resume | Phase::Repeat => explorer.recoverer.record_work(&self.start, self.cycle, injector, lines),
             _ => explorer.recoverer.record_again(&self.start, injector, lines),
         }
     }
@@ -47,12 +55,13 @@ impl Rerun {
 impl Driver for Rerunning {
     fn strike_workload(&self, explorer: &Explorer<'_>, tally: &mut Tally, budget: usize) -> Result<()> {
         let Baseline { run, end, calls, standard, repeats, .. } = &explorer.baseline;
-        tally.may_go_deeper(end.hash(), || end.clone(), &Witness::whole(run));
+        let whole = Witness::whole(run);
+        tally.parents.add(end.hash(), &whole, || Parent { tree: Some(end.clone()), ..Parent::new(whole.clone()) });
         let needs_the_first_run = standard.mode != Judge::Ledger || standard.history.is_one_operation();
         if !repeats && needs_the_first_run && !injections::all(tally.fault, calls).is_empty() {
             tally.give_up(baseline::not_repeatable("a rerun"));
         }
-        rerun(explorer, tally, &Repeated { parent: None, start: &run.trace.start, calls }, budget)
+        rerun(explorer, tally, &Repeated { run, parent: None, start: &run.trace.start, calls }, budget)
     }
 
     fn strike_recovery(
@@ -63,7 +72,38 @@ impl Driver for Rerunning {
         Recovery { trace, calls, .. }: Recovery,
         budget: usize,
     ) -> Result<()> {
-        rerun(explorer, tally, &Repeated { parent: Some(parent), start: &trace.start, calls: &calls }, budget)
+        let run = &parent.witness.run;
+        rerun(explorer, tally, &Repeated { run, parent: Some(parent), start: &trace.start, calls: &calls }, budget)
+    }
+
+    fn strike_cycle(
+        &self,
+        explorer: &Explorer<'_>,
+        tally: &mut Tally,
+        Lap { run, calls }: &Lap,
+        budget: usize,
+    ) -> Result<()> {
+        let points = states::points_after_marks(&run.trace, run.first_point());
+        if points.len() > MARKS_OF_A_CYCLE {
+            tally.limited(Limit::Other);
+        }
+        let (points, variation) = (evenly(&points, MARKS_OF_A_CYCLE), explorer.job.settings.variation());
+        let candidate = |(tree, cut)| Candidate { tree, witnesses: vec![Witness::new(run, cut)] };
+        let trees = states::after_errors(tally.fault, &run.trace, &points, variation);
+        explorer.judge_all(tally, &trees.into_iter().map(candidate).collect::<Vec<_>>())?;
+        let start = &run.trace.tree_at(run.first_point() + run.cycle.as_ref().map_or(0, |cycle| cycle.work_from));
+        // Those trees take part of the share. Restarts after many errors find more than many errors after one restart.
+        rerun(explorer, tally, &Repeated { run, parent: None, start, calls }, budget.saturating_sub(3).max(1))
+    }
+}
+
+impl Repeated<'_> {
+    fn phase(&self, explorer: &Explorer<'_>) -> Phase {
+        match (self.parent, &self.run.cycle) {
+            (Some(_), _) => Phase::Recover,
+            (None, Some(_)) => explorer.job.later_work(),
+            (None, None) => Phase::Workload,
+        }
     }
 }
 
@@ -73,8 +113,7 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
     tally.unmatched.retain(|glob| !matched.contains(&**glob));
     tally.is_narrowed |= aim.leaves_out(tally.fault, repeated.calls);
     let mut planned = aim.plan(tally.fault, repeated.calls);
-    let (phase, mut reached) =
-        (if repeated.parent.is_none() { Phase::Workload } else { Phase::Recover }, HashSet::new());
+    let (phase, cycle, mut reached) = (repeated.phase(explorer), repeated.run.number(), HashSet::new());
     if phase == Phase::Workload {
         let calls: HashSet<_> = planned.iter().map(|(injection, _)| (injection.kind, injection.skip)).collect();
         tally.report.crash_points.total = calls.len() as u64;
@@ -96,7 +135,8 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
         }
         let batch: Vec<_> = queue.drain(..explorer.batch(tally, BATCH).min(queue.len())).collect();
         let reruns = explorer.while_affordable(tally, &batch, |injection| {
-            let rerun = Rerun { phase, start: repeated.start.clone(), injector: aim.narrow(Injector::new(*injection)) };
+            let (start, injector) = (repeated.start.clone(), aim.narrow(Injector::new(*injection)));
+            let rerun = Rerun { phase, cycle, start, injector };
             let recording = rerun.record(explorer)?;
             let is_costly = recording.is_costly();
             Ok(((recording, *injection, turns::last_was_crowded().then_some(rerun)), is_costly))
@@ -143,7 +183,7 @@ fn rerun(explorer: &Explorer<'_>, tally: &mut Tally, repeated: &Repeated<'_>, bu
              --max-states will not help, but a program that does the same on each run may"
         ));
     }
-    if missed > 0 && missed == planned.len() && repeated.parent.is_none() {
+    if missed > 0 && missed == planned.len() && phase == Phase::Workload {
         let message = "no rerun made the call that was to go wrong";
         tally.give_up(Reason::new("not-repeatable", message, "make the workload do the same on each run"));
     }
@@ -173,22 +213,25 @@ fn take_in(
     if let Some(step) = step.filter(|step| !tally.report.steps.contains(&step.path)) {
         tally.report.steps.push(step.path.clone());
     }
-    let trace = &Arc::new(std::mem::take(&mut recording.trace));
+    let mut trace = Arc::new(std::mem::take(&mut recording.trace));
     let witness: Box<dyn Fn(Cut) -> Witness> = match repeated.parent {
         None => {
+            if let Some(cycle) = repeated.run.cycle.as_ref().filter(|cycle| cycle.work_from > 0) {
+                trace = Arc::new(states::joined(&cycle.fault_free, cycle.work_from, &trace));
+            }
             let injected = recording.injector.hit().map(|call| (injection, call.clone()));
-            let run = explorer.baseline.rerun(Arc::clone(trace), injected);
+            let run = explorer.rerun_of(repeated.run, trace, injected);
+            trace = Arc::clone(&run.trace);
             Box::new(move |cut| Witness::new(&run, cut))
         }
         Some(parent) => {
-            let found = explorer.recoverer.found(trace, &recording.ran);
-            Box::new(move |cut| parent.then(trace, cut, &found))
+            let (found, trace) = (explorer.recoverer.found(&trace, &recording.ran), Arc::clone(&trace));
+            Box::new(move |cut| parent.then(&trace, cut, &found))
         }
     };
     tally.costly_runs += usize::from(recording.is_costly());
-    let phase = if repeated.parent.is_none() { Phase::Workload } else { Phase::Recover };
-    if let Some(violation) = judge::conduct(phase, &recording) {
-        crowded.into_iter().for_each(|rerun| explorer.doubt_conduct(trace, rerun));
+    if let Some(violation) = judge::conduct(repeated.phase(explorer), &recording) {
+        crowded.into_iter().for_each(|rerun| explorer.doubt_conduct(&trace, rerun));
         tally.found(&violation, trace.end().hash(), &witness(Cut::Reads(trace.events.len())), &recording.ran.output);
     } else if recording.ran.ending == Ending::Saving {
         tally.give_up(Doubt::Slow.reason());
@@ -197,6 +240,6 @@ fn take_in(
         let message = "the workload kept aborting, and in memory only so many aborts can be afforded";
         tally.give_up(Reason::new("workload-aborts", message, "return the error, or use a scenario over a path"));
     }
-    let trees = states::of_rerun(tally.fault, trace, explorer.job.settings.variation());
+    let trees = states::of_rerun(tally.fault, &trace, repeated.run.first_point(), explorer.job.settings.variation());
     trees.into_iter().map(|(tree, cut)| Candidate { tree, witnesses: vec![witness(cut)] }).collect()
 }

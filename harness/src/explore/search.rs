@@ -10,8 +10,8 @@ use lastwrite_reports::Limit;
 
 use super::crashes::{self, Target};
 use super::tally::{Goal, Tally};
-use super::{Explorer, Tried};
-use crate::evidence::{Cut, Examination, Recording, Run, Violation, Witness};
+use super::{Explorer, Parent, Tried};
+use crate::evidence::{Cut, Examination, Invariant, Recording, Run, Suspect, Violation, Witness};
 use crate::plan::injections::Aim;
 use crate::record;
 use crate::recover::Turn;
@@ -30,6 +30,13 @@ pub(crate) struct Trial<'a> {
     /// The moment of the recorded run at which to judge a state.
     pub(crate) witness: &'a dyn Fn(Cut) -> Witness,
     pub(crate) stops_at_violation: bool,
+}
+
+/// A state that a cycle may start from.
+pub(crate) struct Crashed {
+    pub(crate) witness: Witness,
+    /// Whether the machine stays up.
+    pub(crate) is_carried: bool,
 }
 
 /// One state, judged.
@@ -94,6 +101,9 @@ pub(crate) trait Search {
     /// Judges the trial's states: all of them, or a sample of `budget`.
     fn explore(&self, trial: &Trial<'_>, budget: usize) -> Result<Tried>;
 
+    /// Records the work that follows a crash, and gives it a fault until an invariant breaks or `budget` is spent.
+    fn after(&self, crash: &Crashed, fault: Fault, broken: &Invariant, budget: usize) -> Result<Option<Suspect>>;
+
     /// How many recoveries have been run so far.
     fn recoveries(&self) -> u64;
 
@@ -139,6 +149,14 @@ impl Search for Explorer<'_> {
         Ok(tally.finish())
     }
 
+    fn after(&self, crash: &Crashed, fault: Fault, broken: &Invariant, budget: usize) -> Result<Option<Suspect>> {
+        let mut tally = Tally::new(fault, self.job).for_trial(self.may_diagnose()?);
+        tally.goal = Some(Goal::Invariant(broken.clone()));
+        let killed_at = crash.is_carried.then(|| crash.witness.point());
+        self.strike_one_cycle(&mut tally, &Parent { killed_at, ..Parent::new(crash.witness.clone()) }, budget)?;
+        Ok(tally.failures.remove(broken).and_then(|found| found.into_suspects().into_iter().next()))
+    }
+
     fn recoveries(&self) -> u64 {
         self.recoverer.count()
     }
@@ -150,6 +168,7 @@ impl Search for Explorer<'_> {
         match Turn::after(witness) {
             Turn::First => record::workload(self.subject, &start, injector, lines),
             Turn::Later => self.recoverer.record_again(&start, injector, lines),
+            Turn::Cycle(number) => Ok(self.record_cycle(&start, number, injector, lines)?.0),
         }
     }
 

@@ -1,16 +1,16 @@
 //! What one fault has shown so far, and how much of its budget is left.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
-use faultfs::Tree;
 use lastwrite_reports::{Coverage, FaultReport, Limit, Reason, Verdict};
 
 use super::clock::Clock;
+use super::confirm;
+use super::parents::{Parent, Parents};
 use super::verdicts::Verdicts;
-use super::{Parent, confirm};
-use crate::evidence::{Cut, Examination, Invariant, Losses, Ruling, Suspects, Violation, Witness};
-use crate::plan::Levels;
+use crate::evidence::{Cut, Examination, Invariant, Losses, Ruling, Suspects, Violation, Witness, first_failure};
+use crate::plan::{Levels, cycle_shares};
 use crate::scenario::{Fault, Job};
 use crate::support::Deadline;
 
@@ -49,6 +49,13 @@ pub(super) enum Goal {
     Invariant(Invariant),
 }
 
+/// Where a sample of the workload's states stops, if a recovery has written, to leave some of the budget for crashing it.
+pub(super) struct Reserve {
+    pub(super) whole_budget: usize,
+    states: usize,
+    time: Deadline,
+}
+
 pub(super) struct Tally {
     pub(super) fault: Fault,
     pub(super) report: FaultReport,
@@ -65,9 +72,13 @@ pub(super) struct Tally {
     /// Whether `--only` has kept the fault from a call.
     pub(super) is_narrowed: bool,
     pub(super) notes: BTreeSet<String>,
-    /// Trees from which recovery came back right, to be given the fault again.
-    parents: Vec<Parent>,
-    parent_of: HashMap<u128, usize>,
+    /// The states whose recovery is to meet the fault.
+    pub(super) parents: Parents,
+    pub(super) reserve: Option<Reserve>,
+    /// Those that the next cycle may start from, and whether the states that are being judged may join them.
+    pub(super) survivors: Parents,
+    pub(super) keeps_survivors: bool,
+    pub(super) cycle_shares: Vec<usize>,
     levels: Levels,
     pub(super) clock: Clock,
     verdicts: Verdicts,
@@ -80,6 +91,11 @@ impl Tally {
     pub(super) fn new(fault: Fault, job: &Job) -> Self {
         let mut report = Tried::nothing(fault).report;
         (report.verdict, report.coverage) = (Verdict::Pass, Coverage::Exhaustive);
+        let (settings, clock) = (&job.settings, Clock::new(job.settings.budget));
+        let cycle_shares = cycle_shares(settings.cycles(), job.max_states(fault), settings.max_states.is_some());
+        let whole_budget = cycle_shares[0];
+        let time = clock.share(3, if settings.cycles() > 1 { 8 } else { 4 });
+        let reserve = Reserve { whole_budget, states: whole_budget - whole_budget / 4, time };
         Self {
             fault,
             report,
@@ -92,19 +108,22 @@ impl Tally {
             unmatched: if fault.gives_errors() { job.settings.only.clone() } else { Vec::new() },
             is_narrowed: false,
             notes: BTreeSet::new(),
-            parents: Vec::new(),
-            parent_of: HashMap::new(),
-            levels: Levels::new(job.settings.depth(), job.max_states(fault)),
-            clock: Clock::new(job.settings.budget),
+            parents: Parents::default(),
+            reserve: settings.adds_second_crash(fault).then_some(reserve),
+            survivors: Parents::default(),
+            keeps_survivors: true,
+            levels: Levels::new(settings.depth(), whole_budget),
+            cycle_shares,
+            clock,
             verdicts: Verdicts::default(),
             refused: HashSet::new(),
             allowed: job.settings.allow.clone(),
         }
     }
 
-    /// The same, for a search that is part of diagnosis, and never goes on into recovery.
+    /// The same, for a search that is part of diagnosis, and never goes on from a state.
     pub(super) fn for_trial(self, end: Deadline) -> Self {
-        Self { is_trial: true, levels: Levels::new(0, 0), clock: Clock::until(end), ..self }
+        Self { is_trial: true, levels: Levels::new(0, 0), reserve: None, clock: Clock::until(end), ..self }
     }
 
     /// The reruns or trees used so far, whichever the fault's budget counts.
@@ -114,7 +133,7 @@ impl Tally {
 
     /// Starts a level of depth, and gives it an even share of what is left.
     pub(super) fn start_level(&mut self) -> usize {
-        self.clock.start_level(self.levels.left());
+        self.clock.start_level(self.levels.left() + u32::from(self.cycle_shares.len() > 1));
         self.levels.start_next(self.spent())
     }
 
@@ -122,21 +141,49 @@ impl Tally {
         self.levels.has_more()
     }
 
-    /// Keeps a tree for the next level, with its latest crash point, at which most has been promised.
-    pub(super) fn may_go_deeper(&mut self, key: u128, tree: impl FnOnce() -> Tree, witness: &Witness) {
-        match self.parent_of.get(&key).map(|index| self.parents.get_mut(*index)) {
-            Some(Some(Parent { witness: known, .. })) if witness.point() > known.point() => *known = witness.clone(),
-            Some(_) => {}
-            None => {
-                self.parent_of.insert(key, self.parents.len());
-                self.parents.push(Parent { tree: tree(), witness: witness.clone(), killed_at: None });
-            }
-        }
+    /// Whether another cycle is to follow the crash of a witness.
+    pub(super) fn may_go_on_from(&self, witness: &Witness) -> bool {
+        let is_last = witness.run.number() as usize >= self.cycle_shares.len();
+        !is_last && self.keeps_survivors && !self.is_trial && witness.recoveries.is_empty()
     }
 
-    pub(super) fn take_parents(&mut self) -> Vec<Parent> {
-        self.parent_of.values_mut().for_each(|index| *index = usize::MAX);
-        std::mem::take(&mut self.parents)
+    /// Keeps a state for the next cycle. `effect` is what recovery did to it.
+    pub(super) fn may_go_on(&mut self, state: u128, witness: &Witness, effect: Option<u64>) {
+        // The pages that a failed sync gave up outlive the process, and trees that read the same can differ in them.
+        let is_cached = self.fault == Fault::Fsync && matches!(witness.cut, Cut::Reads(_));
+        let failure = is_cached.then(|| first_failure(&witness.run.trace.events).unwrap_or(0) as u128 + 1);
+        let killed_at = is_cached.then(|| witness.point());
+        let parent = || Parent { effect, killed_at, ..Parent::new(witness.clone()) };
+        self.survivors.add(state ^ failure.unwrap_or(0) << 64, witness, parent);
+    }
+
+    /// Notes that no state of this cycle was judged.
+    pub(super) fn reach_no_further(&mut self, cycle: u32) {
+        let fault = self.fault.name();
+        let remedy =
+            "raise --max-states or --budget, or lower --cycles; a cycle starts only from a state that is right";
+        match cycle {
+            2 => self.give_up(Reason::new("no-second-cycle", "no state of a second cycle was judged", remedy)),
+            _ => _ = self.notes.insert(format!("{fault} did not reach cycle {cycle}: {remedy}")),
+        }
+        self.cut_short();
+    }
+
+    pub(super) fn is_applicable(&self) -> bool {
+        self.report.verdict != Verdict::NotApplicable
+    }
+
+    /// How many states may be judged before the next look at the reserve.
+    pub(super) fn room(&self) -> usize {
+        let reserve = self.reserve.as_ref().filter(|_| self.report.limits.contains(&Limit::MaxStates));
+        reserve.map(|it| it.states.saturating_sub(self.spent())).filter(|room| *room > 0).unwrap_or(usize::MAX)
+    }
+
+    /// The limit at which the workload's states give way to a second crash, if they have to now.
+    fn gives_way(&self) -> Option<Limit> {
+        let reserve = self.reserve.as_ref().filter(|_| !self.parents.is_empty() && !self.has_failed())?;
+        let is_spent = self.report.limits.contains(&Limit::MaxStates) && self.spent() >= reserve.states;
+        if is_spent { Some(Limit::MaxStates) } else { reserve.time.has_passed().then_some(Limit::Budget) }
     }
 
     pub(super) fn is_out_of_time(&self) -> bool {
@@ -165,6 +212,10 @@ impl Tally {
 
     /// Whether to stop early, which makes the fault sampled.
     pub(super) fn must_stop(&mut self) -> bool {
+        if let Some(limit) = self.gives_way() {
+            self.limited(limit);
+            return true;
+        }
         let stop = self.costly_runs >= COSTLY_RUNS_THAT_END_A_FAULT || self.is_out_of_time() || self.has_met_goal();
         if stop {
             self.cut_short();
@@ -218,7 +269,7 @@ impl Tally {
             self.found(violation, state, witness, &seen.output);
         }
         let is_wrong = ruling.violations.iter().any(|violation| !self.allowed.contains(violation.invariant.name()));
-        let point = (witness.recoveries.is_empty() && matches!(witness.cut, Cut::Crash(..))).then(|| witness.point());
+        let point = (witness.is_first_crash() && matches!(witness.cut, Cut::Crash(..))).then(|| witness.point());
         let point = point.filter(|_| self.fault.model().is_some());
         self.verdicts.note(state, point, ruling, is_wrong);
         !is_wrong

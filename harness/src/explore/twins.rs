@@ -9,10 +9,10 @@ use faultfs::engine::{Op, Reader};
 use faultfs::{Trace, Tree};
 use lastwrite_reports::Limit;
 
-use super::{Candidate, Explorer, Tally};
+use super::{Candidate, Explorer, Parent, Tally};
 use crate::evidence::{Cut, Examination, Witness};
 use crate::recover::{Turn, sees_times};
-use crate::support::Result;
+use crate::support::{Result, RunError};
 
 impl Explorer<'_> {
     /// Spends what is left of `budget`, if the search has judged every other state and found nothing.
@@ -50,8 +50,11 @@ impl Explorer<'_> {
         Ok(own.map(|own| (tree, own)))
     }
 
-    /// The twin of `tree` that `witness` leaves.
-    pub(super) fn with_own_times(&self, tree: &Tree, witness: &Witness) -> Result<Tree> {
+    /// A parent's tree, with the times that its witness leaves.
+    pub(super) fn tree_of(&self, Parent { tree, witness, .. }: &Parent) -> Result<Tree> {
+        let Some(tree) = tree else {
+            return self.tree(witness)?.ok_or_else(|| RunError::Bug("a judged state cannot be built again".to_owned()));
+        };
         let matters = sees_times(self.job, self.subject) && !witness.is_corrupt();
         let own = if matters { self.tree(witness)? } else { None };
         Ok(own.filter(|own| own.hash() == tree.hash()).unwrap_or_else(|| tree.clone()))

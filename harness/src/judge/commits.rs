@@ -127,7 +127,7 @@ impl Commits {
     }
 
     /// Whatever the marks say, an operation has had no effect until there has been a call since the last commit.
-    fn position(&self, Moment { history, point, started, .. }: Moment<'_>) -> Position {
+    pub(super) fn position(&self, Moment { history, point, started, .. }: Moment<'_>) -> Position {
         let (made, place) = history.commits_by(point);
         match self.spans[made + 1] {
             (old, new) if old < made || history.call_after(place) < started => Position { old, new, made },
@@ -173,7 +173,7 @@ pub(super) fn judge(hearing: &mut Hearing<'_, '_>) {
         let same = |ours: &State, theirs| ours.is_same(theirs, standard.mode);
         if same(shown, new) && same(state, old) && !same(old, new) {
             let message = "a change that an earlier recovery showed is gone".to_owned();
-            hearing.broke(Invariant::Rollback, || (message, state.contrast(shown, standard.mode)));
+            hearing.taken_back(|| (message, state.contrast(shown, standard.mode)));
         }
     }
 }
@@ -231,7 +231,7 @@ pub(super) fn never_committed(
         return;
     }
     if was_shown {
-        hearing.broke(Invariant::Rollback, || ("what an earlier recovery showed is gone".to_owned(), words().1));
+        hearing.taken_back(|| ("what an earlier recovery showed is gone".to_owned(), words().1));
     } else {
         hearing.note("a state that breaks the allowed `hash` may lack older data too; a ledger can tell");
     }
@@ -242,7 +242,7 @@ fn promiser<'a>(hearing: &Hearing<'a, '_>, number: usize) -> Option<&'a Promise>
     let (Moment { history, point, .. }, clean) = (hearing.moment, &hearing.standard.history);
     let last = hearing.standard.commits.span(number).1.min(history.commits_by(point).0);
     let ids = (number..=last).map(|number| &clean.operation_of(clean.commits[number - 1]).id);
-    ids.filter_map(|id| history.find(id)).find(|operation| operation.is_acked_by(point))
+    ids.flat_map(|id| history.find_all(id)).find(|operation| operation.is_acked_by(point))
 }
 
 /// Rules on the commits after `found`, up to `last`, that made a difference which the state lacks.

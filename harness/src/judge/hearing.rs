@@ -5,6 +5,9 @@ use crate::evidence::{Breach, Invariant, Loss, Moment, Promise, Ruling, State, V
 use crate::scenario::{Rpo, each_in_one_place};
 use crate::support::text::brief;
 
+pub(super) const TAKEN_BACK: &str = "an operation that recovery showed can be lost later; that is no finding while it is \
+                                     not acknowledged, unless --depth 2 is given. To keep it, sync on opening";
+
 pub(super) struct Hearing<'a, 's> {
     pub(super) standard: &'a Standard,
     pub(super) moment: Moment<'a>,
@@ -30,6 +33,14 @@ impl<'a, 's> Hearing<'a, 's> {
         if !self.has_broken(&invariant) {
             let (message, [found, expected]) = words();
             self.ruling.violations.push(Violation { found, expected, ..Violation::new(invariant, message).by(breach) });
+        }
+    }
+
+    /// Rules on something that an earlier recovery showed, and that is gone. If it was promised, that is said too.
+    pub(super) fn taken_back(&mut self, words: impl FnOnce() -> (String, Contrast)) {
+        match self.standard.terms.may_take_back {
+            true => self.note(TAKEN_BACK),
+            false => self.broke(Invariant::Rollback, words),
         }
     }
 

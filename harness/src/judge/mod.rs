@@ -9,9 +9,10 @@
 //!
 //! The modes are three ways to see which operations a state holds: [`ledger`] by the marks, and [`files`] and [`dump`]
 //! by the states that the fault-free run committed. Each hands what is missing to [`Hearing::lost`], which is part 1.
-//! Where a mode cannot see, the state is undecided.
+//! Where a mode cannot see, the state is undecided. Work that follows a crash gets a standard of its own: see [`cycle`].
 
 mod commits;
+mod cycle;
 mod dump;
 mod files;
 mod hearing;
@@ -25,6 +26,7 @@ mod tests;
 mod unseen;
 
 pub(crate) use commits::Commits;
+pub(crate) use cycle::Past;
 pub(crate) use rejects::Rejects;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -49,6 +51,11 @@ pub(crate) struct Terms {
     always_damages: bool,
     /// The scenario's own invariants that damage may break.
     crash_invariants: Vec<Invariant>,
+    /// Whether a second crash may take back what recovery showed, if nobody was promised it.
+    may_take_back: bool,
+    has_cycles: bool,
+    /// Whether the work after a crash is the workload again, and no resume.
+    repeats_workload: bool,
 }
 
 impl Terms {
@@ -60,6 +67,9 @@ impl Terms {
             repairs: job.settings.repairs == Some(true),
             always_damages: job.has(Phase::BeforeRestart),
             crash_invariants: crash_invariants.map(|name| Invariant::named(name)).collect(),
+            may_take_back: job.settings.depth.is_none(),
+            has_cycles: job.settings.cycles() > 1,
+            repeats_workload: job.later_work() == Phase::Repeat,
         }
     }
 
@@ -95,6 +105,8 @@ pub(crate) struct Standard {
     rejects: Rejects,
     /// Whether operations with no `BEGIN` whose `ACK`s come together take effect in the order of those.
     pub(crate) keeps_ack_order: bool,
+    /// Set if the run is the work after a crash.
+    sequel: Option<cycle::Sequel>,
 }
 
 impl Standard {
@@ -116,6 +128,7 @@ impl Standard {
             shown_keys,
             rejects,
             keeps_ack_order: true,
+            sequel: None,
         }
     }
 
@@ -139,21 +152,33 @@ impl Standard {
         lost: LostCalls<'_>,
     ) -> Ruling<'a> {
         let moment = witness.moment(self.terms.always_damages);
-        let mut ruling = examination
-            .state
-            .as_ref()
-            .map(|state| self.hear(Hearing { lost_calls: lost, ..Hearing::new(self, state, moment) }))
-            .unwrap_or_default();
+        let standard = self.of(&witness.run);
+        let mut ruling =
+            examination.state.as_ref().map(|state| standard.rule_on_state(state, witness, lost)).unwrap_or_default();
         let may_refuse = witness.is_corrupt() && !self.terms.repairs;
         // What follows from a state that already fails the run is no second bug.
         let is_wrong = self.terms.objects_to(&ruling.violations);
         let is_excused = |violation: &Violation| {
             (moment.damaged && self.terms.crash_invariants.contains(&violation.invariant))
-                || (is_wrong && violation.breach == Breach::AfterResume)
+                || (violation.breach == Breach::AfterResume
+                    && (is_wrong || (violation.invariant == Invariant::Hash && standard.has_strayed())))
         };
         let own = examination.violations.iter().chain(examination.refusal.iter().filter(|_| !may_refuse));
         ruling.violations.extend(own.filter(|violation| !is_excused(violation)).cloned());
+        if !is_wrong {
+            standard.rule_on_gone(&examination.gone, moment, &mut ruling);
+        }
         ruling
+    }
+
+    fn rule_on_state<'a>(&'a self, state: &State, witness: &'a Witness, lost: LostCalls<'_>) -> Ruling<'a> {
+        let moment = witness.moment(self.terms.always_damages);
+        let lost_calls = &|| lost().into_iter().filter_map(|index| witness.run.place(index)).collect();
+        let ruling = self.hear(Hearing { lost_calls, ..Hearing::new(self, state, moment) });
+        match self.mode != Judge::Ledger && self.terms.objects_to(&ruling.violations) {
+            true => self.excuse_by_the_past(state, witness, lost).unwrap_or(ruling),
+            false => ruling,
+        }
     }
 
     pub(crate) fn judge<'a>(&'a self, state: &State, moment: Moment<'a>) -> Ruling<'a> {
@@ -178,13 +203,13 @@ impl Standard {
 /// A program that is given an error may fail, and a workload may do so in any way, but it has to end.
 /// Dying of a store is no way to fail: the program was given no error.
 pub(crate) fn conduct(phase: Phase, recording: &Recording) -> Option<Violation> {
-    let who = if phase == Phase::Workload { "the workload" } else { "recovery" };
+    let who = phase.who();
     let after = recording.injector.hit().map_or(String::new(), |call| format!(" after a call on {} failed", call.path));
     let message = match &recording.ran.ending {
         _ if recording.is_stuck() => format!("{who} is stuck, retrying or waiting{after}"),
         Ending::Slow => format!("{who} was still running, and saving nothing, at its timeout{after}"),
         _ if recording.injector.had_fatal_store() => format!("{who} died of SIGBUS on a full disk"),
-        crash @ (Ending::Crashed(_) | Ending::Aborted) if phase != Phase::Workload => {
+        crash @ (Ending::Crashed(_) | Ending::Aborted) if !phase.is_work() => {
             format!("recovery {}{after}", crash.describe())
         }
         _ => return None,

@@ -1,9 +1,9 @@
-//! Judges the state after a resume, which has to end as the uninterrupted run does.
+//! Judges the state after the work that follows a crash, which as a rule has to end as the uninterrupted run does.
 
-use super::hearing::Hearing;
+use super::hearing::{Hearing, TAKEN_BACK};
 use super::{Standard, ledger};
-use crate::evidence::{Breach, History, Invariant, Moment, State, Violation};
-use crate::scenario::Judge;
+use crate::evidence::{Breach, History, Invariant, Moment, Promise, Ruling, State, Violation, differences, node_at};
+use crate::scenario::{Judge, Phase, Rpo};
 use crate::support::text::brief;
 
 impl Standard {
@@ -14,20 +14,66 @@ impl Standard {
         if self.mode == Judge::Ledger {
             ids(&mut hearing, first);
         }
-        if !hearing.is_failing() && self.differs_beyond(state, &hearing.ruling.violations) {
+        if !hearing.is_failing()
+            && self.must_end_alike(history)
+            && self.differs_beyond(state, &hearing.ruling.violations)
+        {
             let message = "the state is not the one on which the uninterrupted run ends".to_owned();
             hearing.broke(Invariant::Hash, || (message, state.contrast(&self.end, self.mode)));
         }
-        let after = |violation: Violation| Violation {
-            message: format!("after the resume, {}", violation.message),
-            ..violation.by(Breach::AfterResume)
-        };
-        hearing.ruling.violations.into_iter().map(after).collect()
+        hearing.ruling.violations.into_iter().map(|violation| self.after_the_work(violation)).collect()
     }
 
-    /// Whether a state that went back to operation `id` still has all of the starting tree.
-    pub(crate) fn reaches(&self, id: &str, state: &State) -> bool {
-        self.history.find(id).is_some() || state.is_same(&self.start, self.mode)
+    /// With cycles, rules on the ids that the work after a crash has lost, of those that recovery had shown.
+    pub(super) fn rule_on_gone(&self, gone: &[Box<str>], moment: Moment<'_>, ruling: &mut Ruling<'_>) {
+        if gone.is_empty() || !self.terms.has_cycles {
+            return;
+        }
+        let is_promised = |operation: &Promise| {
+            let is_young = |target| moment.history.age(operation, moment.point).is_some_and(|age| age <= target);
+            operation.is_acked_by(moment.point)
+                && !matches!(self.terms.rpo(operation), Some(Rpo::Within(target)) if is_young(target))
+        };
+        match gone.iter().find(|id| self.start.seen.has(id) || moment.history.find_all(id).any(is_promised)) {
+            Some(id) => ruling.violations.push(self.after_the_work(Violation::new(Invariant::Rollback, is_gone(id)))),
+            None => ruling.notes.push(TAKEN_BACK),
+        }
+    }
+
+    fn after_the_work(&self, violation: Violation) -> Violation {
+        let work = if self.terms.repeats_workload { Phase::Repeat } else { Phase::Resume };
+        Violation {
+            message: format!("after {}, {}", work.who(), violation.message),
+            ..violation.by(Breach::AfterResume)
+        }
+    }
+
+    /// In a ledger with cycles, marked work may be other work than the workload's, and its marks then say what is right.
+    fn must_end_alike(&self, work: &History) -> bool {
+        match self.mode == Judge::Ledger && self.terms.has_cycles {
+            true if self.terms.repeats_workload => self.history.is_one_operation(),
+            true => !self.is_other_work(work),
+            false => true,
+        }
+    }
+
+    /// Whether some marks tell of an operation that the workload does not have.
+    pub(super) fn is_other_work(&self, work: &History) -> bool {
+        let is_planned = |operation: &Promise| {
+            let writes = &work.final_attempt(operation).effects.writes;
+            let planned = self.history.find(&operation.id).map(|it| &self.history.final_attempt(it).effects.writes);
+            planned.is_some_and(|planned| writes.is_empty() || planned == writes)
+        };
+        !work.is_one_operation() && !work.operations.iter().all(is_planned)
+    }
+
+    /// Whether a state still has all of the starting tree. What damage took from that, no work can bring back.
+    pub(crate) fn can_go_on_from(&self, state: &State) -> bool {
+        let has_start = |id| match self.mode {
+            Judge::Ledger if self.terms.has_cycles && !self.start.seen.has(id) => state.seen.has(id),
+            _ => state.is_same(&self.start, self.mode),
+        };
+        state.seen.get_rolled_back().is_none_or(|id| self.history.find(id).is_some() || has_start(id))
     }
 
     /// Whether a state differs from the final one in a part of which these violations say nothing.
@@ -41,20 +87,39 @@ impl Standard {
                 _ => rest.seen.have.clone_from(&end.have),
             }
         }
-        !rest.is_same(&self.end, self.mode)
+        match rest.tree.as_ref().zip(self.end.tree.as_ref()).filter(|_| self.terms.repeats_workload) {
+            // No workload is asked to clear away a crashed run's temporary files, which no commit has.
+            Some((found, end)) => differences(found, end)
+                .iter()
+                .any(|path| node_at(end, path).is_some() || self.commits.paths.removal(path, usize::MAX).is_some()),
+            None => !rest.is_same(&self.end, self.mode),
+        }
     }
 }
 
 fn ids(hearing: &mut Hearing<'_, '_>, first: &State) {
     ledger::duplicates(hearing);
-    let (seen, end) = (&hearing.state.seen, &hearing.standard.end.seen);
-    if let Some(id) = first.seen.have.iter().find(|id| !seen.has(id)) {
-        let message = format!("operation {}, which the first recovery had, is gone", brief(id));
-        hearing.broke(Invariant::Rollback, || (message, ledger::ids(seen, "among them", id)));
+    let (Standard { end, history: workload, terms, .. }, work) = (hearing.standard, hearing.moment.history);
+    let seen = &hearing.state.seen;
+    if let Some(id) = first.seen.have.iter().find(|id| !terms.has_cycles && !seen.has(id)) {
+        hearing.broke(Invariant::Rollback, || (is_gone(id), ledger::ids(seen, "among them", id)));
     }
-    let mut acknowledged = hearing.moment.history.acknowledged();
-    if let Some(lost) = acknowledged.find(|operation| end.has(&operation.id) && !seen.has(&operation.id)) {
+    let goes_by_id = |operation: &Promise| {
+        let is_new = terms.has_cycles && !end.seen.have.is_empty() && workload.find(&operation.id).is_none();
+        let is_kept = terms.rpo(operation) != Some(Rpo::Ephemeral);
+        end.seen.has(&operation.id) || (is_new && is_kept && work.final_attempt(operation).effects.writes.is_empty())
+    };
+    if let Some(lost) = work.acknowledged().find(|operation| goes_by_id(operation) && !seen.has(&operation.id)) {
         let message = format!("{} was acknowledged, then lost", lost.name());
         hearing.broke(Invariant::Durability, || (message, ledger::ids(seen, "among them", &lost.id)));
     }
+    let is_back = |id: &str| !first.seen.has(id) && work.find(id).is_none() && workload.find(id).is_some();
+    if let Some(id) = seen.have.iter().find(|id| terms.has_cycles && !work.is_one_operation() && is_back(id)) {
+        let message = format!("operation {} is present, but {}", brief(id), ledger::COME_BACK);
+        hearing.broke(Invariant::Phantom, || (message, ledger::ids(seen, "not among them", id)));
+    }
+}
+
+fn is_gone(id: &str) -> String {
+    format!("operation {}, which the first recovery had, is gone", brief(id))
 }

@@ -33,6 +33,7 @@ pub(super) fn skips_an_operation(hearing: &Hearing<'_, '_>) -> bool {
     let may_be_skipped = |attempt: &&Attempt| {
         let operation = &history.operations[attempt.operation];
         let may_be_lost = match hearing.standard.terms.rpo(operation) {
+            _ if attempt.was_cut_short() && !operation.is_acked_by(point) => true,
             _ if !operation.is_acked_by(point) => history.has_failed(*operation.attempts.last().expect("it has one")),
             Some(Rpo::Within(target)) => !is_overdue && history.age(operation, point).is_some_and(|age| age <= target),
             _ => false,
@@ -41,7 +42,7 @@ pub(super) fn skips_an_operation(hearing: &Hearing<'_, '_>) -> bool {
     };
     let lost = std::cell::LazyCell::new(hearing.lost_calls);
     history.attempts.iter().filter(may_be_skipped).any(|attempt| {
-        (*lost).get(lost.partition_point(|place| *place < attempt.earliest)).is_some_and(|place| *place < attempt.end)
+        (*lost).get(lost.partition_point(|place| *place < attempt.earliest)).is_some_and(|place| *place <= attempt.end)
     })
 }
 

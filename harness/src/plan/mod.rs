@@ -3,10 +3,12 @@
 pub(crate) mod damage;
 pub(crate) mod injections;
 mod levels;
+mod novelty;
 mod shapes;
 #[cfg(test)]
 mod tests;
 mod worst;
 
-pub(crate) use levels::Levels;
+pub(crate) use levels::{Levels, cycle_shares};
+pub(crate) use novelty::{Novelty, take_turns};
 pub(crate) use worst::WorstLosses;

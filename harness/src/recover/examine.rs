@@ -1,5 +1,5 @@
-//! Everything that is run on one tree: the recovery, the scenario's invariants, a second recovery and the resume.
-//! None of it depends on how the tree came about, so it is done once for each.
+//! Everything that is run on one tree: the recovery, the scenario's invariants, a second recovery and the work
+//! that follows. None of it depends on how the tree came about, so it is done once for each.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -8,11 +8,11 @@ use faultfs::Tree;
 use faultfs::engine::Look;
 
 use super::contrast::contrast;
-use super::keys::{dated, sees_times};
-use super::{Recoverer, Turn, state};
+use super::keys::sees_times;
+use super::{Recoverer, Turn, effect, state};
 use crate::evidence::{Ending, Examination, Invariant, State, Violation};
 use crate::scenario::{Judge, Observation, Phase, Restart};
-use crate::subject::Mount;
+use crate::subject::{Mount, dated};
 use crate::support::text::panic_text;
 use crate::support::{Result, cancel, turns};
 
@@ -21,28 +21,42 @@ impl Recoverer<'_> {
     pub(super) fn examine(&self, tree: &Tree, turn: Turn) -> Result<(Examination, Option<Vec<Look>>)> {
         cancel::check()?;
         let mut examination = Examination::default();
-        let damages = self.damages_before(turn);
-        if !self.job.has(Phase::Recover) && !self.job.has(Phase::Resume) && !damages && !self.has_invariants() {
+        let repeats = self.job.repeats_after(turn.cycle());
+        let runs_code = self.job.has(Phase::Recover) || self.job.has(Phase::Resume) || self.has_invariants();
+        if !runs_code && !repeats && !self.damages_before(turn) {
             examination.state = Some(State::new(Observation::new(), Some(tree.clone())));
             return Ok((examination, Some(vec![Look::Everything])));
         }
-        let mut mount = self.restart(tree, turn)?;
-        let (examined, was_crowded) = turns::watch(|| self.examine_on(&mut *mount, &mut examination));
-        examined?;
+        let (looks, was_crowded) = turns::watch(|| -> Result<_> {
+            let mut mount = self.restart(tree, turn)?;
+            self.examine_on(&mut *mount, &mut examination)?;
+            let mut looks = mount.take_looks();
+            drop(mount);
+            if let Some(first) = examination.state.clone().filter(|first| repeats && self.judge.can_resume(first)) {
+                // The workload meets the crashed tree itself, and not what recovery made of it.
+                let mut mount = self.restart(tree, turn)?;
+                self.go_on(&mut *mount, &first, &mut examination)?;
+                looks = looks.zip(mount.take_looks()).map(|(first, more)| [first, more].concat());
+            }
+            Ok(looks)
+        });
         examination.was_crowded = was_crowded;
         examination.dates = sees_times(self.job, self.subject).then(|| dated(tree));
-        Ok((examination, mount.take_looks()))
+        Ok((examination, looks?))
     }
 
     fn examine_on(&self, mount: &mut dyn Mount, examination: &mut Examination) -> Result<()> {
-        let before = self.has_invariants().then(|| mount.tree()).transpose()?;
+        let before = mount.tree()?;
         let ran = self.recover(mount)?;
         examination.output.clone_from(&ran.output);
         if !examination.survived(&ran, "recovery") {
             return Ok(());
         }
         let wrote = self.job.has(Phase::Recover) && mount.was_changed()?;
-        if let Some(before) = before {
+        if self.job.has(Phase::Recover) && mount.was_written()? {
+            examination.effect = Some(effect::of(&before, &mount.tree()?));
+        }
+        if self.has_invariants() {
             self.check_invariants(mount, &ran.seen, &before, wrote, examination)?;
         }
         let text = if wrote && self.mode == Judge::Dump { ran.seen.dump().to_vec() } else { Vec::new() };
@@ -68,24 +82,30 @@ impl Recoverer<'_> {
             }
         }
         if opens && self.job.has(Phase::Resume) && self.judge.can_resume(&found) {
-            self.resume(mount, &found, examination)?;
+            self.go_on(mount, &found, examination)?;
         }
         examination.state = Some(found);
         Ok(())
     }
 
-    fn resume(&self, mount: &mut dyn Mount, first: &State, examination: &mut Examination) -> Result<()> {
-        let resumed = mount.run(Phase::Resume)?;
-        if !examination.survived(&resumed, "the resume") {
+    /// Runs the work that follows a crash to its end, and recovers what that leaves.
+    fn go_on(&self, mount: &mut dyn Mount, first: &State, examination: &mut Examination) -> Result<()> {
+        let work = self.job.later_work();
+        let (resumed, who) = (mount.run(work)?, work.who());
+        if !examination.survived(&resumed, who) {
             return Ok(());
         }
         let ran = self.recover(mount)?;
-        if !examination.survived(&ran, "recovery after the resume") {
+        if !examination.survived(&ran, &format!("recovery after {who}")) {
             return Ok(());
         }
-        let violations = self.judge.after_resume(&state(mount, ran.seen, self.mode)?, first, resumed.marks);
-        if !violations.is_empty() {
-            examination.output = format!("{}\nand after the resume\n{}", examination.output, ran.output);
+        let last = state(mount, ran.seen, self.mode)?;
+        let violations = self.judge.after_resume(&last, first, resumed.marks);
+        if self.mode == Judge::Ledger {
+            examination.gone = first.seen.have.iter().filter(|id| !last.seen.has(id)).cloned().collect();
+        }
+        if !violations.is_empty() || !examination.gone.is_empty() {
+            examination.output = format!("{}\nand after {who}\n{}", examination.output, ran.output);
         }
         examination.violations.extend(violations);
         Ok(())

@@ -1,16 +1,14 @@
 //! Which trees share a recovery: those with one hash, unless one has been told apart by its modification times.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use faultfs::Tree;
-use faultfs::engine::Inode;
 
 use super::{Recoverer, Turn};
 use crate::evidence::Examination;
 use crate::scenario::{Job, Phase};
-use crate::subject::Subject;
+use crate::subject::{Subject, dated};
 use crate::support::Result;
 
 /// By hash, the keys of the trees that have been told apart.
@@ -48,12 +46,5 @@ impl Recoverer<'_> {
 
 /// Whether a restart can tell twins apart unnoticed. Where its reads are reported, a look at a time is one of them.
 pub(crate) fn sees_times(job: &Job, subject: &dyn Subject) -> bool {
-    !subject.capabilities().reports_reads && (job.has(Phase::Recover) || job.has(Phase::Resume))
-}
-
-pub(super) fn dated(tree: &Tree) -> u128 {
-    let mut hasher = DefaultHasher::new();
-    let inodes = tree.walk().into_iter().map(|(_, inode)| inode).chain([Inode::ROOT]);
-    inodes.for_each(|inode| tree.node(inode).map(|node| node.mtime_ns).hash(&mut hasher));
-    tree.hash() ^ u128::from(hasher.finish())
+    !subject.capabilities().reports_reads && (job.has(Phase::Recover) || job.has(Phase::Resume) || job.repeats_after(1))
 }

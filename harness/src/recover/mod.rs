@@ -2,6 +2,8 @@
 //! but to confirm a failure.
 
 mod contrast;
+mod cycle;
+mod effect;
 mod examine;
 mod inodes;
 mod keys;
@@ -22,27 +24,45 @@ use crate::subject::{Machine, Mount, Subject};
 use crate::support::{Result, cancel, turns};
 
 pub(crate) use keys::sees_times;
-pub(crate) use reference::Reference;
+pub(crate) use reference::{NEEDS_SECOND_RUN, Reference};
 
 /// What the judge has to say about a resume. That depends on the tree alone, so it is asked once for each.
 pub(crate) trait ResumeJudge: Send + Sync {
     /// Whether a resume from this state can be expected to reach the end of the workload.
     fn can_resume(&self, first: &State) -> bool;
 
-    /// What is wrong with `state`, which a resume that made these marks reached from `first`.
+    /// What is wrong with `state`, which the resume or the workload's next run reached from `first` with these marks.
     fn after_resume(&self, state: &State, first: &State, marks: Vec<Mark>) -> Vec<Violation>;
 }
 
-/// Whether a restart is the first after the workload's crash, before which a scenario may damage the disk.
+/// Which crash a restart follows. A scenario may damage the disk before any but one that follows a recovery's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Turn {
+    /// That of the workload.
     First,
+    /// That of a recovery.
     Later,
+    /// That of the work of this cycle, from 2.
+    Cycle(u32),
 }
 
 impl Turn {
     pub(crate) fn after(witness: &Witness) -> Self {
-        if witness.recoveries.is_empty() { Self::First } else { Self::Later }
+        match &witness.run.cycle {
+            Some(cycle) => Self::Cycle(cycle.number),
+            None if witness.recoveries.is_empty() => Self::First,
+            None => Self::Later,
+        }
+    }
+
+    /// The cycle in which the crash came.
+    pub(crate) fn cycle(self) -> u32 {
+        if let Self::Cycle(number) = self { number } else { 1 }
+    }
+
+    /// A name for a state that sets it apart from the same one in another cycle, where other work follows it.
+    pub(crate) fn name(self, state: u128) -> u128 {
+        state ^ u128::from(self.cycle() - 1) << 96
     }
 }
 
@@ -55,8 +75,9 @@ pub(crate) struct Recoverer<'a> {
     count: AtomicU64,
     /// The machine on which restarts happen for now.
     machine: Mutex<Machine>,
-    /// On each machine: for a first restart, and for later ones where the scenario treats those differently.
-    caches: [[Mutex<Cache>; 2]; Machine::COUNT],
+    /// On each machine: for restarts after a recovery's crash where the scenario treats those differently, and then
+    /// for each cycle.
+    caches: [Vec<Mutex<Cache>>; Machine::COUNT],
     /// By the address of an examination in the caches, what a second one gave.
     repeats: Mutex<HashMap<usize, Arc<Examination>>>,
     twins: keys::Twins,
@@ -85,7 +106,7 @@ impl<'a> Recoverer<'a> {
             judge,
             count: AtomicU64::new(0),
             machine: Mutex::default(),
-            caches: Default::default(),
+            caches: std::array::from_fn(|_| (0..=job.settings.cycles()).map(|_| Mutex::default()).collect()),
             repeats: Mutex::default(),
             twins: Default::default(),
         }
@@ -206,9 +227,14 @@ impl<'a> Recoverer<'a> {
 
     /// The disk as recovery meets it.
     fn restart(&self, tree: &Tree, turn: Turn) -> Result<Box<dyn Mount + 'a>> {
+        self.mount(tree, turn.cycle() + 1, self.damages_before(turn))
+    }
+
+    fn mount(&self, tree: &Tree, cycle: u32, damages: bool) -> Result<Box<dyn Mount + 'a>> {
         cancel::check()?;
         let mut mount = self.subject.mount(tree)?;
-        if self.damages_before(turn) {
+        mount.begin_cycle(cycle);
+        if damages {
             mount.run(Phase::BeforeRestart)?.must_succeed("the damage before a restart", " in it", &[])?;
         }
         let machine = *self.machine();
@@ -219,7 +245,7 @@ impl<'a> Recoverer<'a> {
     }
 
     fn damages_before(&self, turn: Turn) -> bool {
-        turn == Turn::First && self.job.has(Phase::BeforeRestart)
+        turn != Turn::Later && self.job.has(Phase::BeforeRestart)
     }
 
     fn recover(&self, mount: &mut dyn Mount) -> Result<Ran> {
@@ -233,7 +259,9 @@ impl<'a> Recoverer<'a> {
     fn cache(&self, turn: Turn) -> MutexGuard<'_, Cache> {
         let apart = turn == Turn::Later && self.job.has(Phase::BeforeRestart);
         let machine = self.machine().index();
-        self.caches[machine][usize::from(apart)].lock().unwrap_or_else(PoisonError::into_inner)
+        self.caches[machine][if apart { 0 } else { turn.cycle() as usize }]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,19 +1,22 @@
 //! Recoveries of the fault-free run's own trees, from which the judge learns what is right.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use faultfs::engine::{Injector, Reader};
 use faultfs::{Trace, Tree};
 
-use super::keys::{dated, sees_times};
+use super::keys::sees_times;
 use crate::evidence::{Ending, Ran, Recording, State};
 use crate::scenario::{Job, Judge, Observation, Phase};
-use crate::subject::Subject;
+use crate::subject::{Subject, dated};
 use crate::support::{Pool, Result, RunError, cancel, turns};
 
 const ON_THE_FINAL_TREE: &str = " and on the workload's final tree";
+
+pub(crate) const NEEDS_SECOND_RUN: &str = "With no --resume, each of the --cycles runs the workload again on what the last one \
+                                           left. Make it carry on from what it finds, or give a --resume that does.";
 
 pub(crate) struct Reference<'a> {
     pub(crate) job: &'a Job,
@@ -24,6 +27,7 @@ pub(crate) struct Reference<'a> {
     disagreements: Mutex<BTreeMap<u128, [String; 2]>>,
     /// Whether the starting or the final tree was recovered beside other jobs.
     crowded_ends: AtomicBool,
+    count: AtomicUsize,
 }
 
 struct Found {
@@ -42,14 +46,26 @@ impl Found {
     }
 }
 
+fn needs_second_run(mut error: RunError) -> RunError {
+    if let RunError::FailsWithNoFault { remedy, .. } = &mut error {
+        *remedy = NEEDS_SECOND_RUN;
+    }
+    error
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Reference<'a> {
     pub(crate) fn new(job: &'a Job, subject: &'a dyn Subject) -> Self {
-        let (unconfirmed, disagreements, crowded_ends) = Default::default();
-        Self { job, subject, unconfirmed, disagreements, crowded_ends }
+        let (unconfirmed, disagreements, crowded_ends, count) = Default::default();
+        Self { job, subject, unconfirmed, disagreements, crowded_ends, count }
+    }
+
+    /// How many trees have been recovered, not counting a second look at any.
+    pub(crate) fn count(&self) -> usize {
+        self.count.load(Ordering::Relaxed)
     }
 
     pub(crate) fn ends_were_crowded(&self) -> bool {
@@ -105,6 +121,19 @@ impl<'a> Reference<'a> {
         Ok([must_open(start, " and on the starting tree, which an early crash leaves")?, end])
     }
 
+    /// What recovery finds once the workload has run a second time, on its own final tree.
+    pub(crate) fn after_second_run(&self, end: &Tree, mode: Judge) -> Result<State> {
+        let mut mount = self.subject.mount(end)?;
+        let must_succeed = |ran: &Ran, who| {
+            ran.must_succeed(who, " and in a second run on the workload's final tree", &[]).map_err(needs_second_run)
+        };
+        must_succeed(&mount.run(Phase::Repeat)?, "the workload")?;
+        let tree = mount.tree()?;
+        drop(mount);
+        let (ran, state) = self.recover(&tree, mode)?;
+        must_succeed(&ran, "recovery").map(|()| state)
+    }
+
     /// What recovery finds in a tree, if it can open it.
     pub(crate) fn state(&self, tree: &Tree, mode: Judge) -> Result<Option<State>> {
         let (ran, state) = self.recover(tree, mode)?;
@@ -149,6 +178,7 @@ impl<'a> Reference<'a> {
         if !self.job.has(Phase::Recover) {
             return Ok((Ran::ended(Ending::Success), State::new(Observation::new(), Some(tree.clone()))));
         }
+        self.count.fetch_add(1, Ordering::Relaxed);
         let ((ran, state), found) = self.find(tree, mode)?;
         // One that ran alone is worth a second look if it failed, or if `dump` will compare states with it.
         let is_doubtful = match ran.ending {

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use lastwrite_reports::Finding;
 use lastwrite_reports::identity::short_hash;
 
-use crate::evidence::{About, Case, Evidence, Origin, Rerun, Violation, Witness};
+use crate::evidence::{About, Case, Cycle, Evidence, Origin, Rerun, StoredCycle, Violation, Witness};
 use crate::explore::Baseline;
 use crate::scenario::{Body, Fault, Host, Job};
 use crate::support::{Result, RunError};
 
 pub(super) fn new(job: &Job, baseline: &Baseline, fault: Fault, violation: &Violation, witness: &Witness) -> Case {
-    let run = &witness.run;
     let origin = match (&job.scenario.body, &job.host) {
         (Body::Commands(commands), _) => Origin::Commands(commands.clone()),
         (_, Host::Binary) => Origin::Suite,
@@ -36,18 +35,20 @@ pub(super) fn new(job: &Job, baseline: &Baseline, fault: Fault, violation: &Viol
         package: std::env::var("CARGO_PKG_NAME").ok().filter(|_| matches!(job.host, Host::Test { .. })),
         finding: None,
     };
-    let rerun = || Rerun {
-        events: run.trace.events.clone(),
-        epoch_ns: run.trace.epoch_ns,
-        mtimes: run.trace.mtimes.clone(),
-        threads: run.trace.threads.clone(),
-        injected: run.injected.clone(),
+    let stored = |Witness { run, cut, .. }: &Witness| {
+        let Cycle { is_carried, fault_free, own, work_from, .. } = run.cycle.clone()?;
+        let rerun = (!Arc::ptr_eq(&own, &fault_free)).then(|| Rerun::of(&own, run.injected.clone()));
+        Some(StoredCycle { is_carried, fault_free, work_from, rerun, cut: cut.clone() })
     };
+    let mut crashes: Vec<_> = [witness].into_iter().chain(witness.run.cycles().map(|cycle| &cycle.parent)).collect();
+    crashes.reverse();
+    let Witness { run, cut, recoveries } = crashes[0];
     let evidence = Evidence {
         fault_free: Arc::clone(&baseline.run.trace),
-        rerun: (!Arc::ptr_eq(run, &baseline.run)).then(rerun),
-        cut: witness.cut.clone(),
-        recoveries: witness.recoveries.clone(),
+        rerun: (!Arc::ptr_eq(run, &baseline.run)).then(|| Rerun::of(&run.trace, run.injected.clone())),
+        cut: cut.clone(),
+        recoveries: recoveries.clone(),
+        cycles: crashes.into_iter().filter_map(stored).collect(),
     };
     Case { about, evidence }
 }

@@ -40,6 +40,8 @@ pub(crate) struct Regression {
     depth: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     schedule: Option<ChosenSchedule>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cycles: Option<u32>,
 }
 
 impl Regression {
@@ -56,17 +58,19 @@ impl Regression {
             steps,
             max_states: settings.max_states,
             depth: settings.depth,
+            cycles: settings.cycles,
         }
     }
 
     /// What to run, given the settings of today's run.
     pub(crate) fn run(&self, today: &Settings) -> (Settings, Input) {
-        let Self { fault, seed, max_states, depth, .. } = *self;
+        let Self { fault, seed, max_states, depth, cycles, .. } = *self;
         let settings = Settings {
             faults: Some(vec![fault]),
             seed: Some(seed),
             max_states,
             depth,
+            cycles,
             audit_syncs: None,
             schedule: self.schedule.clone(),
             ..today.clone()
@@ -77,7 +81,7 @@ impl Regression {
     /// Whether a run with these settings and this input tries the same states anyway.
     pub(crate) fn is_part_of(&self, today: &Settings, input: &Input) -> bool {
         self.run(today).1 == *input
-            && (self.max_states, self.depth) == (today.max_states, today.depth)
+            && (self.max_states, self.depth, self.cycles) == (today.max_states, today.depth, today.cycles)
             && self.schedule.is_none()
     }
 

@@ -52,16 +52,28 @@ impl Job {
     }
 
     pub(crate) fn timing(&self) -> Timing {
-        Timing { sync_latency: self.settings.sync_latency.unwrap_or_default(), clock_back_secs: 0 }
+        Timing { sync_latency: self.settings.sync_latency.unwrap_or_default(), clock_back_secs: 0, next_cycle: 2 }
     }
 
     pub(crate) fn has(&self, phase: Phase) -> bool {
         match &self.scenario.body {
             Body::Rust(closures) => closures.closure(phase).is_some(),
-            Body::Commands(commands) if phase == Phase::Workload => !commands.workload.is_empty(),
+            Body::Commands(commands) if matches!(phase, Phase::Workload | Phase::Repeat) => {
+                !commands.workload.is_empty()
+            }
             Body::Commands(commands) => commands.script(phase).is_some(),
             Body::NotApplicable(_) => false,
         }
+    }
+
+    /// The work that follows a crash.
+    pub(crate) fn later_work(&self) -> Phase {
+        if self.has(Phase::Resume) { Phase::Resume } else { Phase::Repeat }
+    }
+
+    /// Whether the crash of a cycle is followed by the workload again.
+    pub(crate) fn repeats_after(&self, cycle: u32) -> bool {
+        cycle < self.settings.cycles() && self.later_work() == Phase::Repeat
     }
 
     /// Whether a fault needs real processes on a real directory.

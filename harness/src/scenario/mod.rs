@@ -85,7 +85,7 @@ impl Commands {
             Phase::Reference | Phase::Recover => self.recover.as_ref(),
             Phase::Resume => self.resume.as_ref(),
             Phase::Damage(index) => self.damage.get(index),
-            Phase::Workload | Phase::BeforeRestart => None,
+            Phase::Workload | Phase::Repeat | Phase::BeforeRestart => None,
         }
     }
 }

@@ -245,6 +245,15 @@ impl Settings {
         self.depth.unwrap_or(1)
     }
 
+    /// Whether a fault crashes a recovery that writes, though no depth asks for that.
+    pub(crate) fn adds_second_crash(&self, fault: Fault) -> bool {
+        self.depth.is_none() && fault.model().is_some() && fault != Fault::Reboot
+    }
+
+    pub(crate) fn cycles(&self) -> u32 {
+        self.cycles.unwrap_or(1)
+    }
+
     pub(crate) fn seed(&self) -> u64 {
         self.seed.unwrap_or(0)
     }

@@ -51,12 +51,22 @@ pub(crate) fn lost_calls(witness: &Witness, variation: Variation) -> Vec<usize> 
 
 /// The trees of a rerun that are worth judging: at each mark after its failed call, and at its end. A failed sync
 /// loses data that still reads back, so such a run is also judged once the cache is dropped and after a power cut.
-pub(crate) fn of_rerun(fault: Fault, trace: &Trace, variation: Variation) -> Vec<(Tree, Cut)> {
-    let events = &trace.events;
-    let after_failure = first_failure(events).unwrap_or(events.len())..events.len();
-    let later_marks = after_failure.filter(|place| matches!(events[*place].op, Op::Mark(_)));
-    let mut points: Vec<_> = later_marks.map(|place| place + 1).chain([events.len()]).collect();
+/// The rerun starts at `from` in its trace.
+pub(crate) fn of_rerun(fault: Fault, trace: &Trace, from: usize, variation: Variation) -> Vec<(Tree, Cut)> {
+    let failure = first_failure(&trace.events[from..]).map_or(trace.events.len(), |failure| from + failure);
+    after_errors(fault, trace, &points_after_marks(trace, failure), variation)
+}
+
+/// The points just after each mark from an event on, and the end.
+pub(crate) fn points_after_marks(trace: &Trace, from: usize) -> Vec<usize> {
+    let marks = (from..trace.events.len()).filter(|place| matches!(trace.events[*place].op, Op::Mark(_)));
+    let mut points: Vec<_> = marks.map(|place| place + 1).chain([trace.events.len()]).collect();
     points.dedup();
+    points
+}
+
+/// The trees that a fault which gives errors is judged by, at some points.
+pub(crate) fn after_errors(fault: Fault, trace: &Trace, points: &[usize], variation: Variation) -> Vec<(Tree, Cut)> {
     let mut reader = Reader::new(trace);
     let mut trees: Vec<_> = points.iter().map(|point| (reader.tree_at(*point).clone(), Cut::Reads(*point))).collect();
     if fault == Fault::Fsync {
@@ -70,29 +80,31 @@ pub(crate) fn of_rerun(fault: Fault, trace: &Trace, variation: Variation) -> Vec
     trees
 }
 
-/// Each point at which a kill leaves a tree that a later power cut can still change, with that tree.
-pub(crate) fn killed_with_atoms_at_risk(trace: &Trace, model: Model, variation: Variation) -> Vec<(usize, Tree)> {
-    let crashes = Crashes::new(trace, model, variation);
-    let forced: Vec<_> = crashes.points().iter().map(|point| crashes.only_forced(*point)).collect();
-    let mut reader = Reader::new(trace);
-    let at_risk = crashes.points().iter().zip(crashes.trees(&forced)).filter_map(|(point, durable)| {
-        let tree = reader.tree_at(*point);
-        (*tree != durable).then(|| (*point, tree.clone()))
-    });
-    at_risk.collect()
+/// Each point after `from` at which a kill leaves a tree that a later power cut can still change.
+pub(crate) fn kills_with_atoms_at_risk(trace: &Trace, from: usize, model: Model, variation: Variation) -> Vec<usize> {
+    let (crashes, mut reader) = (Crashes::new(trace, model, variation), Reader::new(trace));
+    let points = || crashes.points().iter().copied().filter(|point| *point > from);
+    let forced: Vec<_> = points().map(|point| crashes.only_forced(point)).collect();
+    let at_risk = points().zip(crashes.trees(&forced)).filter(|(point, durable)| reader.tree_at(*point) != durable);
+    at_risk.map(|(point, _)| point).collect()
 }
 
-/// The first `point` events of a run, then a recovery that started from the tree as it read there.
-pub(crate) fn joined(run: &Trace, point: usize, recovery: &Trace) -> Trace {
+/// The first `point` events of a run, then another run that started from the tree as it read there.
+pub(crate) fn joined(run: &Trace, point: usize, next: &Trace) -> Trace {
     let mut events = run.events[..point].to_vec();
     let killed_ns = events.last().map_or(0, |event| event.at_ns);
-    events.extend(recovery.events.iter().cloned().map(|Event { at_ns, mut op, site }| {
+    events.extend(next.events.iter().cloned().map(|Event { at_ns, mut op, site }| {
         if let Op::Sync { began, .. } | Op::SyncFailed { began, .. } = &mut op {
             *began += point;
         }
         Event { at_ns: killed_ns.saturating_add(at_ns), op, site }
     }));
     let earlier = run.mtimes.iter().copied().take_while(|(at_ns, _)| *at_ns <= killed_ns);
-    let later = recovery.mtimes.iter().map(|(at_ns, mtime_ns)| (killed_ns.saturating_add(*at_ns), *mtime_ns));
-    Trace::new(run.start.clone(), events, run.epoch_ns).with_mtimes(earlier.chain(later).collect())
+    let later = next.mtimes.iter().map(|(at_ns, mtime_ns)| (killed_ns.saturating_add(*at_ns), *mtime_ns));
+    let thread = |index: usize| if index < point { run.thread(index) } else { next.thread(index - point) };
+    let has_threads = !(run.threads.is_empty() && next.threads.is_empty());
+    let threads = (0..events.len()).filter(|_| has_threads).map(|index| thread(index).unwrap_or(0)).collect();
+    Trace::new(run.start.clone(), events, run.epoch_ns)
+        .with_mtimes(earlier.chain(later).collect())
+        .with_threads(threads)
 }

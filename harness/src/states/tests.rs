@@ -61,7 +61,7 @@ fn a_garbled_tree_keeps_its_paths_and_sizes_and_no_byte() {
 fn a_rerun_is_judged_at_each_mark_after_its_failure_and_a_failed_sync_also_without_the_cache() {
     let trace = &overwrite(Some(Injection { kind: CallKind::Sync, skip: 0, effect: Effect::Eio })).trace;
     let of = |fault, trace| -> Vec<_> {
-        let trees = of_rerun(fault, trace, Variation::default());
+        let trees = of_rerun(fault, trace, 0, Variation::default());
         for (built, cut) in &trees {
             assert_eq!(tree(trace, cut, Variation::default()).as_ref(), Some(built), "a case must build it again");
         }
@@ -74,9 +74,10 @@ fn a_rerun_is_judged_at_each_mark_after_its_failure_and_a_failed_sync_also_witho
 
 #[test]
 fn a_kill_leaves_writes_at_risk_until_they_are_synced() {
-    let killed = killed_with_atoms_at_risk(&overwrite(None).trace, Model::Posix, Variation::default());
-    let killed: Vec<_> = killed.iter().map(|(point, tree)| (*point, text(tree).unwrap())).collect();
-    assert_eq!(killed, [(2, "new".to_owned())]);
+    let trace = &overwrite(None).trace;
+    let kills = |from| kills_with_atoms_at_risk(trace, from, Model::Posix, Variation::default());
+    assert_eq!((kills(0), text(&trace.tree_at(2)).as_deref()), (vec![2], Some("new")));
+    assert!(kills(2).is_empty());
 }
 
 #[test]

@@ -1,5 +1,10 @@
 //! How the machine on which a program restarts differs from the one on which it crashed.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use faultfs::Tree;
+use faultfs::engine::Inode;
+
 /// How far a reboot sets the clock back.
 pub(super) const CLOCK_BACK_SECS: i64 = 24 * 60 * 60;
 
@@ -38,4 +43,12 @@ impl Machine {
     pub(super) fn clock_back_secs(self) -> i64 {
         if self.dates == Dates::Ahead { CLOCK_BACK_SECS } else { 0 }
     }
+}
+
+/// A hash of a tree with its modification times.
+pub(crate) fn dated(tree: &Tree) -> u128 {
+    let mut hasher = DefaultHasher::new();
+    let inodes = tree.walk().into_iter().map(|(_, inode)| inode).chain([Inode::ROOT]);
+    inodes.for_each(|inode| tree.node(inode).map(|node| node.mtime_ns).hash(&mut hasher));
+    tree.hash() ^ u128::from(hasher.finish())
 }

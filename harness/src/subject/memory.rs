@@ -52,7 +52,8 @@ impl Mounted<'_> {
     fn call(&mut self, phase: Phase, variant: impl Hash, ops: &Ops) -> Ran {
         let InMemory { closures, input, guard, .. } = self.subject;
         let mut hasher = DefaultHasher::new();
-        (self.past as u64, phase, variant, input, self.timing.clock_back_secs).hash(&mut hasher);
+        (self.past as u64, phase, variant, input, self.timing.clock_back_secs, self.timing.next_cycle)
+            .hash(&mut hasher);
         self.past ^= u128::from(hasher.finish());
         if guard.is_fatal(self.past) {
             self.sim.look_at_everything();
@@ -84,6 +85,10 @@ impl Mount for Mounted<'_> {
         self.schedule = None;
     }
 
+    fn begin_cycle(&mut self, cycle: u32) {
+        self.timing.next_cycle = cycle;
+    }
+
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector, _: BTreeSet<usize>) -> Result<Recording> {
         let injection = injector.injection();
         let instruments = Instruments { record: true, looks: false, injector: Some(injector) };
@@ -91,17 +96,17 @@ impl Mount for Mounted<'_> {
         let ops = Ops::new(Arc::new(ToTrace(self.sim.clone())));
         let guard = self.subject.guard;
         guard.keep_trace_of(Some(self.sim.clone()));
-        let schedule = self.schedule.filter(|_| phase == Phase::Workload);
+        let schedule = self.schedule.filter(|_| phase.is_work());
         // There are too many reruns for each to wait for sleepers.
         schedule.inspect(|schedule| self.sim.follow(schedule, injection.is_none()));
         let mut ran = self.call(phase, Some((injection, schedule.is_some())), &ops);
         guard.keep_trace_of(None);
         let (remains, mut doubts) = (guard.remains(self.past), Vec::new());
         // A recovery that aborts is a finding whatever it left.
-        if ran.ending == Ending::Aborted && remains.is_none() && phase == Phase::Workload {
+        if ran.ending == Ending::Aborted && remains.is_none() && phase.is_work() {
             doubts.push("the workload aborted in the middle of a file call, so what it left is unknown".to_owned());
         }
-        if phase == Phase::Workload && guard.is_affordable_abort(self.past) {
+        if phase.is_work() && guard.is_affordable_abort(self.past) {
             ran.ending = Ending::Crashed(ran.ending.describe().to_owned());
         }
         let own = || (self.sim.take_trace(), self.sim.take_injector().unwrap_or_default());

@@ -16,7 +16,7 @@ use crate::evidence::{Ran, Recording};
 use crate::scenario::{Body, Job, Phase};
 use crate::support::{Result, RunError, Services};
 
-pub(crate) use machine::{Dates, Machine};
+pub(crate) use machine::{Dates, Machine, dated};
 
 /// What a subject can do, which decides how it is searched.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,6 +67,9 @@ pub(crate) trait Mount {
     /// Lets the workload's threads run freely, whatever the job's schedule.
     fn drop_schedule(&mut self);
 
+    /// Makes the later phases part of this cycle, in place of the second.
+    fn begin_cycle(&mut self, cycle: u32);
+
     /// Runs and records a phase. `lines` are the events whose source lines are wanted, if they cost anything.
     fn record(self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording>;
 
@@ -75,6 +78,11 @@ pub(crate) trait Mount {
 
     /// Whether the last phase run may have changed the tree.
     fn was_changed(&mut self) -> Result<bool>;
+
+    /// Whether it wrote anything, even if it left every name and byte as it was.
+    fn was_written(&mut self) -> Result<bool> {
+        self.was_changed()
+    }
 
     /// Notes that a result depends on the whole tree.
     fn look_at_everything(&mut self) {}

@@ -29,3 +29,8 @@ pub(crate) fn panic_text(payload: &(dyn Any + Send)) -> &str {
     let owned = payload.downcast_ref::<String>().map(String::as_str);
     owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("with no message")
 }
+
+/// A path less its counters, so that the files of one series read the same.
+pub(crate) fn without_digits(path: &str) -> String {
+    path.replace(|it: char| it.is_ascii_digit(), "")
+}

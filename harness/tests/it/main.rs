@@ -6,6 +6,7 @@ mod budget;
 mod check;
 mod classes;
 mod confirmation;
+mod cycles;
 mod diagnosis;
 mod disk_faults;
 mod drawn_inputs;

@@ -34,13 +34,14 @@ fn a_pass_says_what_it_covered_and_advises_only_what_can_work() {
     planned.faults = ALL_FAULTS.iter().filter(|name| **name != "corrupt").map(ToString::to_string).collect();
     let covered = "1,500 states, a sample: 412 of 1,206 crash points, 299 of 300 ACKs tested, seed 3";
     let sample = "not tried: states beyond the sample (a higher --max-states), other samples (--seeds 8)";
-    let rest = "a fault during recovery (--depth 2), damage at rest (--fault corrupt)";
-    assert_eq!(last_lines(&report), format!("PASS  {covered}\n      {sample},\n                 {rest}\n"));
-    let not_tried = format!("{sample}, {rest}");
+    let (cycles, damage) = ("work after a crash (--cycles 2)", "damage at rest (--fault corrupt)");
+    let (restarts, next) = (format!("errors during recovery (--depth 2), {cycles}"), ",\n                 ");
+    assert_eq!(last_lines(&report), format!("PASS  {covered}\n      {sample}{next}{restarts}{next}{damage}\n"));
+    let not_tried = format!("{sample}, {restarts}, {damage}");
     assert!(renderings(&report)[1..].iter().all(|shown| shown.contains(covered) && shown.contains(&not_tried)));
 
     report.scenarios[0].judge = Some("files".into());
-    assert_eq!(last_lines(&report), format!("PASS  {covered}\n      {sample}\n"));
+    assert_eq!(last_lines(&report), format!("PASS  {covered}\n      {sample}{next}{cycles}\n"));
 }
 
 #[test]

@@ -68,6 +68,20 @@ pub(crate) struct Evidence {
     pub(crate) rerun: Option<Rerun>,
     pub(crate) cut: Cut,
     pub(crate) recoveries: Vec<CrashedRecovery>,
+    /// The cycles after the first, in order.
+    #[serde(default)]
+    pub(crate) cycles: Vec<StoredCycle>,
+}
+
+/// The work after a crash, and how it was cut in its turn.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredCycle {
+    pub(crate) is_carried: bool,
+    /// This and the rerun hold the cycle's own events. The cut counts those that are carried too.
+    pub(crate) fault_free: Arc<Trace>,
+    pub(crate) work_from: usize,
+    pub(crate) rerun: Option<Rerun>,
+    pub(crate) cut: Cut,
 }
 
 /// A run from the same starting tree.
@@ -83,6 +97,16 @@ pub(crate) struct Rerun {
 }
 
 impl Rerun {
+    pub(crate) fn of(trace: &Trace, injected: Option<(Injection, Call)>) -> Self {
+        Self {
+            events: trace.events.clone(),
+            epoch_ns: trace.epoch_ns,
+            mtimes: trace.mtimes.clone(),
+            threads: trace.threads.clone(),
+            injected,
+        }
+    }
+
     pub(crate) fn trace(&self, fault_free: &Trace) -> Trace {
         let trace = Trace::new(fault_free.start.clone(), self.events.clone(), self.epoch_ns);
         trace.with_mtimes(self.mtimes.clone()).with_threads(self.threads.clone())

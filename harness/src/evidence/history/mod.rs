@@ -2,6 +2,7 @@
 //!
 //! A place is the index of an event. A crash point is a count of events, so what is at a lower place has happened.
 
+mod past;
 mod read;
 mod rerun;
 mod writers;
@@ -15,6 +16,7 @@ use faultfs::engine::{Inode, MarkKind, Name};
 
 use crate::support::text::brief;
 
+pub(crate) use past::Restarted;
 pub(crate) use writers::{Key, Writers};
 
 /// The place of what never happens.
@@ -31,6 +33,9 @@ pub(crate) struct Promise {
     pub(crate) attempts: Vec<usize>,
     /// Whether recovery cannot name it, as with the exit of a workload that prints no `ACK`.
     pub(crate) unnamed: bool,
+    /// The next operation with its id, which is of a later cycle, and whether there is such a one before it.
+    next_namesake: Option<usize>,
+    pub(crate) has_earlier_namesake: bool,
 }
 
 impl Promise {
@@ -81,11 +86,18 @@ pub(crate) struct Attempt {
     pub(crate) outcome: Option<MarkKind>,
     pub(crate) effects: Effects,
     pub(crate) certainty: Certainty,
+    /// The crash point from which no state may hold it, because a restart has shown it to be absent.
+    pub(crate) gone_from: usize,
 }
 
 impl Attempt {
     pub(crate) fn is_rejected_by(&self, point: usize) -> bool {
         self.outcome == Some(MarkKind::Reject) && self.end < point
+    }
+
+    /// Whether the crash that ended an earlier cycle came before it had an outcome.
+    pub(crate) fn was_cut_short(&self) -> bool {
+        self.outcome.is_none() && self.end != NEVER
     }
 
     pub(crate) fn is_refused(&self) -> bool {
@@ -145,6 +157,8 @@ pub(crate) struct History {
     /// For a rerun, the place past which it may hold states that the fault-free run never had.
     diverges: Option<usize>,
     pub(crate) is_rerun: bool,
+    /// The first place of the run itself. Those before it are of earlier cycles.
+    pub(crate) opens: usize,
 }
 
 impl History {
@@ -153,8 +167,19 @@ impl History {
         self.times_ns.len()
     }
 
+    /// The first operation with an id.
     pub(crate) fn find(&self, id: &str) -> Option<&Promise> {
         self.by_id.get(id).map(|index| &self.operations[*index])
+    }
+
+    /// All of them, of which each cycle may have one.
+    pub(crate) fn find_all(&self, id: &str) -> impl Iterator<Item = &Promise> + use<'_> {
+        self.by_id.get(id).into_iter().flat_map(|first| self.namesakes(*first)).map(|index| &self.operations[index])
+    }
+
+    /// An operation, and those of later cycles that have its id.
+    pub(crate) fn namesakes(&self, first: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(first), |index| self.operations[*index].next_namesake)
     }
 
     /// Each id with the index of its operation. Sorted ids mostly follow one another here too, which saves a search.

@@ -123,8 +123,18 @@ impl History {
 
     fn add_attempt(&mut self, operation: usize, begin: usize, has_begin: bool) -> usize {
         let (effects, certainty) = (Effects::default(), Certainty::Known);
-        let (earliest, end, outcome) = (begin, NEVER, None);
-        self.attempts.push(Attempt { operation, begin, has_begin, earliest, end, outcome, effects, certainty });
+        let (earliest, end, outcome, gone_from) = (begin, NEVER, None, NEVER);
+        self.attempts.push(Attempt {
+            operation,
+            begin,
+            has_begin,
+            earliest,
+            end,
+            outcome,
+            effects,
+            certainty,
+            gone_from,
+        });
         self.operations[operation].attempts.push(self.attempts.len() - 1);
         self.attempts.len() - 1
     }

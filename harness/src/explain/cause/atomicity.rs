@@ -13,7 +13,7 @@ const REPLACE: &str = "write a new file, sync it, rename it over the old one, an
 
 impl Facts<'_> {
     pub(super) fn not_atomic(&self, event: usize, is_torn: bool) -> Cause {
-        let call = self.call(event);
+        let (call, work) = (self.call(event), self.prober.search.job().later_work());
         if is_torn && self.is_split_by_btrfs(event) {
             let why = format!("{call} can land in part on btrfs, where a name changes twice with no sync between");
             let remedy = "sync the directory between two changes of one name, or let recovery remove the old name";
@@ -22,7 +22,7 @@ impl Facts<'_> {
         let why = match (is_torn, self.fails_after_recovery()) {
             (true, _) => format!("{call} can land in part, which no sync can prevent"),
             (false, false) => format!("the state is wrong as soon as {call} is done, which no sync can prevent"),
-            (false, true) => format!("the resume goes wrong from the state that {call} leaves, with nothing lost"),
+            (false, true) => format!("{} goes wrong from the state that {call} leaves, with nothing lost", work.who()),
         };
         let remedy = match &self.trace.events[event].op {
             Op::Write { .. } if self.adds_to_a_log(event) => self.remedy_for_a_torn_tail(),
@@ -62,6 +62,9 @@ impl Facts<'_> {
         match self.suspect.violation.invariant {
             _ if !self.has(Phase::Recover) => {
                 "an append can leave a torn tail: give --recover a command that drops one, or replace the file by a rename"
+            }
+            _ if self.fails_after_recovery() && !self.has(Phase::Resume) => {
+                "recovery copes with the torn tail, but the workload does not: cut it off before anything is appended"
             }
             _ if self.fails_after_recovery() => {
                 "recovery copes with the torn tail, but the resume does not: cut it off before anything is appended"

@@ -47,6 +47,9 @@ pub(in crate::explain) fn of_conduct(trace: &Trace, places: &Places) -> Cause {
 impl Facts<'_> {
     pub(super) fn mishandled_error(&self) -> Option<Cause> {
         let Self { trace, places, .. } = self;
+        if let Some(cause) = self.trusted_cache() {
+            return Some(cause);
+        }
         let failed = self.failure_to_blame()?;
         let claim = self.claim_of_success(failed);
         // What made the state wrong, if that came after the error.
@@ -79,6 +82,20 @@ impl Facts<'_> {
         Some(cause.at(culprit, places))
     }
 
+    /// A state that is wrong for the pages that a failed sync of an earlier cycle gave up, and for no other loss.
+    fn trusted_cache(&self) -> Option<Cause> {
+        let (events, first) = (&self.trace.events, self.suspect.witness.run.first_point());
+        let dropped = *self.shrunk.given_up.first().filter(|_| self.needed_loss().is_none())?;
+        let failed = (dropped..first).find(|event| is_failure_of_sync(&events[*event].op))?;
+        let (write, sync, relied) = (self.call(dropped), self.call(failed), self.call(self.shrunk.last?));
+        let why = format!(
+            "{sync} failed, so {write} is never written; the restart still read it from the cache, and {relied} relied on it"
+        );
+        let remedy =
+            "on opening, write again whatever is not known to be synced, and sync it; a sync alone skips those pages";
+        Some(Cause::new("trusted-cache", why, remedy).at(failed, self.places))
+    }
+
     /// Of the failures before the state turned wrong, the first that was passed off as success, or else the very first.
     /// Each `FAIL` or `REJECT` answers those before it.
     fn failure_to_blame(&self) -> Option<usize> {
@@ -87,7 +104,7 @@ impl Facts<'_> {
         let first_from =
             |from| unrepaired_failure_in(self.trace, self.places, from..self.told_point()).filter(|it| *it < turned);
         let after_its_answer = |failed: &usize| first_from((*failed..turned).find(is_answer)?);
-        let first = first_from(0)?;
+        let first = first_from(self.suspect.witness.run.first_point())?;
         let mut unanswered = std::iter::successors(Some(first), after_its_answer);
         Some(unanswered.find(|failed| self.claim_of_success(*failed).is_some()).unwrap_or(first))
     }
@@ -158,7 +175,7 @@ impl Facts<'_> {
     /// The fault-free run just after its own version of a rerun's event, if that breaks the invariant with nothing lost.
     pub(in crate::explain) fn with_no_error(&self, event: usize) -> Option<(Tree, Witness)> {
         let (run, witness) = (self.prober.search.run(), &self.suspect.witness);
-        let is_rerun = witness.recoveries.is_empty() && first_failure(&self.trace.events).is_some();
+        let is_rerun = witness.is_first_crash() && first_failure(&self.trace.events).is_some();
         let point = self.places.twin_in(event, self.fault_free_places).filter(|_| is_rerun)? + 1;
         let (tree, twin) = (run.trace.tree_at(point), Witness::new(run, Cut::Reads(point)));
         self.prober.fails(&tree, &twin).then_some((tree, twin))

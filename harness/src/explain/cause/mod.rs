@@ -101,6 +101,11 @@ impl Facts<'_> {
         if self.suspect.witness.recoveries.last().is_some_and(|last| last.carried.is_none()) && cause.at.is_some() {
             cause.why = format!("after the restart, {}", cause.why);
         }
+        if let Some(cycle) =
+            self.suspect.witness.run.cycle.as_ref().filter(|it| !it.is_carried && !cause.why.is_empty())
+        {
+            cause.why = format!("in cycle {}, {}", cycle.number, cause.why);
+        }
         cause
     }
 
@@ -164,7 +169,7 @@ impl Facts<'_> {
     fn course(&self) -> Witness {
         let (run, witness, point) = (self.prober.search.run(), &self.suspect.witness, self.shrunk.crash.point);
         let is_shared = || Arc::ptr_eq(&witness.run, run) || calls_in_common(self.trace, &run.trace) >= point;
-        match witness.recoveries.is_empty() && is_shared() {
+        match witness.is_first_crash() && is_shared() {
             true => Witness::new(run, Cut::Reads(point)),
             false => witness.cut_at(Cut::Reads(point)),
         }

@@ -65,14 +65,15 @@ impl Learner<'_> {
     /// `ACK`s that come together keep their order, unless the run's own trees show that they took effect in another.
     pub(super) fn learn_order(&self, trace: &Trace, standard: &mut Standard, notes: &mut Vec<String>) -> Result<()> {
         let is_sync = |place: &usize| matches!(trace.events[*place].op, Op::Sync { .. });
+        let opens = standard.history.opens;
         for point in evenly(&standard.points_where_order_shows(), MOST_LOOKS) {
-            let state = self.state_at(trace, point, standard.mode)?;
+            let state = self.state_at(trace, point - opens, standard.mode)?;
             let Some(state) = state.filter(|state| standard.objects(state, point)) else { continue };
             standard.keeps_ack_order = false;
             let mut is_reordered = !standard.objects(&state, point);
             standard.keeps_ack_order = true;
             // If the last one's value turns up later, it was acknowledged before it was written.
-            let later = (point..trace.events.len()).filter(is_sync).chain([trace.events.len()]);
+            let later = (point - opens..trace.events.len()).filter(is_sync).chain([trace.events.len()]);
             for later in later.take(MOST_LOOKS) {
                 is_reordered = is_reordered
                     && self.state_at(trace, later, standard.mode)?.is_none_or(|state| standard.objects(&state, point));

@@ -49,6 +49,11 @@ impl Standard {
         (deleted, kept)
     }
 
+    /// Whether a key that is not known yet can be expected to show.
+    pub(in crate::judge) fn shows_every_key(&self) -> bool {
+        self.has_shown_values() && self.keys_left_out().is_empty()
+    }
+
     /// The keys that recovery is taken never to show, though it shows others.
     pub(crate) fn keys_left_out(&self) -> Vec<&str> {
         let is_left_out = |key: &Key<'_>| self.has_shown_values() && !self.has_shown(*key) && self.is_vouched_for(*key);

@@ -2,6 +2,7 @@
 
 mod keys;
 mod order;
+mod past;
 mod view;
 mod words;
 
@@ -14,7 +15,8 @@ use crate::support::text::brief;
 use order::{Answer, Question, Shows};
 use words::{expected, in_words, setting};
 
-pub(super) use view::{View, value};
+pub(super) use past::past;
+pub(super) use view::{COME_BACK, View, value};
 pub(super) use words::ids;
 
 pub(super) fn judge(hearing: &mut Hearing<'_, '_>) {
@@ -59,7 +61,7 @@ fn starting_ids(hearing: &mut Hearing<'_, '_>) {
         }
     }
     if let Some(id) = hearing.shown().and_then(|shown| shown.seen.have.iter().find(|id| !seen.has(id))) {
-        hearing.broke(Invariant::Rollback, || gone(id, "which an earlier recovery showed"));
+        hearing.taken_back(|| gone(id, "which an earlier recovery showed"));
     }
 }
 
@@ -69,7 +71,7 @@ fn listed_ids<'a>(hearing: &mut Hearing<'a, '_>, view: &mut View<'a, '_>) -> Vec
     let mut is_listed = vec![false; if seen.have.is_empty() { 0 } else { history.operations.len() }];
     for (id, index) in history.find_each(&seen.have) {
         match index {
-            Some(index) => is_listed[index] = true,
+            Some(first) => history.namesakes(first).for_each(|index| is_listed[index] = true),
             None if start.seen.has(id) => {}
             // Damage can bring back anything that the starting tree's backups hold.
             None if hearing.went_back_before_the_start() => hearing.take_for_older(),
@@ -81,11 +83,17 @@ fn listed_ids<'a>(hearing: &mut Hearing<'a, '_>, view: &mut View<'a, '_>) -> Vec
         }
     }
     // In the history's order, not the ids', since jumping about in a long one is slow.
-    for (operation, _) in history.operations.iter().zip(&is_listed).filter(|(it, is)| **is && !start.seen.has(&it.id)) {
-        if !operation.attempts.iter().any(|attempt| view.is_possible(*attempt)) {
-            view.take_as_early(&operation.attempts);
+    let mut attempts = Vec::new();
+    for (first, operation) in history.operations.iter().enumerate().take(is_listed.len()) {
+        if !is_listed[first] || operation.has_earlier_namesake || start.seen.has(&operation.id) {
+            continue;
         }
-        present(hearing, view, operation, &operation.attempts, || ids(seen, "not among them", &operation.id));
+        attempts.clear();
+        attempts.extend(history.namesakes(first).flat_map(|index| &history.operations[index].attempts));
+        if !attempts.iter().any(|attempt| view.is_possible(*attempt)) {
+            view.take_as_early(&attempts);
+        }
+        present(hearing, view, operation, &attempts, || ids(seen, "not among them", &operation.id));
     }
     is_listed
 }
@@ -184,9 +192,10 @@ fn unexplained<'a>(hearing: &mut Hearing<'a, '_>, view: &View<'a, '_>, key: Key<
 
 /// Whether the fault-free run had this hash at an `ACK` that did not announce it or, for a rerun, at any.
 fn is_committed_hash(view: &View<'_, '_>, hash: &str) -> bool {
-    let Standard { commits, history, .. } = view.standard;
+    let history = &view.standard.history;
     let was_planned = view.moment.history.is_rerun && !history.writers.of_value(Key::Hash, Some(hash)).is_empty();
-    commits.has_hash(hash) || (was_planned && view.moment.history.has_diverged(view.moment.point))
+    view.standard.and_earlier().any(|standard| standard.commits.has_hash(hash))
+        || (was_planned && view.moment.history.has_diverged(view.moment.point))
 }
 
 /// Whether a value can come from before the start: a hash only if the state lacks something of the starting tree.
@@ -242,7 +251,11 @@ fn in_order<'a>(hearing: &mut Hearing<'a, '_>, view: &View<'a, '_>, shows: &[Sho
         if operation.is_acked_by(point) {
             hearing.lost(operation, || contrast(*key));
         }
+        // The id may stand for the same operation of another cycle.
+        let is_placed = |other: &usize| view.admits(*other) && !answer.shut_out.contains_key(other);
+        let mut namesakes = history.find_all(&operation.id).filter(|other| !std::ptr::eq(*other, operation));
         if view.is_listed(operation)
+            && !namesakes.any(|other| other.attempts.iter().any(is_placed))
             && !hearing.is_failing()
             && history.attempts[*attempt].certainty == Certainty::Known
         {
@@ -287,7 +300,7 @@ fn earlier_values(hearing: &mut Hearing<'_, '_>, now: &Answer) {
         if found != earlier && (now.shut_out.contains_key(&attempt) || view.early.contains(&attempt)) {
             let message =
                 format!("{}, which an earlier recovery showed, is gone", history.operation_of(attempt).name());
-            hearing.broke(Invariant::Rollback, || (message, [setting(key, found), setting(key, earlier)]));
+            hearing.taken_back(|| (message, [setting(key, found), setting(key, earlier)]));
         }
     }
 }

@@ -9,6 +9,8 @@ use crate::evidence::{Attempt, Certainty, Key, Moment, Promise};
 use crate::judge::Standard;
 use crate::scenario::{Observation, Rpo};
 
+pub(in crate::judge) const COME_BACK: &str = "recovery had shown it to be absent, and it was not begun again";
+
 /// A recovered state as evidence about the operations of one run.
 pub(in crate::judge) struct View<'a, 's> {
     pub(super) standard: &'a Standard,
@@ -47,13 +49,14 @@ impl<'a, 's> View<'a, 's> {
         is_named && (self.standard.end.seen.has(&operation.id) || !keys.any(|key| self.can_see(Key::Value(key))))
     }
 
-    fn has_begun(&self, attempt: usize) -> bool {
+    pub(super) fn has_begun(&self, attempt: usize) -> bool {
         self.moment.history.attempts[attempt].earliest < self.moment.started || self.early.contains(&attempt)
     }
 
     /// Part 2 of the rule.
     pub(super) fn is_possible(&self, attempt: usize) -> bool {
-        self.has_begun(attempt) && !self.moment.history.attempts[attempt].is_rejected_by(self.moment.point)
+        let (it, point) = (&self.moment.history.attempts[attempt], self.moment.point);
+        self.has_begun(attempt) && !it.is_rejected_by(point) && point < it.gone_from
     }
 
     pub(super) fn is_ephemeral(&self, operation: &Promise) -> bool {
@@ -75,7 +78,8 @@ impl<'a, 's> View<'a, 's> {
     /// it was earlier. That excuses nothing that a rejected attempt may have left.
     pub(super) fn take_as_early(&mut self, attempts: &[usize]) -> bool {
         let Moment { history, point, .. } = self.moment;
-        if attempts.iter().any(|attempt| history.attempts[*attempt].is_rejected_by(point)) {
+        let is_rejected_here = |attempt: &Attempt| attempt.is_rejected_by(point) && attempt.end >= history.opens;
+        if attempts.iter().any(|attempt| is_rejected_here(&history.attempts[*attempt])) {
             return false;
         }
         let first =
@@ -132,9 +136,12 @@ impl<'a, 's> View<'a, 's> {
 
     /// Why the state cannot hold any of these attempts at one operation.
     pub(super) fn why_impossible(&self, attempts: &[usize]) -> &'static str {
-        match attempts.iter().any(|attempt| self.has_begun(*attempt)) {
-            true => "was only ever rejected",
-            false => "was never begun",
+        let begun = || attempts.iter().filter(|attempt| self.has_begun(**attempt));
+        let is_rejected = |attempt: &usize| self.moment.history.attempts[*attempt].is_rejected_by(self.moment.point);
+        match begun().next() {
+            Some(_) if begun().all(is_rejected) => "was only ever rejected",
+            Some(_) => COME_BACK,
+            None => "was never begun",
         }
     }
 }

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use faultfs::engine::Injector;
 use faultfs::{Trace, Tree};
-use lastwrite_reports::{Coverage, FaultReport, ScenarioReport, Verdict};
+use lastwrite_reports::{Coverage, FaultReport, Reason, ScenarioReport, Verdict};
 
-use crate::evidence::{Breach, Case, Cut, Ending, Evidence, Invariant, Ran, Recording, Violation, Witness};
-use crate::explore::{Baseline, Explorer, Search};
+use crate::evidence::{
+    Breach, Case, CrashedRecovery, Cut, Ending, Evidence, Invariant, Ran, Recording, Rerun, Run, StoredCycle,
+    Violation, Witness,
+};
+use crate::explore::{Explorer, Search};
 use crate::scenario::{Host, Job, Scenario};
+use crate::subject::Machine;
 use crate::support::{Result, RunError, Services};
 use crate::{explain, report, subject};
 
@@ -41,9 +45,9 @@ pub(super) fn replay(case: Case, scenario: Scenario, host: Host, keep: Option<&P
 fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)> {
     let (about, job, baseline) = (&case.about, explorer.job(), &explorer.baseline);
     let (settings, broken) = (&job.settings, Invariant::named(&about.invariant));
-    let witness = witness(case, baseline)?;
-    let tree = explorer.tree(&witness)?.ok_or_else(impossible)?;
     let machine = explorer.machine(about.fault)?;
+    let (witness, is_whole) = witness(case, explorer, machine)?;
+    let tree = explorer.tree(&witness)?.ok_or_else(impossible)?;
     let probed = explorer.probe_on(machine, &tree, &witness)?;
     let (mut violations, mut report) = (probed.violations, ScenarioReport::default());
     let ruling = explorer.rule(&probed.examination, &witness);
@@ -51,7 +55,12 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
     if broken == Invariant::Expectation {
         violations.extend(explorer.unmet_expectations()?);
     }
-    if about.is_conduct {
+    if !is_whole {
+        let cycle = witness.run.number();
+        report
+            .notes
+            .push(format!("with today's code the state that ends cycle {cycle} is not right, so it was judged"));
+    } else if about.is_conduct {
         violations.retain(|violation| violation.invariant != broken);
         violations.push(Violation::new(broken, &*about.message).by(Breach::Conduct));
         report.notes.push("this is how the recorded run behaved; only a rerun shows whether today's does".to_owned());
@@ -70,6 +79,8 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
     if fault.findings.is_empty() {
         report.reasons = [&baseline.reasons[..], &baseline.acks.doubts].concat();
         report.reasons.extend(probed.examination.reason(&ruling));
+        let stops_short = || Reason::new("stops-short", "the case's last cycle cannot be reached", "use --rerun");
+        report.reasons.extend((!is_whole).then(stops_short));
         if report.reasons.is_empty() && fault.waived.is_empty() && about.finding.is_some() {
             report.notes.push(format!("today's recovery copes with the state that broke {}", about.invariant));
         }
@@ -80,17 +91,33 @@ fn judge(case: &Case, explorer: &Explorer<'_>) -> Result<(ScenarioReport, Tree)>
     Ok((report, tree))
 }
 
-fn witness(case: &Case, baseline: &Baseline) -> Result<Witness> {
-    let Evidence { fault_free, rerun, cut, recoveries } = &case.evidence;
-    let run = match rerun {
-        Some(rerun) => baseline.rerun(Arc::new(rerun.trace(fault_free)), rerun.injected.clone()),
-        None => Arc::clone(&baseline.run),
+/// The case's witness, or else the first of its crashes from which no cycle can start today. The flag says which.
+fn witness(case: &Case, explorer: &Explorer<'_>, machine: Machine) -> Result<(Witness, bool)> {
+    let Evidence { fault_free, rerun, cut, recoveries, cycles } = &case.evidence;
+    let crashed = |run: Arc<Run>, fault_free: &Trace, rerun: &Option<Rerun>, cut: &Cut| {
+        let rerun =
+            rerun.as_ref().map(|it| explorer.rerun_of(&run, Arc::new(it.trace(fault_free)), it.injected.clone()));
+        let witness = Witness::new(&rerun.unwrap_or(run), cut.clone());
+        let is_inside = (witness.first_point()..=witness.run.trace.events.len()).contains(&witness.point());
+        is_inside.then_some(witness).ok_or_else(impossible)
     };
-    let is_past = |trace: &Trace, cut: &Cut| cut.point(trace) > trace.events.len();
-    if is_past(&run.trace, cut) || recoveries.iter().any(|recovery| is_past(&recovery.trace, &recovery.cut)) {
+    let mut witness = crashed(Arc::clone(&explorer.baseline.run), fault_free, rerun, cut)?;
+    let is_past = |recovery: &CrashedRecovery| recovery.cut.point(&recovery.trace) > recovery.trace.events.len();
+    let has_too_many = cycles.len() >= explorer.job().settings.cycles() as usize;
+    if recoveries.iter().any(is_past) || has_too_many || !(recoveries.is_empty() || cycles.is_empty()) {
         return Err(impossible());
     }
-    Ok(Witness { run, cut: cut.clone(), recoveries: recoveries.clone() })
+    witness.recoveries.clone_from(recoveries);
+    for StoredCycle { is_carried, fault_free, work_from, rerun, cut } in cycles {
+        let tree = explorer.tree(&witness)?.filter(|_| *work_from <= fault_free.events.len()).ok_or_else(impossible)?;
+        let examination = explorer.probe_on(machine, &tree, &witness)?.examination;
+        let Some(shown) = explorer.footing(&examination, &explorer.rule(&examination, &witness)) else {
+            return Ok((witness, false));
+        };
+        let (run, _) = explorer.cycle_after(&witness, *is_carried, shown, Trace::clone(fault_free), *work_from)?;
+        witness = crashed(run, fault_free, rerun, cut)?;
+    }
+    Ok((witness, true))
 }
 
 fn impossible() -> RunError {

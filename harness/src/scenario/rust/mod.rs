@@ -102,6 +102,15 @@ pub(crate) struct Timing {
     pub(crate) sync_latency: Duration,
     /// How far a reboot has set the wall clock back.
     pub(crate) clock_back_secs: i64,
+    /// The cycle that a restart begins.
+    pub(crate) next_cycle: u32,
+}
+
+impl Timing {
+    /// The cycle that a phase is part of.
+    pub(crate) fn cycle(self, phase: Phase) -> u32 {
+        if matches!(phase, Phase::Setup | Phase::Workload) { 1 } else { self.next_cycle }
+    }
 }
 
 /// The code of a Rust scenario, with its types erased.
@@ -128,7 +137,7 @@ impl Closures {
     pub(crate) fn closure(&self, phase: Phase) -> Option<&Closure> {
         match phase {
             Phase::Setup => self.setup.as_ref(),
-            Phase::Workload => self.workload.as_ref(),
+            Phase::Workload | Phase::Repeat => self.workload.as_ref(),
             Phase::Reference | Phase::Recover => self.recover.as_ref(),
             Phase::Resume if self.resume_with_workload => self.workload.as_ref(),
             Phase::Resume => self.resume.as_ref(),
@@ -143,11 +152,16 @@ impl Closures {
         medium: Medium<'_>,
         ops: &Ops,
         input: &Input,
-        Timing { sync_latency, clock_back_secs }: Timing,
+        timing @ Timing { sync_latency, clock_back_secs, .. }: Timing,
     ) -> Result<Observation, String> {
         let shift_secs = self.clock_shift_secs.saturating_sub(clock_back_secs);
-        CLOCK_SHIFT_SECS.set(if matches!(phase, Phase::Recover | Phase::Resume) { shift_secs } else { 0 });
+        CLOCK_SHIFT_SECS.set(if matches!(phase, Phase::Recover | Phase::Resume | Phase::Repeat) {
+            shift_secs
+        } else {
+            0
+        });
         ops.set_sync_latency(sync_latency);
+        ops.set_cycle(timing.cycle(phase));
         let slow: Arc<dyn Fs>;
         let medium = match medium {
             Medium::Fs(fs) if !sync_latency.is_zero() => {

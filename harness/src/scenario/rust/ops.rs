@@ -20,6 +20,7 @@ struct Shared {
     paused: OnceLock<Box<dyn PausedClock>>,
     sync_latency: OnceLock<Duration>,
     syncs: AtomicU64,
+    cycle: OnceLock<u32>,
 }
 
 thread_local! {
@@ -66,6 +67,12 @@ impl Ops {
         self.send(Mark::new(MarkKind::Step, name.to_string()));
     }
 
+    /// Which [cycle](super::Builder::cycles) this is: 1 for the workload, 2 for the work after the first crash, and
+    /// so on. A command finds it in `LASTWRITE_CYCLE`.
+    pub fn cycle(&self) -> u32 {
+        self.0.cycle.get().copied().unwrap_or(1)
+    }
+
     /// Lets time pass at once, for RPO classes. Over `Fs` it passes in no other way, and over a path the real clock
     /// no longer counts after the first call.
     pub fn advance(&self, time: Duration) {
@@ -98,6 +105,10 @@ impl Ops {
         if !HAS_WAITED.get() {
             self.advance(self.sync_latency());
         }
+    }
+
+    pub(super) fn set_cycle(&self, cycle: u32) {
+        _ = self.0.cycle.set(cycle);
     }
 
     pub(super) fn set_sync_latency(&self, latency: Duration) {
@@ -142,6 +153,7 @@ impl Ops {
             paused: OnceLock::new(),
             sync_latency: OnceLock::new(),
             syncs: AtomicU64::new(0),
+            cycle: OnceLock::new(),
         }))
     }
 

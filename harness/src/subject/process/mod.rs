@@ -20,7 +20,7 @@ use memchr::memmem;
 
 use crate::evidence::{Ending, OddMark, Ran, Recording, differences};
 use crate::scenario::{Body, Commands, Input, Job, Observation, Phase, Timing};
-use crate::subject::{Capabilities, Dates, Machine, Mount, Subject};
+use crate::subject::{Capabilities, Dates, Machine, Mount, Subject, dated};
 use crate::support::text::tail;
 use crate::support::{Result, RunError, cancel, turns};
 
@@ -140,7 +140,8 @@ impl Mounted<'_> {
         let _running = turns::enter();
         let result = match self.subject.code {
             Code::Commands(commands) => {
-                let words = &arguments(commands, phase)?;
+                let (words, cycle) = (&arguments(commands, phase)?, self.timing.cycle(phase));
+                self.sandbox().set_variable("LASTWRITE_CYCLE", &cycle.to_string())?;
                 let client = |server| Program::Client(server, words);
                 run(self.sandbox(), commands.server_for(phase).map_or(Program::Exec(words), client))
             }
@@ -171,7 +172,7 @@ impl Mounted<'_> {
         let mut seen = Observation::new();
         match (self.subject.code, phase) {
             (Code::Commands(_), Phase::Recover | Phase::Reference) => seen = Observation::parse(&said),
-            (Code::Commands(_), Phase::Resume) => marks = parse_marks(&said),
+            (Code::Commands(_), Phase::Resume | Phase::Repeat) => marks = parse_marks(&said),
             (Code::Commands(_), _) => {}
             (Code::Closures(_), _) => match reply.and_then(|reply| child::reply(&reply)) {
                 Some(Ok(returned)) => {
@@ -216,9 +217,13 @@ impl Mount for Mounted<'_> {
         self.schedule = None;
     }
 
+    fn begin_cycle(&mut self, cycle: u32) {
+        self.timing.next_cycle = cycle;
+    }
+
     fn record(mut self: Box<Self>, phase: Phase, injector: Injector, lines: BTreeSet<usize>) -> Result<Recording> {
         self.tree()?;
-        let is_workload = phase == Phase::Workload;
+        let is_workload = phase.is_work();
         let sync_latency = if is_workload { self.timing.sync_latency } else { Default::default() };
         let schedule = self.schedule.filter(|_| is_workload).cloned();
         let options = RecordOptions { injector, lines, marks_on_stdout: is_workload, sync_latency, schedule };
@@ -245,7 +250,7 @@ impl Mount for Mounted<'_> {
                 )
             }));
         }
-        if let (Code::Commands(_), Phase::Workload) = (self.subject.code, phase) {
+        if let (Code::Commands(_), true) = (self.subject.code, is_workload) {
             let (events, finished) = (&mut recorded.trace.events, &recorded.finished);
             marks::replace_in_marks(events, self.sandbox().dir().as_os_str().as_bytes(), DIR_CONSTANT);
             near_mark = marks::near_mark(events, &finished.stdout, &finished.stderr);
@@ -277,6 +282,10 @@ impl Mount for Mounted<'_> {
     fn was_changed(&mut self) -> Result<bool> {
         Ok(Some(self.tree()?) != self.before)
     }
+
+    fn was_written(&mut self) -> Result<bool> {
+        Ok(Some(dated(&self.tree()?)) != self.before.as_ref().map(dated))
+    }
 }
 
 impl Drop for Mounted<'_> {
@@ -288,7 +297,7 @@ impl Drop for Mounted<'_> {
 }
 
 fn arguments(commands: &Commands, phase: Phase) -> Result<Vec<OsString>> {
-    if phase == Phase::Workload {
+    if matches!(phase, Phase::Workload | Phase::Repeat) {
         return Ok(commands.workload.clone());
     }
     let script =

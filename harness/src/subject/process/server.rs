@@ -13,7 +13,7 @@ use crate::support::text::tail;
 impl Commands {
     /// The server of which a phase is a client. Setup and damage work on the files, so they have none.
     pub(super) fn server_for(&self, phase: Phase) -> Option<Server<'_>> {
-        let is_client = matches!(phase, Phase::Workload | Phase::Reference | Phase::Recover | Phase::Resume);
+        let is_client = phase.is_work() || matches!(phase, Phase::Reference | Phase::Recover);
         Some(Server { command: self.server.as_deref().filter(|_| is_client)?, ready: self.ready.as_deref() })
     }
 

@@ -22,7 +22,7 @@ impl Evidence {
         let fault_free = self.fault_free.checked()?;
         let rerun = self.rerun.map(|rerun| rerun.checked(&fault_free)).transpose()?;
         let restarts = self.restarts.into_iter().map(Restart::checked).collect::<Result<_, _>>()?;
-        Ok(live::Evidence { fault_free, rerun, cut: self.cut.into(), recoveries: restarts })
+        Ok(live::Evidence { fault_free, rerun, cut: self.cut.into(), recoveries: restarts, cycles: Vec::new() })
     }
 }
 

@@ -81,8 +81,11 @@ pub(super) fn write(about: &str, evidence: &Evidence) -> Result<Vec<u8>, Error> 
 pub(super) fn read(body: &[u8]) -> Result<(&str, Evidence), Error> {
     let (about, evidence): (&str, Evidence) = read::from_bytes(body)?;
     // A whole trace checks itself as it is decoded, but a rerun is stored without its starting tree.
-    if let Some(rerun) = &evidence.rerun {
-        rerun.trace(&evidence.fault_free).check().map_err(|why| Error::Invalid(why.to_owned()))?;
+    let later = evidence.cycles.iter().map(|cycle| (&cycle.rerun, &cycle.fault_free));
+    for (rerun, fault_free) in later.chain([(&evidence.rerun, &evidence.fault_free)]) {
+        if let Some(rerun) = rerun {
+            rerun.trace(fault_free).check().map_err(|why| Error::Invalid(why.to_owned()))?;
+        }
     }
     Ok((about, evidence))
 }

@@ -1,0 +1,6 @@
+//! A second crash, and work between crashes.
+
+mod commands;
+mod in_memory;
+mod log;
+mod second_crash;

@@ -133,3 +133,16 @@ fn what_is_rare_is_judged_by_the_part_that_is_sampled() {
     assert!(samples.iter().flat_map(|sample| &sample.crashes).all(|crash| crash.point >= 4 * ODD));
     assert!(samples.iter().any(|sample| points_at_nothing(&sample.tree)));
 }
+
+#[test]
+fn an_odd_moment_with_few_states_has_them_all_sampled() {
+    let trace = commits("log= old=o1 older=o1", |number, _| match number {
+        ODD => "create t; rename t snap; unlink old; unlink older; fsync .".into(),
+        _ => "append log r30; fsync log".into(),
+    });
+    let crashes = Crashes::new(&trace, Model::Posix, Switches::default());
+    for seed in 0..4 {
+        let names: BTreeSet<_> = crashes.sample(0, seed, BUDGET).iter().map(|sample| sample.tree.paths()).collect();
+        assert_eq!(names.len(), 3 * 2 * 2, "seed {seed}");
+    }
+}

@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
-
-use super::digest;
 use crate::crash::atoms::{Atom, AtomId, Atoms, Change};
 use crate::crash::cursor::Cursor;
 use crate::crash::landing::Landing;
@@ -45,53 +42,6 @@ pub const KINDS: [Kind; 8] = [
     Kind::Random,
 ];
 
-/// What one point has had so far.
-pub struct Turns {
-    /// The kinds that come before the cycle of kinds starts.
-    opening: std::vec::IntoIter<Kind>,
-    first: usize,
-    taken: usize,
-    drawn: FxHashSet<u64>,
-    /// Whether its last turn found nothing new.
-    seems_spent: bool,
-}
-
-impl Turns {
-    /// `overtaker` is the event whose order is most unusual here, after how often the run has its like.
-    pub fn new(is_end: bool, follows_ack: bool, overtaker: Option<(usize, usize)>, random: &mut Random) -> Self {
-        // Of a shape's repeats, about one starts with this, so that the others start in other ways.
-        let overtaker = overtaker.filter(|(count, _)| random.below(*count) == 0);
-        let opening = [
-            is_end.then_some(Kind::Everything),
-            // Right after an acknowledgement, this state is the likeliest to have lost it.
-            follows_ack.then_some(Kind::OnlyForced),
-            overtaker.map(|(_, event)| Kind::ThisCallKept(event)),
-        ];
-        let opening = Vec::from_iter(opening.into_iter().flatten()).into_iter();
-        Self { opening, first: random.below(KINDS.len()), taken: 0, drawn: FxHashSet::default(), seems_spent: false }
-    }
-
-    /// Lands a state that the point has not had, of the next kind that gives one. Without that, a rare point would
-    /// lose turns to repeats while an ordinary shape, which has a new point for each turn, lost none.
-    pub fn land_next(&mut self, pending: &Pending, landing: &mut Landing, random: &mut Random) -> Option<()> {
-        let tries = if self.seems_spent { 1 } else { 2 * KINDS.len() };
-        self.seems_spent = !(0..tries).any(|_| {
-            pending.land(self.next_kind(), landing, random).is_some() && self.drawn.insert(digest(landing.encode()))
-        });
-        (!self.seems_spent).then_some(())
-    }
-
-    fn next_kind(&mut self) -> Kind {
-        if let Some(kind) = self.opening.next() {
-            return kind;
-        }
-        let (kind, cycle) = (KINDS[(self.first + self.taken) % KINDS.len()], self.taken / KINDS.len());
-        self.taken += 1;
-        // Once a point has had every kind twice, most of what is left there needs several losses at once.
-        if cycle > 0 && (cycle.is_multiple_of(2) || kind == Kind::OnlyForced) { Kind::Random } else { kind }
-    }
-}
-
 /// The atoms that are in doubt at one point.
 pub struct Pending<'a> {
     atoms: &'a Atoms<'a>,
@@ -121,7 +71,7 @@ impl<'a> Pending<'a> {
     }
 
     /// Lands a state of a kind in place of the last, or gives nothing if there is none here.
-    fn land(&self, kind: Kind, landing: &mut Landing, random: &mut Random) -> Option<()> {
+    pub fn land(&self, kind: Kind, landing: &mut Landing, random: &mut Random) -> Option<()> {
         let atoms = self.atoms;
         let has_data = |call: &[AtomId]| call.iter().any(|id| atoms[*id].data().is_some());
         landing.undo(0);

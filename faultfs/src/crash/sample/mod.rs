@@ -1,7 +1,7 @@
 //! Some of the states, when there are too many to try. The same arguments always give the same sample.
 //!
 //! [`shapes`] says which places in the run are alike, from the outlines of their [`calls`] and the [`roles`] of their
-//! files. [`order`] gives those places turns, the rare ones first, and each turn draws one of the [`kinds`] of state
+//! files. [`order`] gives those places [`turns`], the rare ones first, and each draws one of the [`kinds`] of state
 //! that break real programs.
 
 mod calls;
@@ -10,6 +10,7 @@ mod order;
 mod roles;
 mod shapes;
 mod span;
+mod turns;
 
 use std::hash::{BuildHasher, Hash};
 
@@ -23,11 +24,12 @@ use crate::random::Random;
 use crate::trace::{Event, Trace};
 use crate::tree::Tree;
 pub use calls::size_class;
-use kinds::{KINDS, Pending, Turns};
+use kinds::{KINDS, Pending};
 use order::DrawOrder;
 pub use roles::Roles;
 use shapes::{Shapes, Spot, is_sync};
 use span::Spans;
+use turns::Turns;
 
 /// How many points of each kind one tree is judged at, at most.
 const MAX_CRASHES: usize = 16;
@@ -133,7 +135,7 @@ pub fn of_power_cuts(atoms: &Atoms, from: usize, points: &[usize], seed: u64, bu
                 Turns::new(spot.point == end, spot.follows_ack, shapes.overtaker(spot), &mut random)
             });
             for draw in at_spot {
-                let sample = turns.land_next(&pending, &mut cursor.landing, &mut random).map(|()| {
+                let sample = turns.land_next(&pending, &mut cursor, &mut random).map(|()| {
                     let (landed, span) = spans.of(&cursor, pending.all(), points);
                     witnesses.sample(cursor.tree(), span, |point| Crash { point, landed: landed.clone() })
                 });

@@ -146,3 +146,15 @@ fn an_odd_moment_with_few_states_has_them_all_sampled() {
         assert_eq!(names.len(), 3 * 2 * 2, "seed {seed}");
     }
 }
+
+#[test]
+fn a_log_is_cut_inside_a_header_though_few_records_can_be() {
+    let mut starts = vec![0];
+    let trace = commits("log=", |number, random| {
+        let bytes = 20 + random.below(100);
+        starts.push(starts[number] + bytes);
+        format!("append log r{bytes}; fsync log")
+    });
+    let is_in_header = |end: usize| (1..=4).any(|cut| starts.binary_search(&end.wrapping_sub(cut)).is_ok());
+    assert_always_sampled(&trace, Model::Ext4, |tree| is_in_header(tree.read("log").unwrap().len()));
+}

@@ -21,13 +21,19 @@ pub enum Kind {
     /// The first sectors of a write, and nothing after it.
     SectorPrefix,
     OneCallKept,
-    /// The same, for the call that is this event.
-    ThisCallKept(usize),
     /// One sector or page of a write lost.
     Gap,
     /// What a kill leaves.
     CallPrefix,
     Random,
+    /// The call that is this event, and nothing else.
+    ThisCallKept(usize),
+    /// The calls before this write, and its data before an offset. The file ends there too, or grows all the way.
+    ThisWriteTorn {
+        event: usize,
+        cut: u64,
+        ends_at_cut: bool,
+    },
 }
 
 /// The kinds that take turns at each point.
@@ -78,13 +84,10 @@ impl<'a> Pending<'a> {
         match kind {
             Kind::OnlyForced => {}
             Kind::Everything => self.keep(landing, u32::MAX, |atom| atom.steps),
-            Kind::OneCallKept | Kind::ThisCallKept(_) => {
-                let suits = |call: &[AtomId]| {
-                    kind == Kind::OneCallKept || kind == Kind::ThisCallKept(atoms[call[0]].event as usize)
-                };
-                for id in self.pick(random, suits)? {
-                    landing.land(*id, atoms[*id].steps);
-                }
+            Kind::OneCallKept => self.keep_alone(landing, self.pick(random, |_| true)?),
+            Kind::ThisCallKept(event) => self.keep_alone(landing, self.call_of(event)?),
+            Kind::ThisWriteTorn { event, cut, ends_at_cut } => {
+                self.tear(landing, &atoms[self.call_of(event)?[0]], cut, ends_at_cut);
             }
             Kind::OneCallLost => {
                 let lost = atoms[self.pick(random, |_| true)?[0]].event;
@@ -124,6 +127,17 @@ impl<'a> Pending<'a> {
             Kind::Random => self.scatter(landing, random)?,
         }
         Some(())
+    }
+
+    fn call_of(&self, event: usize) -> Option<&[AtomId]> {
+        let place = self.calls.binary_search_by_key(&event, |call| self.atoms[self.all[call.start]].event as usize);
+        Some(&self.all[self.calls[place.ok()?].clone()])
+    }
+
+    fn keep_alone(&self, landing: &mut Landing, call: &[AtomId]) {
+        for id in call {
+            landing.land(*id, self.atoms[*id].steps);
+        }
     }
 
     /// Lands the steps that `wanted` gives of each atom up to an event, but none of an atom that needs a lost one.

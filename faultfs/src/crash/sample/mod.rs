@@ -2,11 +2,12 @@
 //!
 //! [`shapes`] says which places in the run are alike, from the outlines of their [`calls`] and the [`roles`] of their
 //! files. [`order`] gives those places [`turns`], the rare ones first, and each draws one of the [`kinds`] of state
-//! that break real programs.
+//! that break real programs. Some turns go to [`probes`] of single calls.
 
 mod calls;
 mod kinds;
 mod order;
+mod probes;
 mod roles;
 mod shapes;
 mod span;
@@ -24,7 +25,7 @@ use crate::random::Random;
 use crate::trace::{Event, Trace};
 use crate::tree::Tree;
 pub use calls::size_class;
-use kinds::{KINDS, Pending};
+use kinds::{KINDS, Kind, Pending};
 use order::DrawOrder;
 pub use roles::Roles;
 use shapes::{Shapes, Spot, is_sync};
@@ -124,18 +125,18 @@ pub fn of_power_cuts(atoms: &Atoms, from: usize, points: &[usize], seed: u64, bu
     let (mut random, mut turns) = (Random::new(seed, "crash states"), FxHashMap::default());
     let mut start = Cursor::new(atoms);
     start.advance(from);
-    let order = DrawOrder::new(&spots, &shapes, seed);
+    let probes = probes::all(trace, &spots, &shapes, atoms.sector_bytes, seed);
+    let order = DrawOrder::new(&spots, &shapes, probes, seed);
     gather(&spots, order, budget, &witnesses, |draws, drew| {
         let mut cursor = start.clone();
         for at_spot in draws.chunk_by(|left, right| left.spot == right.spot) {
             let spot = &spots[at_spot[0].spot];
             cursor.advance(spot.point);
             let pending = Pending::new(&mut cursor, |event| shapes.is_odd(event));
-            let turns = turns.entry(spot.point).or_insert_with(|| {
-                Turns::new(spot.point == end, spot.follows_ack, shapes.overtaker(spot), &mut random)
-            });
+            let turns =
+                turns.entry(spot.point).or_insert_with(|| Turns::new(spot.point == end, spot.follows_ack, &mut random));
             for draw in at_spot {
-                let sample = turns.land_next(&pending, &mut cursor, &mut random).map(|()| {
+                let sample = turns.land_next(draw.probe, &pending, &mut cursor, &mut random).map(|()| {
                     let (landed, span) = spans.of(&cursor, pending.all(), points);
                     witnesses.sample(cursor.tree(), span, |point| Crash { point, landed: landed.clone() })
                 });
@@ -164,7 +165,7 @@ pub fn of_kills(trace: &Trace, points: &[usize], seed: u64, budget: usize) -> Ve
     let (mut turns, witnesses) = (vec![0; spots.len()], Witnesses::new(trace, points));
     let mut start = Replay::new(trace);
     start.tree_of(&kill::crash(points[0], 0));
-    let order = DrawOrder::new(&spots, &shapes, seed);
+    let order = DrawOrder::new(&spots, &shapes, Vec::new(), seed);
     gather(&spots, order, budget, &witnesses, |draws, drew| {
         let mut replay = start.clone();
         for draw in draws {
@@ -197,6 +198,7 @@ fn scatter(first: usize, turn: usize, count: usize) -> usize {
 #[derive(Clone, Copy)]
 struct Draw {
     spot: usize,
+    probe: Option<Kind>,
     /// How many turns of any spot came before it, which decides what is kept.
     rank: usize,
 }
@@ -221,10 +223,13 @@ fn gather(
         // Only between batches can a spent spot pass its turns on, but each costs a pass over the trace.
         let doublings = round.saturating_sub(SMALL_BATCHES).min(16);
         let wanted = (budget / SMALL_BATCHES).min(whole_cycle).max(16).saturating_mul(1 << doublings);
-        let draw = |rank| Some(Draw { spot: if rank < 2 { end } else { order.next() }?, rank });
+        let draw = |rank| {
+            let (spot, probe) = if rank < 2 { (end?, None) } else { order.next()? };
+            Some(Draw { spot, probe, rank })
+        };
         let mut batch: Vec<_> = ranks.by_ref().take(wanted).filter_map(draw).collect();
         batch.sort_by_key(|draw| (spots[draw.spot].point, draw.spot));
-        sweep(&batch, &mut |Draw { spot, rank }, sample| {
+        sweep(&batch, &mut |Draw { spot, rank, .. }, sample| {
             let Some(sample) = sample else { return order.retire(spot) };
             let place = *places.entry(sample.tree.hash()).or_insert(samples.len());
             match samples.get_mut(place) {

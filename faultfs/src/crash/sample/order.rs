@@ -6,11 +6,10 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
+use super::kinds::Kind;
+use super::probes::Probe;
 use super::shapes::{Shapes, Spot, VIEWS};
 use crate::random::Random;
-
-/// One turn in this many goes to any spot, whatever its shape, since a bug can depend on what no view shows.
-const EVEN_TURN_EVERY: usize = 3;
 
 /// The spots that look the same in one view.
 #[derive(Default)]
@@ -33,9 +32,10 @@ impl Group {
 /// The groups of one view, by when each was last known to be due.
 type View = BinaryHeap<Reverse<(usize, usize)>>;
 
-/// Gives the spot whose turn it is, without end.
+/// Gives the spot whose turn it is, without end, and the state to draw there if the turn is a probe.
 pub struct DrawOrder {
     all: VecDeque<usize>,
+    probes: std::vec::IntoIter<Probe>,
     /// In the order of their next turns.
     views: VecDeque<View>,
     groups: Vec<Group>,
@@ -46,7 +46,7 @@ pub struct DrawOrder {
 }
 
 impl DrawOrder {
-    pub fn new(spots: &[Spot], shapes: &Shapes, seed: u64) -> Self {
+    pub fn new(spots: &[Spot], shapes: &Shapes, probes: Vec<Probe>, seed: u64) -> Self {
         let all = shuffled(spots, seed);
         let (mut groups, mut groups_of) = (Vec::<Group>::new(), vec![[None; VIEWS]; spots.len()]);
         let mut places: [FxHashMap<u64, usize>; VIEWS] = Default::default();
@@ -64,7 +64,15 @@ impl DrawOrder {
         let view =
             |places: FxHashMap<_, usize>| places.into_values().map(|it| Reverse((groups[it].due(), it))).collect();
         let views = places.map(view).into();
-        Self { all: all.into(), views, groups, groups_of, is_retired: vec![false; spots.len()], drawn: 0 }
+        Self {
+            all: all.into(),
+            probes: probes.into_iter(),
+            views,
+            groups,
+            groups_of,
+            is_retired: vec![false; spots.len()],
+            drawn: 0,
+        }
     }
 
     /// Leaves a spot that seems to have no more states to the even turns alone.
@@ -110,13 +118,17 @@ fn shuffled(spots: &[Spot], seed: u64) -> Vec<usize> {
 }
 
 impl Iterator for DrawOrder {
-    type Item = usize;
+    type Item = (usize, Option<Kind>);
 
-    fn next(&mut self) -> Option<usize> {
+    fn next(&mut self) -> Option<Self::Item> {
         self.drawn += 1;
-        let by_shape = if self.drawn.is_multiple_of(EVEN_TURN_EVERY) { None } else { self.next_by_shape() };
-        let spot = by_shape.or_else(|| take_turn(&mut self.all))?;
+        let (spot, probe) = match self.drawn % 3 {
+            1 if self.probes.len() > 0 => self.probes.next().map(|(spot, kind)| (spot, Some(kind)))?,
+            // An even turn goes to any spot, whatever its shape, since a bug can depend on what no view shows.
+            0 => (take_turn(&mut self.all)?, None),
+            _ => (self.next_by_shape().or_else(|| take_turn(&mut self.all))?, None),
+        };
         self.groups_of[spot].iter().flatten().for_each(|group| self.groups[*group as usize].turns += 1);
-        Some(spot)
+        Some((spot, probe))
     }
 }

@@ -71,10 +71,8 @@ impl<'t> Shapes<'t> {
         event.checked_sub(self.from).is_some_and(|place| self.is_odd[place])
     }
 
-    /// The change among a spot's events that overtakes what its like seldom does, after how often that is.
-    pub fn overtaker(&self, spot: &Spot) -> Option<(usize, usize)> {
-        let changes = spot.events.clone().filter(|event| self.trace.events[*event].op.changes_tree());
-        changes.filter_map(|event| Some((self.rarest(event..event + 1, Outline::overtakings)?.0, event))).min()
+    pub fn outline(&self, event: usize) -> &Outline {
+        &self.outlines[event - self.from]
     }
 
     fn split(&self) -> Vec<Stretch> {

@@ -27,26 +27,29 @@ pub struct Turns {
 }
 
 impl Turns {
-    /// `overtaker` is the event whose order is most unusual here, after how often the run has its like.
-    pub fn new(is_end: bool, follows_ack: bool, overtaker: Option<(usize, usize)>, random: &mut Random) -> Self {
-        // Of a shape's repeats, about one starts with this, so that the others start in other ways.
-        let overtaker = overtaker.filter(|(count, _)| random.below(*count) == 0);
+    pub fn new(is_end: bool, follows_ack: bool, random: &mut Random) -> Self {
         let opening = [
             is_end.then_some(Kind::Everything),
             // Right after an acknowledgement, this state is the likeliest to have lost it.
             follows_ack.then_some(Kind::OnlyForced),
-            overtaker.map(|(_, event)| Kind::ThisCallKept(event)),
         ];
         let opening = Vec::from_iter(opening.into_iter().flatten()).into_iter();
         Self { opening, first: random.below(KINDS.len()), taken: 0, drawn: FxHashSet::default(), rest: None }
     }
 
-    /// Lands a state that the point has not had, of the next kind that gives one. Without that, a rare point would
+    /// Lands a state that the point has not had: the probe, or the next kind that gives one. Otherwise a rare point would
     /// lose turns to repeats while an ordinary shape, which has a new point for each turn, lost none.
-    pub fn land_next(&mut self, pending: &Pending, cursor: &mut Cursor, random: &mut Random) -> Option<()> {
+    pub fn land_next(
+        &mut self,
+        mut probe: Option<Kind>,
+        pending: &Pending,
+        cursor: &mut Cursor,
+        random: &mut Random,
+    ) -> Option<()> {
         let tries = if self.rest.is_none() { KINDS.len() } else { 1 };
         let is_new = (0..tries).any(|_| {
-            pending.land(self.next_kind(), &mut cursor.landing, random).is_some()
+            let kind = probe.take().unwrap_or_else(|| self.next_kind());
+            pending.land(kind, &mut cursor.landing, random).is_some()
                 && self.drawn.insert(digest(cursor.landing.encode()))
         });
         if is_new {

@@ -24,9 +24,16 @@ const UNCHECKED: [&str; 7] = [
     "short-write",
 ];
 
+/// The ways in which a change can be left unsynced. Where threads race, which one shows depends on the schedule.
+const UNSYNCED: [&str; 3] = ["missing-file-sync", "missing-dir-sync", "overtaken-sync"];
+
 /// Whether two findings of one scenario are one bug.
 pub fn is_same_bug(first: &Finding, second: &Finding) -> bool {
-    first.invariant == second.invariant && is_one_cause([first, second].map(cause_and_spot))
+    let races = |it: &&Finding| UNSYNCED.contains(&&*it.cause) && it.story.iter().any(|line| line.thread.is_some());
+    let [ours, theirs] = [first, second].map(cause_and_spot);
+    first.invariant == second.invariant
+        && (is_one_cause([ours, theirs])
+            || ([first, second].iter().all(races) && is_one_spot(ours.0, [ours.1, theirs.1])))
 }
 
 /// Whether two causes, each with its place and source line, are one. A call that is not checked is one mistake,

@@ -47,7 +47,7 @@ fn every_scenario_file_has_its_verdicts_listed() {
 }
 
 #[test]
-#[ignore = "needs sqlite3"]
+#[ignore = "needs sqlite3 and python3"]
 fn sqlite() {
     gives_its_verdicts("sqlite");
 }
@@ -79,18 +79,42 @@ fn commit(database: &Database, id: u32, durability: Durability) -> AnyResult {
     Ok(transaction.commit()?)
 }
 
+fn recover(dir: &Path) -> AnyResult<Observation> {
+    let database = Database::open(dir.join("db"))?;
+    let table = database.begin_read()?.open_table(IDS)?;
+    let ids = table.iter()?.map(|record| record.map(|(id, _)| id.value()));
+    Ok(Observation::new().have(ids.collect::<Result<Vec<_>, _>>()?))
+}
+
+#[test]
+fn redb_with_four_writers() {
+    let workload = |dir: &Path, ops: &Ops| -> AnyResult {
+        let database = &Database::open(dir.join("db"))?;
+        let write =
+            |first| (first..first + 2).try_for_each(|id| ops.run(id, || commit(database, id, Durability::Immediate)));
+        std::thread::scope(|scope| {
+            let writers = [10, 20, 30, 40].map(|first| scope.spawn(move || write(first)));
+            writers.into_iter().try_for_each(|writer| writer.join().map_err(|_| "a writer panicked")?)
+        })
+    };
+    let report = lastwrite::scenario("redb-threads")
+        .setup(|dir| commit(&Database::create(dir.join("db"))?, 0, Durability::Immediate))
+        .workload(workload)
+        .recover(recover)
+        .schedules(16)
+        .max_states(48)
+        .run()
+        .unwrap();
+    let outcomes: Vec<_> = report.faults.iter().map(|fault| (outcome(fault), fault.schedules)).collect();
+    assert_eq!(outcomes, [("pass", 16); 5], "{}", lastwrite::reports::text::scenario(&report));
+}
+
 #[test]
 fn redb() {
     let verdicts = |durability| {
         let workload = move |dir: &Path, ops: &Ops| -> AnyResult {
             let database = Database::open(dir.join("db"))?;
             (1..=3).try_for_each(|id| ops.run(id, || commit(&database, id, durability)))
-        };
-        let recover = |dir: &Path| -> AnyResult<Observation> {
-            let database = Database::open(dir.join("db"))?;
-            let table = database.begin_read()?.open_table(IDS)?;
-            let ids = table.iter()?.map(|record| record.map(|(id, _)| id.value()));
-            Ok(Observation::new().have(ids.collect::<Result<Vec<_>, _>>()?))
         };
         let report = lastwrite::scenario("redb")
             .setup(|dir| commit(&Database::create(dir.join("db"))?, 0, Durability::Immediate))

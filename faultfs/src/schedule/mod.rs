@@ -70,6 +70,6 @@ pub enum Moment {
 pub struct Interleaving {
     /// The holds that were made.
     pub holds: Vec<Hold>,
-    /// Whether another order was possible, or may have been after the turns had ended.
+    /// Whether another order may have been possible. None is if each thread is started and then only waited for.
     pub had_choice: bool,
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::choice::Choice;
-use super::{Gate, Hold, Interleaving, Moment, Schedule, Watch};
+use super::{Gate, Hold, Interleaving, Schedule, Watch};
 
 /// How long to wait for a busy thread to reach a gate or to block. One that outlasts this may be spinning until a held
 /// thread goes on, so it gets a quarter as long each time.
@@ -46,19 +46,15 @@ pub struct Scheduler {
     lingering_since: Option<Instant>,
     lingered_in_vain: Duration,
     held: Duration,
-    /// How many threads that use the disk have been at a gate beside another, or beside a sleeper.
-    rivals: u32,
+    had_choice: bool,
     holds: Vec<Hold>,
     is_over: bool,
-    was_cut_short: bool,
 }
 
 struct Thread {
     number: u32,
     passed: u32,
     place_in_line: u64,
-    uses_disk: bool,
-    is_rival: bool,
 }
 
 struct Waiting {
@@ -98,10 +94,9 @@ impl Scheduler {
             lingering_since: None,
             lingered_in_vain: Duration::ZERO,
             held: Duration::ZERO,
-            rivals: 0,
+            had_choice: false,
             holds: Vec::new(),
             is_over: false,
-            was_cut_short: false,
         }
     }
 
@@ -148,14 +143,15 @@ impl Scheduler {
 
     /// What has come of the schedule so far.
     pub fn interleaving(&self) -> Interleaving {
-        Interleaving { holds: self.holds.clone(), had_choice: self.rivals > 1 || self.was_cut_short }
+        Interleaving { holds: self.holds.clone(), had_choice: self.had_choice }
     }
 
     /// The thread that may leave its gate now, if any. While any is waiting, this has to be asked again and again.
     pub fn next(&mut self, watch: &dyn Watch, now: Instant) -> Option<u32> {
         let waited = now.saturating_duration_since(self.deciding_since?);
-        self.was_cut_short |= self.turn >= Self::MOST_TURNS || self.held + waited >= MOST_HELD;
-        self.is_over |= self.was_cut_short;
+        if self.turn >= Self::MOST_TURNS || self.held + waited >= MOST_HELD {
+            (self.is_over, self.had_choice) = (true, true);
+        }
         let chosen = if self.is_over { self.waiting().next()? } else { self.choose(watch, now, waited)? };
         self.waiting.remove(&chosen);
         self.threads.entry(chosen).and_modify(|thread| thread.passed += 1);
@@ -189,9 +185,7 @@ impl Scheduler {
         let (chosen, is_held) =
             self.waiting.iter().min_by_key(rank).map(|(id, it)| (*id, it.free_from() > self.turn))?;
         let lingers = is_held && self.should_linger(watch, &others, now);
-        if lingers || self.waiting.len() > 1 {
-            self.note_rivals(lingers);
-        }
+        self.had_choice = self.had_choice || lingers || self.is_crowded(watch, &others);
         (!lingers).then_some(chosen)
     }
 
@@ -211,7 +205,11 @@ impl Scheduler {
                 spinning.push((id, patience));
             }
         }
+        if watch.has_arrivals() {
+            return None;
+        }
         for (id, patience) in spinning {
+            self.had_choice |= watch.is_surely_its_own(id);
             if self.patience.insert(id, LEAST_PATIENCE.max(patience / 4)).is_none() {
                 self.first_patience = BRISK.max(self.first_patience / 2);
             }
@@ -226,17 +224,13 @@ impl Scheduler {
             let thread = self.threads.entry(*id).or_insert_with(|| {
                 let number = self.admitted;
                 self.admitted += 1;
-                Thread { number, passed: 0, place_in_line: self.back_of_line, uses_disk: false, is_rival: false }
+                Thread { number, passed: 0, place_in_line: self.back_of_line }
             });
             let turns = self.choice.turns(thread.number, thread.passed, waiting.gate);
             waiting.hold = Some(Hold { thread: thread.number, gate: thread.passed, turns });
             if turns > 0 {
                 thread.place_in_line = self.back_of_line;
                 self.holds.extend(waiting.hold);
-            }
-            // Only a call that reached the trace has a gate after its start.
-            if waiting.gate.moment != Moment::Before && !std::mem::replace(&mut thread.uses_disk, true) {
-                self.rivals += u32::from(thread.is_rival);
             }
         }
     }
@@ -253,11 +247,10 @@ impl Scheduler {
         !is_in_vain
     }
 
-    fn note_rivals(&mut self, has_sleeper: bool) {
-        for id in self.waiting.keys() {
-            let Some(thread) = self.threads.get_mut(id) else { continue };
-            self.rivals += u32::from(!std::mem::replace(&mut thread.is_rival, true) && thread.uses_disk);
-        }
-        self.rivals += u32::from(has_sleeper && self.rivals == 1);
+    /// Whether there is more than one thread at a gate and the thread that started it, which may be waiting for its end.
+    fn is_crowded(&self, watch: &dyn Watch, others: &[u32]) -> bool {
+        let mut others = others.iter().filter(|id| watch.is_surely_its_own(**id));
+        let is_younger = |other: &u32| self.waiting.keys().any(|waiting| waiting < other);
+        self.waiting.len() > 1 || others.next().is_some_and(is_younger) || others.next().is_some()
     }
 }

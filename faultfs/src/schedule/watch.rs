@@ -12,6 +12,16 @@ pub trait Watch {
 
     /// Whether one is in a wait that time will end.
     fn will_wake(&self, thread: u32) -> bool;
+
+    /// False for one that may belong to something else in the program's process.
+    fn is_surely_its_own(&self, _thread: u32) -> bool {
+        true
+    }
+
+    /// Whether one is on its way into or out of a gate, where it may seem blocked.
+    fn has_arrivals(&self) -> bool {
+        false
+    }
 }
 
 /// The kernel's view of any thread.

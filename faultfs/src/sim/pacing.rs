@@ -13,8 +13,6 @@ use crate::schedule::{Gate, Interleaving, Kernel, Moment, Schedule, Scheduler, W
 use crate::trace::Op;
 
 const POLL: Duration = Duration::from_micros(20);
-/// Stands for the threads on their way into or out of a gate, which the kernel may show as blocked on its lock.
-const IN_TRANSIT: u32 = u32::MAX;
 
 /// What a disk keeps while it has a schedule.
 pub(super) struct Pacing {
@@ -40,6 +38,7 @@ impl Pacing {
 struct Pacer {
     gates: Mutex<Gates>,
     changed: Condvar,
+    /// The threads on their way into or out of a gate.
     in_transit: AtomicUsize,
     /// The threads that were there before the program began.
     earlier: HashSet<u32>,
@@ -97,16 +96,23 @@ impl Watch for Program<'_> {
         };
         let mut threads = own_threads();
         threads.retain(|it| self.known.contains(it) || !(earlier.contains(it) || is_another_programs(*it)));
-        threads.push(IN_TRANSIT);
         threads
     }
 
     fn is_busy(&self, thread: u32) -> bool {
-        if thread == IN_TRANSIT { self.pacer.in_transit.load(Ordering::SeqCst) > 0 } else { Kernel::is_busy(thread) }
+        Kernel::is_busy(thread)
     }
 
     fn will_wake(&self, thread: u32) -> bool {
         Kernel::will_wake(thread)
+    }
+
+    fn is_surely_its_own(&self, thread: u32) -> bool {
+        self.known.contains(&thread) || name_of(thread) == self.pacer.name
+    }
+
+    fn has_arrivals(&self) -> bool {
+        self.pacer.in_transit.load(Ordering::SeqCst) > 0
     }
 }
 

@@ -13,6 +13,7 @@ mod program;
 mod rare;
 mod recording;
 mod rules;
+mod schedules;
 mod states;
 mod story;
 mod wrap;

@@ -145,4 +145,14 @@ mod tests {
         stopwatch.last -= Duration::from_secs(5);
         assert_eq!(stopwatch.elapsed(), LONGEST_STEP);
     }
+
+    #[test]
+    fn held_time_does_not_count() {
+        let activity = Activity::default();
+        let mut timer = Timer::start(&activity, Duration::from_secs(10), None);
+        timer.stopwatch.counted = Duration::from_secs(12);
+        assert!(timer.has_run_out());
+        activity.held_ns.store(8_000_000_000, Ordering::Relaxed);
+        assert!(!timer.has_run_out());
+    }
 }

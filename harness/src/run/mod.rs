@@ -3,7 +3,6 @@
 mod advice;
 mod confirmed;
 mod done;
-mod holds;
 mod inputs;
 mod regressions;
 pub(crate) mod replay;
@@ -114,7 +113,7 @@ fn run_seed(
         }
     }
     inputs::shrink(&mut results, scenario, host, services, end);
-    holds::shrink(&mut results, scenario, host, services, end);
+    schedules::shrink(&mut results, scenario, host, services, end);
     // Diagnosis and shrinking give up without a word, and a waived finding would leave a pass.
     if cancel::is_requested() {
         results.absorb(Results::inconclusive(&[], vec![interrupted()]));

@@ -6,6 +6,7 @@ mod injection;
 mod lifetime;
 mod marks;
 mod real_disk;
+mod schedules;
 mod zygote;
 
 use std::ffi::OsString;

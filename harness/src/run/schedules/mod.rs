@@ -1,23 +1,26 @@
 //! Takes one input through the pipeline once for each schedule, where its threads use the disk side by side.
 
+mod fewest;
+mod probe;
+
 use std::sync::Arc;
 
 use faultfs::engine::{Random, Schedule, Scheduler};
 use lastwrite_reports::Reason;
 
+use self::probe::Order;
 use super::units::Dealt;
 use crate::evidence::Recording;
 use crate::report::Results;
 use crate::scenario::{ChosenSchedule, Fault, Job, Settings};
 use crate::support::{Deadline, Result, RunError, Services, cancel};
-use crate::{record, subject};
+
+pub(super) use fewest::shrink;
 
 /// The default for `--schedules`, on a real disk and in memory. There are fewer where each would get too few states.
 const SCHEDULES_ON_DISK: usize = 8;
 const SCHEDULES_IN_MEMORY: usize = 16;
 const LEAST_STATES_EACH: usize = 16;
-/// A call has a gate on each side, and a mark has one.
-const GATES_PER_EVENT: u64 = 2;
 
 const FAILS_UNDER_SCHEDULE: &str = "fails-under-schedule";
 
@@ -39,9 +42,9 @@ pub(super) fn run(job: &Arc<Job>, faults: &[Fault], dealt: &Dealt, services: Ser
             results => return results,
         }
     }
-    let Some(gates) = gates_if_order_is_open(job, faults, services) else {
-        return run_in_only_order(job, faults, dealt, services);
-    };
+    let first = under(job, ChosenSchedule { schedule: schedule(job, 1, 0), of: 2 }, job.settings.clone());
+    let order = probe::order(&first, job.is_real(faults[0]), services);
+    let Order::Open { gates } = order else { return run_freely(job, faults, dealt, order, services) };
     let count = asked.unwrap_or_else(|| default_count(job, faults));
     let numbers: Vec<_> = (0..count).filter(|number| !dealt.among(faults, *number).is_empty()).collect();
     let end = Deadline::after(job.settings.budget.map(|budget| budget.saturating_mul(faults.len() as u32)));
@@ -69,7 +72,7 @@ pub(super) fn run(job: &Arc<Job>, faults: &[Fault], dealt: &Dealt, services: Ser
 }
 
 /// The job with one schedule, and these settings otherwise.
-pub(super) fn under(job: &Job, chosen: ChosenSchedule, settings: Settings) -> Arc<Job> {
+fn under(job: &Job, chosen: ChosenSchedule, settings: Settings) -> Arc<Job> {
     let settings = Settings { schedule: Some(chosen), ..settings };
     Arc::new(Job { scenario: job.scenario.clone(), settings, input: job.input.clone(), host: job.host.clone() })
 }
@@ -87,26 +90,25 @@ fn default_count(job: &Job, faults: &[Fault]) -> u32 {
     (job.max_states(faults[0]) / LEAST_STATES_EACH).clamp(1, most) as u32
 }
 
-/// About how many gates the workload has, unless a first schedule shows that its threads only ever run one by one.
-fn gates_if_order_is_open(job: &Job, faults: &[Fault], services: Services<'_>) -> Option<u64> {
-    let first = under(job, ChosenSchedule { schedule: schedule(job, 1, 0), of: 2 }, job.settings.clone());
-    let recorded = subject::with(&first, job.is_real(faults[0]), services, |job, subject, _| {
-        record::fault_free(job, subject, &[])
-    });
-    // Whatever went wrong comes again in the pipeline, which reports it.
-    let Ok(Recording { trace, interleaving, .. }) = recorded else { return Some(0) };
-    (interleaving.had_choice && !trace.threads.is_empty()).then(|| trace.events.len() as u64 * GATES_PER_EVENT)
-}
-
-/// The one recording gets the whole budget.
-fn run_in_only_order(job: &Job, faults: &[Fault], dealt: &Dealt, services: Services<'_>) -> Result<Results> {
+/// The one recording, with no thread held, gets the whole budget.
+fn run_freely(job: &Job, faults: &[Fault], dealt: &Dealt, order: Order, services: Services<'_>) -> Result<Results> {
     let (mut results, own) = (Results::idle(faults), dealt.among(faults, 0));
     if !own.is_empty() {
         let only = under(job, ChosenSchedule { of: 1, ..ChosenSchedule::default() }, job.settings.clone());
-        results.absorb(super::run_once(&only, &own, services)?);
+        let mut tried = super::run_once(&only, &own, services)?;
+        if !matches!(order, Order::Fixed) {
+            tried.count_schedule(0);
+        }
+        results.absorb(tried);
     }
-    if job.settings.schedules.is_some_and(|asked| asked > 1) {
-        results.note("no two threads or processes use the disk side by side, so --schedules changes nothing".into());
+    match (order, job.settings.schedules) {
+        (Order::Fixed, Some(2..)) => {
+            results
+                .note("no two threads or processes use the disk side by side, so --schedules changes nothing".into());
+        }
+        (Order::Unjudgeable(why), Some(2..)) => results.absorb(Results::inconclusive(&[], vec![why])),
+        (Order::Unjudgeable(why), None) => results.note(format!("{}; {}", why.message, why.remedy)),
+        _ => {}
     }
     Ok(results)
 }

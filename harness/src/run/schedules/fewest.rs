@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use faultfs::engine::{Hold, Schedule};
 use lastwrite_reports::Finding;
+use lastwrite_reports::identity::is_same_bug;
 
-use super::schedules;
 use crate::evidence::{About, Breach, Invariant};
 use crate::explore::Explorer;
 use crate::report::Results;
+use crate::run::run_once;
 use crate::scenario::{ChosenSchedule, Fault, Host, Job, Scenario, Settings};
 use crate::support::{Deadline, Services, cancel};
 use crate::{record, subject};
@@ -20,7 +21,7 @@ const TRIALS: [usize; 2] = [200, 32];
 const FINAL_RUNS: usize = 3;
 
 /// It has until `end`, and at most one fault's budget for each bug.
-pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, services: Services<'_>, end: Deadline) {
+pub(crate) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, services: Services<'_>, end: Deadline) {
     // Each run of a program that hangs would cost a whole timeout.
     let quick = results.bugs().into_iter().filter(|bug| !matches!(bug.breach, Breach::Hang | Breach::Conduct));
     let bugs: Vec<_> = quick.map(|bug| (bug.finding.clone(), bug.case.about.clone())).collect();
@@ -33,9 +34,9 @@ pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, se
             Job { scenario: scenario.clone(), settings: settings.clone(), input: input.clone(), host: host.clone() };
         let with = |holds: &[Hold], budget| {
             let schedule = Schedule { holds: Some(holds.to_vec()), ..chosen.schedule.clone() };
-            schedules::under(&job, ChosenSchedule { schedule, ..*chosen }, Settings { budget, ..settings.clone() })
+            super::under(&job, ChosenSchedule { schedule, ..*chosen }, Settings { budget, ..settings.clone() })
         };
-        let is_it = |found: &Finding| (&found.invariant, &found.cause) == (&bug.invariant, &bug.cause);
+        let is_it = |found: &Finding| is_same_bug(found, bug);
         let (real, trials_end) = (job.is_real(*fault), end.share(1, 2));
         let still_fails = |holds: &[Hold]| {
             let is_over = trials_end.has_passed() || cancel::is_requested();
@@ -45,7 +46,7 @@ pub(super) fn shrink(results: &mut Results, scenario: &Scenario, host: &Host, se
         let faults = results.faults_showing(bug).into_iter().filter(|other| job.is_real(*other) == real);
         let faults: Vec<_> = faults.collect();
         for holds in std::iter::from_fn(|| steps.pop()).take(FINAL_RUNS).take_while(|_| !cancel::is_requested()) {
-            let Ok(mut fewer) = super::run_once(&with(&holds, settings.budget), &faults, services) else { continue };
+            let Ok(mut fewer) = run_once(&with(&holds, settings.budget), &faults, services) else { continue };
             if fewer.bugs().iter().any(|found| is_it(&found.finding)) {
                 fewer.count_schedule(chosen.schedule.number);
                 results.simplify(bug, fewer, is_it);

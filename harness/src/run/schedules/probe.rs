@@ -1,0 +1,93 @@
+//! One recording under a first schedule, which shows whether there are other orders, and whether they can be judged.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use faultfs::Trace;
+use faultfs::engine::{Mark, MarkKind, Op};
+use lastwrite_reports::Reason;
+
+use crate::explore::Explorer;
+use crate::scenario::{Job, Judge, Phase};
+use crate::support::Services;
+use crate::{record, subject};
+
+/// A call has a gate on each side, and a mark has one.
+const GATES_PER_EVENT: u64 = 2;
+
+pub(super) enum Order {
+    /// The threads only ever run one by one.
+    Fixed,
+    /// They run side by side, through about so many gates.
+    Open { gates: u64 },
+    /// They do, but the judge would take one thread's unfinished work for something that another has promised.
+    Unjudgeable(Reason),
+}
+
+pub(super) fn order(job: &Arc<Job>, real: bool, services: Services<'_>) -> Order {
+    let order = subject::with(job, real, services, |job, subject, services| {
+        let recording = record::fault_free(job, subject, &[])?;
+        let trace = &recording.trace;
+        if !recording.interleaving.had_choice || trace.threads.is_empty() {
+            return Ok(Order::Fixed);
+        }
+        let open = Order::Open { gates: trace.events.len() as u64 * GATES_PER_EVENT };
+        let by_files = !job.has(Phase::Recover) || job.settings.judge == Some(Judge::Files);
+        if by_files && has_unmarked_changes(trace) {
+            let message = "a thread changes files outside any operation of its own, and `files` would take another's ACK \
+                           to promise that";
+            return Ok(unjudgeable(message, "make recovery print HAVE or VALUE lines"));
+        }
+        if !has_unmarked_overlap(trace) {
+            return Ok(open);
+        }
+        // Ids alone say nothing of when an operation began.
+        let says_more = marks(trace).any(|(_, mark)| mark.hash.is_some() || !mark.writes.is_empty());
+        let standard = Explorer::new(job, subject, services, recording, &[])?.baseline.standard;
+        if standard.mode == Judge::Ledger && !says_more && standard.end.seen.hash.is_none() {
+            return Ok(open);
+        }
+        let message = "several threads print ACK and none prints BEGIN, so their operations are taken never to overlap";
+        Ok(unjudgeable(message, "print BEGIN before each operation"))
+    });
+    // Whatever went wrong comes again in the pipeline, which reports it.
+    order.unwrap_or(Order::Open { gates: 0 })
+}
+
+fn unjudgeable(why: &str, remedy: &str) -> Order {
+    Order::Unjudgeable(Reason::new("schedules-unjudged", format!("no thread was held: {why}"), remedy))
+}
+
+/// Each mark, with its thread if that is known.
+fn marks(trace: &Trace) -> impl Iterator<Item = (Option<u32>, &Mark)> {
+    trace.events.iter().enumerate().filter_map(|(index, event)| match &event.op {
+        Op::Mark(mark) => Some((trace.thread(index), &**mark)),
+        _ => None,
+    })
+}
+
+fn has_unmarked_overlap(trace: &Trace) -> bool {
+    let of_kind = |kind| marks(trace).filter(move |(_, mark)| mark.kind == kind);
+    let acknowledging: BTreeSet<_> = of_kind(MarkKind::Ack).filter_map(|(thread, _)| thread).collect();
+    acknowledging.len() > 1 && of_kind(MarkKind::Begin).next().is_none()
+}
+
+/// Whether one thread's `ACK` may fall among another's changes that belong to no operation which is known to overlap it.
+fn has_unmarked_changes(trace: &Trace) -> bool {
+    let (mut in_operation, mut involved, mut has_unmarked) = (BTreeSet::new(), BTreeSet::new(), false);
+    for (event, thread) in trace.events.iter().zip(trace.threads.iter().copied()) {
+        match &event.op {
+            Op::Mark(mark) if mark.kind == MarkKind::Begin => _ = in_operation.insert(thread),
+            Op::Mark(mark) if mark.kind != MarkKind::Step => {
+                in_operation.remove(&thread);
+                involved.extend((mark.kind == MarkKind::Ack).then_some(thread));
+            }
+            op if op.changes_tree() => {
+                involved.insert(thread);
+                has_unmarked |= !in_operation.contains(&thread);
+            }
+            _ => {}
+        }
+    }
+    has_unmarked && involved.len() > 1 && marks(trace).any(|(_, mark)| mark.kind == MarkKind::Ack)
+}

@@ -159,6 +159,9 @@ impl<'run, 'a, 'b> Tracer<'run, 'a, 'b> {
             self.activity.threads().insert(tracee);
             self.recorder.iter_mut().for_each(|recorder| recorder.started(tracee));
         }
+        if let Stop::Started(child) = stop {
+            self.expect(child);
+        }
         if let Stop::Exec { former } = stop {
             // The thread that had this id is gone without a word.
             self.live.retain(|other| *other != former || former == tracee);

@@ -39,7 +39,9 @@ pub(crate) enum Stop {
     Suspended,
     /// It is about to get this signal.
     Signal(i32),
-    /// It is new, has started another tracee, or was told to continue.
+    /// It has started another tracee, whose own first stop may come before this one or long after.
+    Started(Tracee),
+    /// It is new, or was told to continue.
     Other,
 }
 
@@ -68,6 +70,9 @@ pub(crate) fn wait(block: bool) -> Waited {
         libc::PTRACE_EVENT_SECCOMP => Stop::Entering,
         libc::PTRACE_EVENT_EXEC => {
             Stop::Exec { former: ptrace::getevent(tracee.pid()).map_or(tracee, |id| Tracee(id as i32)) }
+        }
+        libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE => {
+            ptrace::getevent(tracee.pid()).map_or(Stop::Other, |id| Stop::Started(Tracee(id as i32)))
         }
         libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => Stop::Suspended,
         _ => Stop::Other,
@@ -318,13 +323,13 @@ impl Tracee {
         self.relative("Tgid").unwrap_or(self)
     }
 
-    /// The same, and that process's parent, with one look.
-    pub(crate) fn process_and_parent(self) -> (Self, Option<Self>) {
+    /// The same, and that process's parent, with one look. There is none for a thread that is no longer traced.
+    pub(crate) fn process_and_parent(self) -> Option<(Self, Self)> {
         let mut text = [0; 512];
         let count = File::open(format!("/proc/{}/status", self.0)).and_then(|mut file| file.read(&mut text));
         let status = String::from_utf8_lossy(&text[..count.unwrap_or(0)]);
         let id = |name| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).map(Self);
-        (id("Tgid:").unwrap_or(self), id("PPid:"))
+        id("Tgid:").zip(id("PPid:")).filter(|_| id("TracerPid:") != Some(Self(0)))
     }
 
     /// Whether its process is a child of the other's, or a child of such a child.

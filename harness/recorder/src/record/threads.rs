@@ -67,10 +67,10 @@ impl Users {
         }
     }
 
-    fn started(&mut self, thread: Tracee, process: Tracee, parent: Option<Tracee>) {
+    fn started(&mut self, thread: Tracee, process: Tracee, parent: Tracee) {
         self.now += 1;
         self.process_of.insert(thread, process);
-        if let Some(parent) = parent.filter(|_| thread == process) {
+        if thread == process {
             self.processes.entry(parent).or_default();
             self.processes.insert(process, Process { parent: Some(parent), started: self.now, ..Process::default() });
         }
@@ -104,10 +104,10 @@ impl Recorder<'_> {
         self.log.users.current = Some(tracee);
     }
 
-    pub(super) fn note_relatives(&mut self, tracee: Tracee) {
-        if !self.log.users.were_side_by_side {
-            let (process, parent) = tracee.process_and_parent();
-            self.log.users.started(tracee, process, parent);
-        }
+    /// Notes a new thread, unless it is known already. Returns false if it has ended.
+    pub(crate) fn note_relatives(&mut self, tracee: Tracee) -> bool {
+        let users = &mut self.log.users;
+        users.process_of.contains_key(&tracee)
+            || tracee.process_and_parent().map(|(process, parent)| users.started(tracee, process, parent)).is_some()
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Pacing {
     parked: HashMap<Tracee, Parked>,
     /// The threads that have had their turn to make the call that they are entering.
     cleared: HashSet<Tracee>,
+    /// The threads that were started before their first stop was seen.
+    expected: HashSet<Tracee>,
     /// The shape of each thread's latest call.
     shapes: HashMap<Tracee, u64>,
     /// How many events there were before the stop that is being served.
@@ -40,6 +42,14 @@ impl Tracer<'_, '_, '_> {
     fn scheduler(&mut self) -> Option<&mut Scheduler> {
         let is_ready = self.serving.as_ref().is_none_or(|serving| serving.is_ready());
         self.recorder.as_mut()?.scheduler.as_mut().filter(|_| is_ready)
+    }
+
+    /// On a busy machine a new thread may not run until the others are done, and yet it is there beside them.
+    pub(super) fn expect(&mut self, child: Tracee) {
+        let Some(recorder) = self.recorder.as_mut().filter(|_| !self.live.contains(&child)) else { return };
+        if recorder.note_relatives(child) && recorder.scheduler.is_some() {
+            self.pacing.expected.insert(child);
+        }
     }
 
     pub(super) fn is_taking_turns(&mut self) -> bool {
@@ -81,6 +91,7 @@ impl Tracer<'_, '_, '_> {
     }
 
     pub(super) fn forget_parked(&mut self, tracee: Tracee) {
+        self.pacing.expected.remove(&tracee);
         let Some(scheduler) = self.scheduler() else { return };
         scheduler.forget(tracee.0 as u32, Instant::now());
         self.pacing.parked.remove(&tracee);
@@ -97,7 +108,11 @@ impl Tracer<'_, '_, '_> {
             if self.outcome.is_some() {
                 scheduler.end();
             }
-            let run = Run { live: &self.live, is_in_slow_sync: &|tracee| self.holds.has(tracee) };
+            let run = Run {
+                live: &self.live,
+                expected: &self.pacing.expected,
+                is_in_slow_sync: &|tracee| self.holds.has(tracee),
+            };
             let Some(tracee) = scheduler.next(&run, Instant::now()).map(|thread| Tracee(thread as i32)) else { break };
             self.count_held_time();
             match self.pacing.parked.remove(&tracee) {
@@ -125,12 +140,13 @@ impl Tracer<'_, '_, '_> {
 
 struct Run<'a> {
     live: &'a HashSet<Tracee>,
+    expected: &'a HashSet<Tracee>,
     is_in_slow_sync: &'a dyn Fn(Tracee) -> bool,
 }
 
 impl Watch for Run<'_> {
     fn threads(&self) -> Vec<u32> {
-        self.live.iter().map(|tracee| tracee.0 as u32).collect()
+        self.live.union(self.expected).map(|tracee| tracee.0 as u32).collect()
     }
 
     fn is_busy(&self, thread: u32) -> bool {

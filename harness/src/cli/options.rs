@@ -36,7 +36,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "N", value_parser = values::cycles)]
     cycles: Option<u32>,
     /// Record the workload under N interleavings of its threads and processes, which share the states
-    /// [default: 8 where several use the disk side by side]
+    /// [default: up to 16 where several use the disk side by side]
     #[arg(long, value_name = "N", value_parser = values::schedules)]
     schedules: Option<u32>,
     /// Appended bytes that did not land read as garbage, not zeros

@@ -5,7 +5,7 @@ use lastwrite_reports::text::count;
 use lastwrite_reports::{Coverage, Limit, Reason, Verdict};
 
 use super::Results;
-use crate::scenario::Fault;
+use crate::scenario::{Fault, Settings};
 
 const NOT_REPEATABLE: &str = "not-repeatable";
 
@@ -26,6 +26,12 @@ impl Results {
             (report.verdict, report.coverage, report.limits) = (Verdict::Pass, Coverage::Sampled, [limit].into());
         }
         results
+    }
+
+    /// Whether a fault has broken an invariant that is not allowed.
+    pub(crate) fn has_failed(&self, fault: Fault, settings: &Settings) -> bool {
+        let mut findings = self.faults.get(&fault).into_iter().flat_map(|tried| &tried.findings);
+        findings.any(|filed| !settings.allow.contains(&filed.finding.invariant))
     }
 
     /// Each schedule makes the same `ACK`s again, so they are counted for the first alone.

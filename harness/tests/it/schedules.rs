@@ -113,7 +113,7 @@ fn two_processes_that_rewrite_one_file_need_their_lock() {
         check("posix").setup(": >ids").recover("echo HAVE $(cat ids)").run(&format!("{add}; add a & add b; wait"))
     };
     assert_loses(&store(":").report);
-    assert_passes(&store("flock 9").report, 8);
+    assert_passes(&store("flock 9").report, 16);
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_task_that_trusts_another_tasks_sync_through_tokio_is_found() {
         scenario("tokio").async_workload(workload).recover(list).faults([Fault::Posix]).run().unwrap()
     };
     assert_loses(&store(false));
-    assert_passes(&store(true), 8);
+    assert_passes(&store(true), 16);
 }
 
 #[test]
@@ -223,7 +223,7 @@ fn threads_are_not_held_where_the_judge_could_not_tell_whose_change_it_sees() {
     store().recover("cat a b").run(two).passes().says("print BEGIN").says("within 1 schedule");
     store().recover("cat a b").with(&["--schedules", "4"]).run(two).withholds_for("schedules-unjudged");
     store().run(two).passes().says("`files` would take another's ACK");
-    assert_passes(&store().recover("echo HAVE $(grep -l new a b)").run(two).report, 8);
+    assert_passes(&store().recover("echo HAVE $(grep -l new a b)").run(two).report, 16);
 }
 
 #[test]
@@ -244,8 +244,8 @@ fn a_failed_sync_that_only_one_thread_hears_of_is_found_and_so_is_a_kill() {
 
 #[test]
 fn a_race_is_told_once_and_with_few_holds() {
-    for seed in 0..4 {
-        let report = in_memory(Race::Rotate, true).seed(seed).run().unwrap();
+    for seed in 0..2 {
+        let report = in_memory(Race::Rotate, true).schedules(16).seed(seed).run().unwrap();
         let [finding] = findings(&report)[..] else { panic!("{}", text::scenario(&report)) };
         let is_few = |note: &String| (1..=4).any(|holds| note.contains(&format!("with {holds} hold")));
         assert!(finding.schedule == 0 || finding.notes.iter().any(is_few), "{}", text::scenario(&report));

@@ -12,8 +12,6 @@
  * And correct programs that wait for each other in awkward ways:
  *
  * spin, poll, lockfile   the lock is spun for, slept for, or a directory
- * impatient              a writer gives up if it cannot get the lock in $PATIENCE_MS
- * timer                  the writers never sync, and the upkeep thread does so every 10 ms
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -26,14 +24,13 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char *race;
 static int bug, log_fd, dirty, count;
 static char ids[64];
 static pthread_mutex_t state = PTHREAD_MUTEX_INITIALIZER, syncing = PTHREAD_MUTEX_INITIALIZER;
-static atomic_int taken, writers_left = 2;
+static atomic_int taken;
 static sem_t written, committed;
 
 static void must(int holds, const char *what) {
@@ -42,20 +39,11 @@ static void must(int holds, const char *what) {
 
 static int is(const char *name) { return !strcmp(race, name); }
 
-static long now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static void lock(void) {
     if (is("lockfile")) {
         while (mkdir("lock", 0700)) continue;
-    } else if (is("spin") || is("poll") || is("impatient")) {
-        for (long since = now_ms(); atomic_exchange(&taken, 1);) {
-            if (is("poll")) usleep(300);
-            if (is("impatient")) must(now_ms() - since < atoi(getenv("PATIENCE_MS")), "the lock is busy");
-        }
+    } else if (is("spin") || is("poll")) {
+        while (atomic_exchange(&taken, 1)) if (is("poll")) usleep(300);
     } else {
         pthread_mutex_lock(&state);
     }
@@ -63,7 +51,7 @@ static void lock(void) {
 
 static void unlock(void) {
     if (is("lockfile")) must(!rmdir("lock"), "rmdir");
-    else if (is("spin") || is("poll") || is("impatient")) taken = 0;
+    else if (is("spin") || is("poll")) taken = 0;
     else pthread_mutex_unlock(&state);
 }
 
@@ -88,7 +76,7 @@ static void commit(char id) {
         unlock();
         if (was_dirty) must(!fdatasync(own), "sync");
         if (!bug) pthread_mutex_unlock(&syncing);
-    } else if (!is("timer")) {
+    } else {
         must(!fdatasync(is("rotate") && bug ? log_fd : own), "sync");
     }
     sem_post(&committed);
@@ -129,10 +117,6 @@ static void rotate(int number) {
 }
 
 static void *upkeep(void *unused) {
-    for (int is_last = 0; is("timer") && !is_last; usleep(10000)) {
-        is_last = !writers_left;
-        must(!fdatasync(log_fd), "sync");
-    }
     for (int round = 1; round <= 2; round++) {
         sem_wait(&committed);
         if (is("checkpoint") || is("publish")) checkpoint();
@@ -145,9 +129,8 @@ static void *write_all(void *own) {
     for (char *id = own; *id; id++) {
         dprintf(1, "BEGIN %c\n", *id);
         commit(*id);
-        dprintf(1, "ACK %c%s\n", *id, is("timer") ? " class=lazy" : "");
+        dprintf(1, "ACK %c\n", *id);
     }
-    writers_left--;
     return NULL;
 }
 

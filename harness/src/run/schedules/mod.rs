@@ -17,9 +17,10 @@ use crate::support::{Deadline, Result, RunError, Services, cancel};
 
 pub(super) use fewest::shrink;
 
-/// The default for `--schedules`, on a real disk and in memory. There are fewer where each would get too few states.
-const SCHEDULES_ON_DISK: usize = 8;
-const SCHEDULES_IN_MEMORY: usize = 16;
+/// The default for `--schedules`. A long run on a real disk gives a race more chances, and costs more to record, so it
+/// has half as many. There are fewer still where each would get too few states.
+const SCHEDULES: usize = 16;
+const GATES_OF_A_LONG_RUN: u64 = 256;
 const LEAST_STATES_EACH: usize = 16;
 
 const FAILS_UNDER_SCHEDULE: &str = "fails-under-schedule";
@@ -45,12 +46,17 @@ pub(super) fn run(job: &Arc<Job>, faults: &[Fault], dealt: &Dealt, services: Ser
     let first = under(job, ChosenSchedule { schedule: schedule(job, 1, 0), of: 2 }, job.settings.clone());
     let order = probe::order(&first, job.is_real(faults[0]), services);
     let Order::Open { gates } = order else { return run_freely(job, faults, dealt, order, services) };
-    let count = asked.unwrap_or_else(|| default_count(job, faults));
+    let count = asked.unwrap_or_else(|| default_count(job, faults, gates));
     let numbers: Vec<_> = (0..count).filter(|number| !dealt.among(faults, *number).is_empty()).collect();
     let end = Deadline::after(job.settings.budget.map(|budget| budget.saturating_mul(faults.len() as u32)));
     let mut results = Results::idle(faults);
     for (done, number) in numbers.iter().copied().enumerate() {
-        let (faults, left) = (dealt.among(faults, number), (numbers.len() - done) as u32);
+        let (mut faults, left) = (dealt.among(faults, number), (numbers.len() - done) as u32);
+        // Each further schedule would mostly diagnose the same bug again. Shards could not agree on where to stop.
+        faults.retain(|fault| asked.is_some() || !results.has_failed(*fault, &job.settings));
+        if faults.is_empty() {
+            break;
+        }
         let budget = end.left().map(|time| time / left / faults.len() as u32);
         if done > 0 && (budget.is_some_and(|budget| budget.is_zero()) || cancel::is_requested()) {
             results.absorb(Results::out_of_time(&faults));
@@ -61,10 +67,10 @@ pub(super) fn run(job: &Arc<Job>, faults: &[Fault], dealt: &Dealt, services: Ser
         if number > 0 {
             part.forget_acks();
         }
-        let has_failed = part.has_reason(FAILS_UNDER_SCHEDULE);
+        let cannot_run = part.has_reason(FAILS_UNDER_SCHEDULE);
         results.absorb(part);
         // If it hung, each further schedule might cost a timeout too.
-        if has_failed {
+        if cannot_run {
             break;
         }
     }
@@ -85,8 +91,8 @@ fn schedule(job: &Job, number: u32, gates: u64) -> Schedule {
     Schedule { seed, number, skip, ..Schedule::default() }
 }
 
-fn default_count(job: &Job, faults: &[Fault]) -> u32 {
-    let most = if job.is_real(faults[0]) { SCHEDULES_ON_DISK } else { SCHEDULES_IN_MEMORY };
+fn default_count(job: &Job, faults: &[Fault], gates: u64) -> u32 {
+    let most = if job.is_real(faults[0]) && gates > GATES_OF_A_LONG_RUN { SCHEDULES / 2 } else { SCHEDULES };
     (job.max_states(faults[0]) / LEAST_STATES_EACH).clamp(1, most) as u32
 }
 

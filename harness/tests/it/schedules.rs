@@ -227,7 +227,7 @@ fn threads_are_not_held_where_the_judge_could_not_tell_whose_change_it_sees() {
 }
 
 #[test]
-fn a_resume_is_not_failed_for_ending_in_another_order_than_a_schedule() {
+fn a_ledger_with_a_resume_passes_under_schedules() {
     let add = r#"add() { echo BEGIN $1; (flock 9; grep -qx $1 log || log $1) 9<.; sync log .; echo ACK $1; }"#;
     let store = check("kill").with(&["--schedules", "4", "--max-states", "16"]).setup("log 0");
     let store = store.recover("echo HAVE $(cat log)").resume(&format!("{add}; add a; add b"));

@@ -8,11 +8,13 @@ sql() {
 }
 
 transfers() {
-  for id in $(seq "$1"); do
+  # Each cycle's transfers have ids of their own.
+  before=$(((LASTWRITE_CYCLE - 1) * $1))
+  for id in $(seq $((before + 1)) $((before + $1))); do
     echo ".print BEGIN $id"
     echo "begin; insert into transfers values ($id); update accounts set coins = coins + sign; commit;"
     echo ".print ACK $id"
-    [ "$id" != $(($1 / 2)) ] || echo "pragma wal_checkpoint(truncate);"
+    [ "$id" != $((before + $1 / 2)) ] || echo "pragma wal_checkpoint(truncate);"
   done
 }
 

@@ -50,6 +50,15 @@ fn main() {
         table.memory(&format!("Peak memory for that ledger of {ledger}"), "10,000", &pair, Target::AtMost(12.0));
     }
 
+    let with = |options: &[&str]| ours::command_with(commits, options).whole();
+    let pair = table.measure("defaults", || with(&[]), || with(&["--depth", "1", "--schedules", "1"]));
+    table.time("One thread and a recovery that only reads", "`--depth 1 --schedules 1`", &pair, Target::AtMost(1.1));
+
+    let cycles = |count| ours::cycles(sized(5, 1), count, (!is_full).then_some(40));
+    let pair = table.measure("cycles", || cycles(sized(30, 3)), || cycles(sized(3, 2)));
+    table.time("30 cycles of a command", "3", &pair, Target::AtMost(12.0));
+    table.memory("Peak memory for those 30", "3", &pair, Target::AtMost(12.0));
+
     let directory = |megabytes| ours::directory(megabytes, sized(200, 10));
     let pair = table.measure("directory", || directory(sized(200, 4)), || directory(2));
     table.time("One state of a 200 MB directory", "a 2 MB one", &pair, Target::AtMost(2.0));

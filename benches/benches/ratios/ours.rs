@@ -87,14 +87,26 @@ pub fn sigkill(commits: u64) -> Cost {
 }
 
 pub fn command(commits: u64, states: u64, jobs: u64) -> Run {
-    let output = scratch();
-    let mut command = lastwrite("check", "posix", &output);
-    command.args(["--max-states", &states.to_string(), "--jobs", &jobs.to_string()]);
-    command.args(["--setup", r#""$PROGRAM" start"#, "--recover", crate::peers::RECOVER]);
-    command.args(["--", PROGRAM, "save", &commits.to_string()]);
-    let run = Run::of(command, &output);
+    let run = command_with(commits, &["--max-states", &states.to_string(), "--jobs", &jobs.to_string()]);
     assert_eq!(run.fault().states, states);
     run
+}
+
+/// Each of the cycles is reached, with the default budget or else with `states`.
+pub fn cycles(commits: u64, cycles: u64, states: Option<u64>) -> Cost {
+    let mut options = vec![format!("--cycles={cycles}")];
+    options.extend(states.map(|states| format!("--max-states={states}")));
+    let run = command_with(commits, &Vec::from_iter(options.iter().map(String::as_str)));
+    assert!(run.report.scenarios[0].notes.iter().all(|note| !note.contains("did not reach")));
+    run.whole()
+}
+
+pub fn command_with(commits: u64, options: &[&str]) -> Run {
+    let output = scratch();
+    let mut command = lastwrite("check", "posix", &output);
+    command.args(options).args(["--setup", r#""$PROGRAM" start"#, "--recover", crate::peers::RECOVER]);
+    command.args(["--", PROGRAM, "save", &commits.to_string()]);
+    Run::of(command, &output)
 }
 
 /// `states` records once, and here writes out only the final tree.

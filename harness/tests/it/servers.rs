@@ -45,6 +45,17 @@ fn assert_says(text: &str, parts: &[&str]) {
 }
 
 #[test]
+fn a_server_is_started_and_crashed_in_each_cycle() {
+    let (server, later) = (Server::new(), "if test $LASTWRITE_CYCLE = 3; then $S lazy; else $S safe; fi");
+    let run = |cycles| {
+        let check = server.check("ext4", later).with(&["--cycles", cycles, "--max-states", "30"]);
+        check.recover(LIST).run("$S put $LASTWRITE_CYCLE")
+    };
+    run("2").passes();
+    run("3").breaks(&["durability"]).says("restart: cycle 3");
+}
+
+#[test]
 fn a_server_that_syncs_before_it_answers_passes_every_fault() {
     let server = Server::new();
     let checked = server.check("kill,ext4,posix,sigkill,errno,fsync", "echo ACK 8; $S safe").recover(LIST).run(PUT);

@@ -20,13 +20,14 @@ mod unheard;
 mod verdicts;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use faultfs::Tree;
 
 use crate::evidence::{Cut, Damage, Doubt, Examination, Invariant, Recording, Ruling, Run, Violation, Witness};
+use crate::judge::SecondRun;
 use crate::recover::{Recoverer, Reference, Turn, sees_times};
 use crate::scenario::{Fault, Job};
 use crate::states;
@@ -97,6 +98,7 @@ pub(crate) struct Explorer<'a> {
     recoverer: Recoverer<'a>,
     doubts: confirm::Doubts,
     allowance: search::Allowance,
+    second_run: OnceLock<SecondRun>,
     pub(crate) baseline: Baseline,
 }
 
@@ -119,8 +121,8 @@ impl<'a> Explorer<'a> {
             return Err(RunError::Disturbed);
         }
         let recoverer = Recoverer::new(job, subject, baseline.standard.mode, baseline.resume_judge());
-        let (doubts, allowance) = Default::default();
-        let explorer = Self { job, subject, services, reference, recoverer, doubts, allowance, baseline };
+        let (doubts, allowance, second_run) = Default::default();
+        let explorer = Self { job, subject, services, reference, recoverer, doubts, allowance, second_run, baseline };
         explorer.heed_references();
         Ok(explorer)
     }
@@ -129,7 +131,7 @@ impl<'a> Explorer<'a> {
         if self.baseline.in_doubt {
             return Ok(faults.iter().map(|fault| Tried::nothing(*fault)).collect());
         }
-        self.check_second_run()?;
+        self.try_second_run()?;
         let unmet = self.confirmed_expectations()?;
         let try_one = |fault: &Fault| {
             let (mut tally, recoveries) = (Tally::new(*fault, self.job), self.recoverer.count());
@@ -156,6 +158,7 @@ impl<'a> Explorer<'a> {
         if self.baseline.in_doubt {
             return Ok(false);
         }
+        self.try_second_run()?;
         let mut tally = Tally::new(fault, self.job);
         tally.goal = Some(Goal::Invariant(invariant.clone()));
         self.try_fault(&mut tally, &self.unmet_expectations()?)?;

@@ -26,7 +26,7 @@ mod tests;
 mod unseen;
 
 pub(crate) use commits::Commits;
-pub(crate) use cycle::Past;
+pub(crate) use cycle::{Past, SecondRun};
 pub(crate) use rejects::Rejects;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -189,7 +189,10 @@ impl Standard {
         hearing.conserved();
         match self.mode {
             Judge::Ledger => ledger::judge(&mut hearing),
-            Judge::Dump | Judge::Files => commits::judge(&mut hearing),
+            Judge::Dump | Judge::Files => {
+                commits::judge(&mut hearing);
+                self.check_what_is_owed(&mut hearing);
+            }
         }
         hearing.ruling
     }

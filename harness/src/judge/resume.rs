@@ -59,12 +59,7 @@ impl Standard {
 
     /// Whether some marks tell of an operation that the workload does not have.
     pub(super) fn is_other_work(&self, work: &History) -> bool {
-        let is_planned = |operation: &Promise| {
-            let writes = &work.final_attempt(operation).effects.writes;
-            let planned = self.history.find(&operation.id).map(|it| &self.history.final_attempt(it).effects.writes);
-            planned.is_some_and(|planned| writes.is_empty() || planned == writes)
-        };
-        !work.is_one_operation() && !work.operations.iter().all(is_planned)
+        !work.is_one_operation() && work.operations.iter().any(|operation| self.history.find(&operation.id).is_none())
     }
 
     /// Whether a state still has all of the starting tree. What damage took from that, no work can bring back.

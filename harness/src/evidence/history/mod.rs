@@ -138,6 +138,8 @@ pub(crate) struct History {
     /// The attempts whose effects are not known for certain.
     pub(crate) uncertain: Vec<usize>,
     pub(crate) uses_begin: bool,
+    /// Whether some id stands for several operations.
+    pub(crate) reuses_ids: bool,
     /// Whether any `ACK` was printed.
     has_acks: bool,
     /// Whether an acknowledged operation announced no key.

@@ -231,6 +231,7 @@ impl Reading {
         if self.history.by_operation || self.history.operations[first].acked.is_none() {
             return first;
         }
+        self.history.reuses_ids = true;
         let round = self.rounds.entry(id.to_owned()).or_insert(2);
         loop {
             let operation = self.history.operation_named(&format!("{id} (number {round})"));

@@ -1,4 +1,4 @@
-//! With no resume, a cycle is the workload again, which is a fair test only of a workload that can be run twice.
+//! A second cycle with no fault before it. With no resume that is the workload again, which has to bear being run twice.
 
 use faultfs::engine::Injector;
 
@@ -8,9 +8,10 @@ use crate::recover::{NEEDS_SECOND_RUN, Turn};
 use crate::support::{Result, RunError};
 
 impl Explorer<'_> {
-    /// Refuses a workload whose first run is right, and whose second breaks an invariant with no fault.
-    pub(in crate::explore) fn check_second_run(&self) -> Result<()> {
-        if !self.job.repeats_after(1) {
+    /// Learns what later work does when nothing is left to do. Refuses a workload whose first run is right, and whose
+    /// second breaks an invariant.
+    pub(crate) fn try_second_run(&self) -> Result<()> {
+        if self.job.settings.cycles() == 1 || self.second_run.get().is_some() {
             return Ok(());
         }
         let whole = Witness::whole(&self.baseline.run);
@@ -22,12 +23,17 @@ impl Explorer<'_> {
         {
             let (run, _) = self.cycle_after(&whole, false, &second.shown, second.trace, second.work_from)?;
             broken = self.broken_at_the_end(&Witness::whole(&run))?;
+            _ = self.second_run.set(self.baseline.standard.of(&run).as_second_run());
         } else if broken.iter().any(|violation| violation.breach != Breach::AfterResume) {
             return Ok(());
         }
         let Some(Violation { invariant, message, found, expected, .. }) = broken.into_iter().next() else {
             return Ok(());
         };
+        // What a resume breaks is a finding.
+        if !self.job.repeats_after(1) {
+            return Ok(());
+        }
         let contrast = [("found", found), ("expected", expected)].into_iter().filter(|(_, text)| !text.is_empty());
         Err(RunError::FailsWithNoFault {
             who: "the workload",

@@ -4,7 +4,7 @@ use faultfs::Trace;
 
 use super::{Learner, evenly};
 use crate::evidence::{History, State};
-use crate::judge::{Past, Standard, Terms};
+use crate::judge::{Past, SecondRun, Standard, Terms};
 use crate::scenario::Judge;
 use crate::support::Result;
 
@@ -19,6 +19,7 @@ impl Learner<'_> {
         shown: &State,
         own: &Trace,
         work_from: usize,
+        second_run: SecondRun,
     ) -> Result<(Standard, bool)> {
         let mode = past.mode();
         let end = self.reference.state(&own.end(), mode)?;
@@ -30,7 +31,7 @@ impl Learner<'_> {
         let points = evenly(&past.doubtful_repeats(&standard.history), MOST_LOOKS);
         let states = self.reference.states_at(own, &points, mode, self.pool)?;
         let looks: Vec<_> = points.into_iter().zip(states).filter_map(|(point, state)| Some((point, state?))).collect();
-        standard.follow(past, work_from, &looks);
+        standard.follow(past, work_from, &looks, second_run);
         // The workload's own run has given the notes.
         match mode {
             Judge::Ledger if standard.keeps_ack_order => self.learn_order(own, &mut standard, &mut Vec::new())?,

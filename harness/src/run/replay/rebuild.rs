@@ -108,6 +108,9 @@ fn witness(case: &Case, explorer: &Explorer<'_>, machine: Machine) -> Result<(Wi
         return Err(impossible());
     }
     witness.recoveries.clone_from(recoveries);
+    if !cycles.is_empty() {
+        explorer.try_second_run()?;
+    }
     for StoredCycle { is_carried, fault_free, work_from, rerun, cut } in cycles {
         let tree = explorer.tree(&witness)?.filter(|_| *work_from <= fault_free.events.len()).ok_or_else(impossible)?;
         let examination = explorer.probe_on(machine, &tree, &witness)?.examination;

@@ -3,6 +3,8 @@
 //! A ledger goes on with one history: the earlier operations, as recovery found them, and then the cycle's own. `files`
 //! and `dump` start afresh from the state that recovery found, and ask the earlier cycle about one that is older.
 
+mod owed;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,6 +17,9 @@ use super::hearing::{Hearing, TAKEN_BACK};
 use super::{LostCalls, Standard, ledger};
 use crate::evidence::{History, Invariant, Key, Moment, Restarted, Ruling, Run, State, Witness, differences, node_at};
 use crate::scenario::{Judge, Rpo};
+use owed::Owed;
+
+pub(crate) use owed::SecondRun;
 
 /// What a crash and the recovery of its tree have left for the next cycle.
 pub(crate) struct Past {
@@ -26,6 +31,8 @@ pub(crate) struct Past {
     leftovers: Vec<(PathBuf, u128)>,
     /// In `files` and `dump`, the operations that were under way. `None` if more than those may still be lost.
     unsettled: Option<BTreeSet<String>>,
+    /// In `files` and `dump`, the workload's commit that has been promised.
+    owed: usize,
     /// The totals that the workload has brought in for good.
     due_totals: Vec<String>,
 }
@@ -38,6 +45,7 @@ pub(super) struct Sequel {
     restarted: Restarted,
     /// Whether this cycle or an earlier one has done other work than the workload's.
     has_strayed: bool,
+    owed: Owed,
 }
 
 impl Past {
@@ -58,7 +66,12 @@ impl Past {
                 (History::default(), leftovers, standard.unsettled(position, moment))
             }
         };
-        Self { standard, history, is_damaged: moment.damaged, leftovers, unsettled, due_totals }
+        let owed = match &standard.sequel {
+            _ if standard.mode == Judge::Ledger || standard.terms.allows(&Invariant::Durability) => 0,
+            Some(sequel) => sequel.owed.by(made),
+            None => standard.promised_by(&standard.history)[made],
+        };
+        Self { standard, history, is_damaged: moment.damaged, leftovers, unsettled, owed, due_totals }
     }
 
     pub(crate) fn mode(&self) -> Judge {
@@ -95,7 +108,7 @@ fn leftovers(standard: &Standard, position: Position, shown: &State) -> Option<V
 impl Standard {
     /// Makes what was learnt from a cycle's own events the standard that follows `past`. The first `work_from` of those
     /// are a recovery. `looks` are the states at some of the [`Past::doubtful_repeats`].
-    pub(crate) fn follow(&mut self, past: Past, work_from: usize, looks: &[(usize, State)]) {
+    pub(crate) fn follow(&mut self, past: Past, work_from: usize, looks: &[(usize, State)], second_run: SecondRun) {
         let earlier = Arc::clone(&past.standard);
         let workload = earlier.and_earlier().last().unwrap_or(&earlier);
         self.totals.extend(earlier.totals.clone());
@@ -123,7 +136,19 @@ impl Standard {
             }
         }
         let has_strayed = earlier.has_strayed() || (self.mode == Judge::Ledger && workload.is_other_work(&own));
-        self.sequel = Some(Sequel { past, own, restarted, has_strayed });
+        let is_known = self.mode != Judge::Ledger && !past.is_damaged;
+        let owed = if is_known { Owed::new(workload, &own, past.owed, second_run) } else { Owed::default() };
+        self.sequel = Some(Sequel { past, own, restarted, has_strayed, owed });
+    }
+
+    /// In `files` and `dump`, asks more of a state that a later cycle's own commits explain.
+    pub(super) fn check_what_is_owed(&self, hearing: &mut Hearing<'_, '_>) {
+        let is_settled = hearing.moment.damaged || hearing.has_broken(&Invariant::Durability) || hearing.is_failing();
+        if let Some((Sequel { past, owed, .. }, workload)) = self.sequel.as_ref().zip(self.and_earlier().last())
+            && !is_settled
+        {
+            owed.rule(hearing, &past.tidy(hearing.state.clone()), workload);
+        }
     }
 
     /// Whether no resume can be expected any longer to end as the uninterrupted run does.

@@ -120,7 +120,7 @@ fn within(schedules: u64) -> String {
 }
 
 pub(crate) const NOT_TRIED: &str = "not tried: ";
-const SECOND_CRASHES: &str = "second crashes sampled";
+const SECOND_CRASHES: &str = "not every second crash";
 const WITHIN_ONLY: &str = "within --only";
 const UNORDERED: &str = "none among mapped stores";
 

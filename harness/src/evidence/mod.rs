@@ -20,11 +20,11 @@ pub(crate) use case::{About, Case, Evidence, Origin, Rerun, StoredCycle};
 pub(crate) use cycle::Cycle;
 pub(crate) use damage::Damage;
 pub(crate) use doubt::{Doubt, depends_on_inodes};
-pub(crate) use history::{Attempt, Certainty, History, Key, NEVER, Promise, Restarted};
+pub(crate) use history::{Attempt, Certainty, History, Key, NEVER, Promise, Repeats, Restarted};
 pub(crate) use losses::{ClassLosses, Losses, Worst};
 #[cfg_attr(not(feature = "process"), allow(unused_imports))]
 pub(crate) use recording::OddMark;
-pub(crate) use recording::{Ending, Examination, Ran, Recording};
+pub(crate) use recording::{Aftermath, Ending, Examination, Ran, Recording};
 pub(crate) use state::{State, content_hash, differences, node_at, node_in_words, same_node};
 pub(crate) use suspects::{Suspect, Suspects};
 pub(crate) use violation::{Breach, Invariant, Loss, Ruling, Violation};

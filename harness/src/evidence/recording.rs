@@ -183,8 +183,16 @@ pub(crate) struct Examination {
     pub(crate) dates: Option<u128>,
     /// The same for recoveries that change the same files in the same ways. `None` if it only read.
     pub(crate) effect: Option<u64>,
-    /// The ids that the first recovery listed, and that were gone after the work that followed it.
-    pub(crate) gone: Vec<Box<str>>,
+    pub(crate) aftermath: Aftermath,
+}
+
+/// What the work after a recovery did to a ledger, where it takes the way to the tree to say whether that is wrong.
+#[derive(Default)]
+pub(crate) struct Aftermath {
+    /// What is left of the first recovery's state, if that is not all. Keys that the work wrote are left as they were.
+    pub(crate) kept: Option<State>,
+    /// Ids that it acknowledged and whose writes are not there, which is right only if the store had them already.
+    pub(crate) unwritten: Vec<(String, Violation)>,
 }
 
 impl Examination {

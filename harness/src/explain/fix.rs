@@ -10,7 +10,7 @@ use lastwrite_reports::Proof;
 use super::places::{Places, WRITE};
 use crate::evidence::{Cut, Invariant, Suspect, Suspects, Witness};
 use crate::explore::{Search, Trial};
-use crate::scenario::Fault;
+use crate::scenario::{Fault, Phase};
 use crate::support::Result;
 
 /// The states of a proof on a real disk, where the fault itself was only sampled and so each costs a recovery.
@@ -135,8 +135,8 @@ impl Syncs {
         })
     }
 
-    /// What to add to the program, whose last run starts at `from`.
-    pub(super) fn remedy(&self, trace: &Trace, places: &Places, from: usize) -> String {
+    /// What to add to the program, whose last run starts at `from` with the phase `opening`.
+    pub(super) fn remedy(&self, trace: &Trace, places: &Places, from: usize, opening: Phase) -> String {
         let (anchor, at) = (self.anchor, (self.anchor + 1).max(from));
         let tree = trace.tree_at(at);
         // A move to another directory can need both synced, and a recovery can need several files.
@@ -151,6 +151,10 @@ impl Syncs {
         };
         let what = here.iter().map(name).collect::<Vec<_>>().join(" and ");
         let remedy = match anchor < from {
+            true if opening.is_work() => {
+                let who = if opening == Phase::Resume { opening } else { Phase::Workload }.who();
+                format!("fsync {what} when {who} starts, before it acts on what it finds")
+            }
             true => format!("fsync {what} in recovery, before it acts on what it finds"),
             false => format!("fsync {what} after {}", places.number(anchor)),
         };

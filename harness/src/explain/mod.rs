@@ -156,8 +156,11 @@ impl<'a> Diagnoser<'a> {
             finding.site = site(cause.at).unwrap_or_default();
             let mut fix = Fix::default();
             let (trace, from) = (suspect.witness.last().0, suspect.witness.first_point());
-            fix.remedy =
-                cause.syncs.map(|syncs| syncs.remedy(trace, &places, from)).unwrap_or_default() + &cause.remedy;
+            let job = self.search.job();
+            let recovers = suspect.witness.run.cycle.is_none() || job.recovers_before_later_work();
+            let opening = if recovers { Phase::Recover } else { job.later_work() };
+            fix.remedy = cause.syncs.map(|syncs| syncs.remedy(trace, &places, from, opening)).unwrap_or_default()
+                + &cause.remedy;
             fix.proof = proof;
             finding.fix = Some(fix).filter(|fix| !fix.remedy.is_empty());
             if undiagnosed > 0 {

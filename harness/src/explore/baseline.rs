@@ -7,7 +7,7 @@ use faultfs::Tree;
 use faultfs::engine::{Call, Mark};
 use lastwrite_reports::{AckEvidence, Reason};
 
-use crate::evidence::{History, Invariant, Run, State, Violation};
+use crate::evidence::{Aftermath, History, Invariant, Run, State, Violation};
 use crate::judge::Standard;
 use crate::recover::ResumeJudge;
 
@@ -49,10 +49,11 @@ impl ResumeJudge for Resumes {
         self.standard.can_go_on_from(first)
     }
 
-    fn after_resume(&self, state: &State, first: &State, marks: Vec<Mark>) -> Vec<Violation> {
-        let mut violations = self.standard.judge_resumed(state, first, &History::of_marks(marks));
+    fn after_resume(&self, state: &State, first: &State, marks: Vec<Mark>) -> (Vec<Violation>, Aftermath) {
+        let work = History::of_marks(marks);
+        let mut violations = self.standard.judge_resumed(state, first, &work);
         violations.retain(|violation| self.ends_alike || violation.invariant != Invariant::Hash);
-        violations
+        (violations, self.standard.aftermath(state, first, work))
     }
 }
 

@@ -107,7 +107,7 @@ impl<'a> Learner<'a> {
             ends_alike = mode != Judge::Ledger || second.is_same(&standard.end, mode);
             if !ends_alike && !is_marked {
                 let note = "each run of the workload ends in a new state and prints no ACK, so a later cycle's change \
-                            that recovery never shows is not missed; print an ACK for each";
+                            that recovery never shows would go unnoticed; print an ACK for each";
                 notes.push(note.to_owned());
             }
         }

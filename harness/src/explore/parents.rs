@@ -1,6 +1,8 @@
 //! The states from which the search goes on, into their recovery or into the next cycle, and in which order.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::discriminant;
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use std::sync::Arc;
 use faultfs::engine::{Crash, Landed, Op, Random};
 use faultfs::{Trace, Tree};
 
-use crate::evidence::{CrashedRecovery, Cut, Run, State, Witness};
+use crate::evidence::{CrashedRecovery, Cut, Moment, Run, State, Witness};
 use crate::plan::take_turns;
 
 /// A state from which recovery came back right.
@@ -63,11 +65,13 @@ impl Parent {
     }
 }
 
-/// Each state is a parent once, with its latest crash point, at which most has been promised.
+/// A state is a parent once for each set of promises that leads to it. Of one run, only its latest crash point counts,
+/// at which most has been promised.
 #[derive(Default)]
 pub(super) struct Parents {
     waiting: Vec<Parent>,
-    places: HashMap<u128, usize>,
+    /// By state, the places in `waiting` of those that have it. They are dropped once it has had its turn.
+    places: BTreeMap<u128, Vec<usize>>,
 }
 
 impl Parents {
@@ -75,18 +79,42 @@ impl Parents {
         self.waiting.is_empty()
     }
 
-    pub(super) fn add(&mut self, key: u128, witness: &Witness, parent: impl FnOnce() -> Parent) {
-        match self.places.get(&key).map(|index| self.waiting.get_mut(*index)) {
-            Some(Some(known)) if witness.point() > known.witness.point() => {
+    pub(super) fn add(&mut self, state: u128, witness: &Witness, parent: impl FnOnce() -> Parent) {
+        let places = match self.places.entry(state) {
+            Entry::Occupied(known) if known.get().is_empty() => return,
+            entry => entry.or_default(),
+        };
+        match places.last().map(|last| &mut self.waiting[*last]).filter(|it| Arc::ptr_eq(&it.witness.run, &witness.run))
+        {
+            Some(known) if witness.point() > known.witness.point() => {
                 known.witness = witness.clone();
                 known.killed_at = known.killed_at.map(|_| witness.point());
             }
             Some(_) => {}
             None => {
-                self.places.insert(key, self.waiting.len());
+                places.push(self.waiting.len());
                 self.waiting.push(parent());
             }
         }
+    }
+
+    /// Leaves out each parent that another with the same state has promised as much as.
+    fn take_distinct(&mut self) -> Vec<Parent> {
+        let mut covered = BTreeSet::new();
+        for places in self.places.values_mut().map(std::mem::take).filter(|places| places.len() > 1) {
+            let mut all: Vec<_> =
+                places.into_iter().map(|place| (promises(&self.waiting[place].witness), place)).collect();
+            all.sort_by_key(|(promises, _)| Reverse(promises.len()));
+            let mut kept: Vec<BTreeSet<_>> = Vec::new();
+            for (promises, place) in all {
+                match kept.iter().any(|more| promises.is_subset(more)) {
+                    true => _ = covered.insert(place),
+                    false => kept.push(promises),
+                }
+            }
+        }
+        let waiting = std::mem::take(&mut self.waiting).into_iter().enumerate();
+        waiting.filter(|(place, _)| !covered.contains(place)).map(|(_, parent)| parent).collect()
     }
 
     pub(super) fn extend(&mut self, parents: Vec<Parent>) {
@@ -96,12 +124,21 @@ impl Parents {
     /// Those that wait. A whole run comes first if `whole_first`, and then every way of recovering, and within it every
     /// kind of crash, has one turn before any has two.
     pub(super) fn take(&mut self, seed: u64, whole_first: bool) -> Vec<Parent> {
-        self.places.values_mut().for_each(|index| *index = usize::MAX);
-        let mut parents = std::mem::take(&mut self.waiting);
+        let mut parents = self.take_distinct();
         Random::new(seed, "parents").shuffle(&mut parents);
         let recovery = |parent: &Parent| (parent.effect, parent.killed_at.is_some());
         let mut parents = take_turns(take_turns(parents, |it| (recovery(it), it.kind_of_crash())), recovery);
         parents.sort_by_key(|parent| !(whole_first && parent.witness.is_fault_free()));
         parents
     }
+}
+
+/// The ids that have been acknowledged on the way to a state, in any cycle.
+fn promises(witness: &Witness) -> BTreeSet<&str> {
+    let crashes = [witness].into_iter().chain(witness.run.cycles().map(|cycle| &cycle.parent));
+    let acknowledged = crashes.flat_map(|crash| {
+        let Moment { history, point, .. } = crash.moment(false);
+        history.acknowledged().take(history.acks_by(point))
+    });
+    acknowledged.map(|operation| &*operation.id).collect()
 }

@@ -11,9 +11,9 @@ use super::learn::evenly;
 use super::{
     Baseline, COSTLY_RUNS_THAT_END_A_FAULT, Candidate, Driver, Explorer, Lap, Parent, Recovery, Tally, baseline,
 };
-use crate::evidence::{Cut, Doubt, Ending, Recording, Run, Witness};
+use crate::evidence::{Cut, Doubt, Ending, Recording, Run, Witness, first_failure};
 use crate::plan::injections::{self, Aim};
-use crate::scenario::{Judge, Phase};
+use crate::scenario::{Fault, Judge, Phase};
 use crate::support::{Result, RunError, turns};
 use crate::{judge, record, states};
 
@@ -89,7 +89,9 @@ impl Driver for Rerunning {
         }
         let (points, variation) = (evenly(&points, MARKS_OF_A_CYCLE), explorer.job.settings.variation());
         let candidate = |(tree, cut)| Candidate { tree, witnesses: vec![Witness::new(run, cut)] };
-        let trees = states::after_errors(tally.fault, &run.trace, &points, variation);
+        // The power is cut only behind a failed sync.
+        let fault = if first_failure(&run.trace.events).is_some() { tally.fault } else { Fault::Errno };
+        let trees = states::after_errors(fault, &run.trace, &points, variation);
         explorer.judge_all(tally, &trees.into_iter().map(candidate).collect::<Vec<_>>())?;
         let start = &run.trace.tree_at(run.first_point() + run.cycle.as_ref().map_or(0, |cycle| cycle.work_from));
         // Those trees take part of the share. Restarts after many errors find more than many errors after one restart.

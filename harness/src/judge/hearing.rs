@@ -6,7 +6,7 @@ use crate::scenario::{Rpo, each_in_one_place};
 use crate::support::text::brief;
 
 pub(super) const TAKEN_BACK: &str = "an operation that recovery showed can be lost later; that is no finding while it is \
-                                     not acknowledged, unless --depth 2 is given. To keep it, sync on opening";
+                                     not acknowledged";
 
 pub(super) struct Hearing<'a, 's> {
     pub(super) standard: &'a Standard,
@@ -142,27 +142,38 @@ impl<'a, 's> Hearing<'a, 's> {
         let Moment { history, point, damaged, is_overdue, .. } = self.moment;
         let rank = |operation: &Promise| history.attempts[operation.attempts[0]].rank();
         let declared = self.declared().map(|id| history.find(id).map(rank));
-        let says = |what: &str| (format!("{} {what}", operation.name()), contrast());
+        let says = |what: &str, contrast: Contrast| (format!("{} {what}", operation.name()), contrast);
         match (self.standard.terms.rpo(operation), declared) {
             (Some(Rpo::Ephemeral), _) => {}
             // An id that this run does not know is from the starting tree, before all of its operations.
             (_, Some(boundary)) if boundary < Some(rank(operation)) => {}
-            _ if damaged => self.broke(Invariant::Rollback, || says("is gone, and recovery did not say so")),
-            (Some(Rpo::Within(target)), _) => {
-                let age = history.age(operation, point).filter(|_| !is_overdue);
-                self.ruling.losses.push(Loss { operation, age });
-                if age.is_none_or(|age| age > target) {
-                    self.broke_by(Invariant::Durability, Breach::Overdue, || {
-                        let when = age.map_or("after the workload had ended".into(), |age| format!("{age:.1?} later"));
-                        says(&format!("was acknowledged, then lost {when}; its RPO is {target:?}"))
-                    });
-                }
+            _ if damaged => {
+                self.broke(Invariant::Rollback, || says("is gone, and recovery did not say so", contrast()))
             }
+            (Some(Rpo::Within(_)), _) => self
+                .lost_at_age(Loss { operation, age: history.age(operation, point).filter(|_| !is_overdue) }, contrast),
             (Some(Rpo::Critical(_)), _) => {
                 self.ruling.losses.push(Loss { operation, age: history.age(operation, point) });
-                self.broke(Invariant::Durability, || says("is critical, and was acknowledged, then lost"));
+                self.broke(Invariant::Durability, || says("is critical, and was acknowledged, then lost", contrast()));
             }
-            (None, _) => self.broke(Invariant::Durability, || says("was acknowledged, then lost")),
+            (None, _) => self.broke(Invariant::Durability, || says("was acknowledged, then lost", contrast())),
+        }
+    }
+
+    /// Notes the loss of an operation of a class, which is wrong if the class is timed and it is past its RPO.
+    pub(super) fn lost_at_age(
+        &mut self,
+        loss @ Loss { operation, age }: Loss<'a>,
+        contrast: impl FnOnce() -> Contrast,
+    ) {
+        self.ruling.losses.push(loss);
+        if let Some(Rpo::Within(target)) = self.standard.terms.rpo(operation)
+            && age.is_none_or(|age| age > target)
+        {
+            self.broke_by(Invariant::Durability, Breach::Overdue, || {
+                let when = age.map_or("after the workload had ended".into(), |age| format!("{age:.1?} later"));
+                (format!("{} was acknowledged, then lost {when}; its RPO is {target:?}", operation.name()), contrast())
+            });
         }
     }
 }

@@ -165,8 +165,8 @@ impl Standard {
         };
         let own = examination.violations.iter().chain(examination.refusal.iter().filter(|_| !may_refuse));
         ruling.violations.extend(own.filter(|violation| !is_excused(violation)).cloned());
-        if !is_wrong {
-            standard.rule_on_gone(&examination.gone, moment, &mut ruling);
+        if let Some(first) = examination.state.as_ref().filter(|_| !is_wrong) {
+            standard.rule_on_aftermath(&examination.aftermath, first, moment, &mut ruling);
         }
         ruling
     }

@@ -1,8 +1,8 @@
 //! Judges the state after the work that follows a crash, which as a rule has to end as the uninterrupted run does.
 
-use super::hearing::{Hearing, TAKEN_BACK};
+use super::hearing::Hearing;
 use super::{Standard, ledger};
-use crate::evidence::{Breach, History, Invariant, Moment, Promise, Ruling, State, Violation, differences, node_at};
+use crate::evidence::{Breach, History, Invariant, Moment, Promise, State, Violation, differences, node_at};
 use crate::scenario::{Judge, Phase, Rpo};
 use crate::support::text::brief;
 
@@ -24,23 +24,7 @@ impl Standard {
         hearing.ruling.violations.into_iter().map(|violation| self.after_the_work(violation)).collect()
     }
 
-    /// With cycles, rules on the ids that the work after a crash has lost, of those that recovery had shown.
-    pub(super) fn rule_on_gone(&self, gone: &[Box<str>], moment: Moment<'_>, ruling: &mut Ruling<'_>) {
-        if gone.is_empty() || !self.terms.has_cycles {
-            return;
-        }
-        let is_promised = |operation: &Promise| {
-            let is_young = |target| moment.history.age(operation, moment.point).is_some_and(|age| age <= target);
-            operation.is_acked_by(moment.point)
-                && !matches!(self.terms.rpo(operation), Some(Rpo::Within(target)) if is_young(target))
-        };
-        match gone.iter().find(|id| self.start.seen.has(id) || moment.history.find_all(id).any(is_promised)) {
-            Some(id) => ruling.violations.push(self.after_the_work(Violation::new(Invariant::Rollback, is_gone(id)))),
-            None => ruling.notes.push(TAKEN_BACK),
-        }
-    }
-
-    fn after_the_work(&self, violation: Violation) -> Violation {
+    pub(super) fn after_the_work(&self, violation: Violation) -> Violation {
         let work = if self.terms.repeats_workload { Phase::Repeat } else { Phase::Resume };
         Violation {
             message: format!("after {}, {}", work.who(), violation.message),
@@ -55,6 +39,11 @@ impl Standard {
             true => !self.is_other_work(work),
             false => true,
         }
+    }
+
+    /// Whether some work is taken to mark all that it does. A resume that does the workload's operations need not.
+    pub(super) fn marks_all(&self, work: &History) -> bool {
+        !work.is_one_operation() && (self.terms.repeats_workload || self.is_other_work(work))
     }
 
     /// Whether some marks tell of an operation that the workload does not have.
@@ -97,7 +86,12 @@ fn ids(hearing: &mut Hearing<'_, '_>, first: &State) {
     let (Standard { end, history: workload, terms, .. }, work) = (hearing.standard, hearing.moment.history);
     let seen = &hearing.state.seen;
     if let Some(id) = first.seen.have.iter().find(|id| !terms.has_cycles && !seen.has(id)) {
-        hearing.broke(Invariant::Rollback, || (is_gone(id), ledger::ids(seen, "among them", id)));
+        hearing.broke(Invariant::Rollback, || {
+            (
+                format!("operation {}, which the first recovery had, is gone", brief(id)),
+                ledger::ids(seen, "among them", id),
+            )
+        });
     }
     let goes_by_id = |operation: &Promise| {
         let is_new = terms.has_cycles && !end.seen.have.is_empty() && workload.find(&operation.id).is_none();
@@ -108,13 +102,10 @@ fn ids(hearing: &mut Hearing<'_, '_>, first: &State) {
         let message = format!("{} was acknowledged, then lost", lost.name());
         hearing.broke(Invariant::Durability, || (message, ledger::ids(seen, "among them", &lost.id)));
     }
+    let marks_all = terms.has_cycles && hearing.standard.marks_all(work);
     let is_back = |id: &str| !first.seen.has(id) && work.find(id).is_none() && workload.find(id).is_some();
-    if let Some(id) = seen.have.iter().find(|id| terms.has_cycles && !work.is_one_operation() && is_back(id)) {
+    if let Some(id) = seen.have.iter().find(|id| marks_all && is_back(id)) {
         let message = format!("operation {} is present, but {}", brief(id), ledger::COME_BACK);
         hearing.broke(Invariant::Phantom, || (message, ledger::ids(seen, "not among them", id)));
     }
-}
-
-fn is_gone(id: &str) -> String {
-    format!("operation {}, which the first recovery had, is gone", brief(id))
 }

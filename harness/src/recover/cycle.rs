@@ -19,7 +19,7 @@ impl Recoverer<'_> {
     /// Records the recovery that opens a cycle, if a resume follows it. `lines` are the events whose source lines are
     /// wanted.
     pub(crate) fn record_opening(&self, start: &Tree, cycle: u32, lines: BTreeSet<usize>) -> Result<Option<Recording>> {
-        let opens = self.job.has(Phase::Recover) && self.job.has(Phase::Resume);
+        let opens = self.job.recovers_before_later_work();
         opens.then(|| self.mount(start, cycle, false)?.record(Phase::Recover, Injector::default(), lines)).transpose()
     }
 

@@ -100,14 +100,12 @@ impl Recoverer<'_> {
             return Ok(());
         }
         let last = state(mount, ran.seen, self.mode)?;
-        let violations = self.judge.after_resume(&last, first, resumed.marks);
-        if self.mode == Judge::Ledger {
-            examination.gone = first.seen.have.iter().filter(|id| !last.seen.has(id)).cloned().collect();
-        }
-        if !violations.is_empty() || !examination.gone.is_empty() {
+        let (violations, aftermath) = self.judge.after_resume(&last, first, resumed.marks);
+        if !violations.is_empty() || aftermath.kept.is_some() || !aftermath.unwritten.is_empty() {
             examination.output = format!("{}\nand after {who}\n{}", examination.output, ran.output);
         }
         examination.violations.extend(violations);
+        examination.aftermath = aftermath;
         Ok(())
     }
 

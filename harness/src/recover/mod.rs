@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use faultfs::engine::{Crash, Crashes, Injector, Look, Mark, Memo};
 use faultfs::{Trace, Tree};
 
-use crate::evidence::{Ending, Examination, Ran, Recording, State, Violation, Witness};
+use crate::evidence::{Aftermath, Ending, Examination, Ran, Recording, State, Violation, Witness};
 use crate::scenario::{Job, Judge, Observation, Phase};
 use crate::subject::{Machine, Mount, Subject};
 use crate::support::{Result, cancel, turns};
@@ -32,7 +32,7 @@ pub(crate) trait ResumeJudge: Send + Sync {
     fn can_resume(&self, first: &State) -> bool;
 
     /// What is wrong with `state`, which the resume or the workload's next run reached from `first` with these marks.
-    fn after_resume(&self, state: &State, first: &State, marks: Vec<Mark>) -> Vec<Violation>;
+    fn after_resume(&self, state: &State, first: &State, marks: Vec<Mark>) -> (Vec<Violation>, Aftermath);
 }
 
 /// Which crash a restart follows. A scenario may damage the disk before any but one that follows a recovery's.

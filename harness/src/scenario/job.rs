@@ -71,6 +71,11 @@ impl Job {
         if self.has(Phase::Resume) { Phase::Resume } else { Phase::Repeat }
     }
 
+    /// Whether a later cycle opens with a recovery.
+    pub(crate) fn recovers_before_later_work(&self) -> bool {
+        self.has(Phase::Recover) && self.has(Phase::Resume)
+    }
+
     /// Whether the crash of a cycle is followed by the workload again.
     pub(crate) fn repeats_after(&self, cycle: u32) -> bool {
         cycle < self.settings.cycles() && self.later_work() == Phase::Repeat

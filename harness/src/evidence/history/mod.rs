@@ -16,7 +16,7 @@ use faultfs::engine::{Inode, MarkKind, Name};
 
 use crate::support::text::brief;
 
-pub(crate) use past::Restarted;
+pub(crate) use past::{Repeats, Restarted};
 pub(crate) use writers::{Key, Writers};
 
 /// The place of what never happens.
@@ -290,6 +290,18 @@ impl History {
             let mut within = since.iter().take_while(|(place, _)| *place < places.end);
             within.any(|(_, directory)| directories.get(depth).is_none_or(|known| known == directory))
         })
+    }
+
+    /// How long the run has gone on by the last instant of a crash point. `None` once it has ended by itself.
+    pub(crate) fn elapsed(&self, point: usize) -> Option<Duration> {
+        let has_ended = !self.was_stopped && self.exit.is_some_and(|(exit, _)| exit < point);
+        let now_ns = self.times_ns.get(point).or(self.times_ns.last()).copied().unwrap_or(0);
+        (!has_ended).then_some(Duration::from_nanos(now_ns))
+    }
+
+    /// How many operations have been acknowledged by a point.
+    pub(crate) fn acks_by(&self, point: usize) -> usize {
+        self.acks.partition_point(|operation| self.operations[*operation].is_acked_by(point))
     }
 
     /// How long an operation has been acknowledged at the last instant of a crash point. `None` is for ever.

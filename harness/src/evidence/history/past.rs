@@ -11,8 +11,17 @@ use super::{Attempt, Certainty, Effects, History, NEVER, Promise};
 pub(crate) struct Restarted {
     /// The cycle's own point from which what recovery found absent has to stay so. After damage nothing has to.
     pub(crate) settles_at: Option<usize>,
-    /// Whether an operation that the store has, and that is acknowledged again, is not applied again.
-    pub(crate) skips_repeats: bool,
+    pub(crate) repeats: Repeats,
+}
+
+/// What the store has been seen to do with an operation that it has, and that is acknowledged again after a change.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Repeats {
+    /// Either would have left the same.
+    #[default]
+    Unseen,
+    Applies,
+    Skips,
 }
 
 impl History {
@@ -91,14 +100,19 @@ impl History {
             end: later(attempt.end),
             ..attempt.clone()
         }));
+        let mut written_again = BTreeSet::new();
         for operation in &self.operations {
             let mut acked = operation.acked.map(later);
-            // The store has it already, so this `ACK` promises what an earlier cycle wrote, and nothing new.
-            if let Some((earlier, place)) = self.repeated(operation, past).zip(acked)
-                && (restarted.skips_repeats || !self.follows_a_change(operation))
-            {
-                all.promise(earlier, place, operation);
-                acked = None;
+            if let Some((earlier, place)) = self.repeated(operation, past).zip(acked) {
+                let keys = || self.final_attempt(operation).effects.writes.keys();
+                let is_idle = !self.follows_a_change(operation) && !keys().any(|key| written_again.contains(key));
+                if is_idle || restarted.repeats == Repeats::Skips {
+                    // The store has it already, so this `ACK` promises what an earlier cycle wrote, and nothing new.
+                    all.promise(earlier, place, operation);
+                    acked = None;
+                } else if restarted.repeats == Repeats::Applies {
+                    written_again.extend(keys());
+                }
             }
             let attempts = operation.attempts.iter().map(|attempt| attempt + first_attempt).collect();
             all.add(Promise { acked, attempts, ..operation.clone() });
@@ -126,26 +140,42 @@ impl History {
         self.acknowledged().filter(is_doubtful).filter_map(|operation| operation.acked).collect()
     }
 
-    /// For a run that prints no `ACK` though the workload does. It may do any of the workload's operations that the
-    /// `past` does not hold, so its exit promises each key alone.
-    pub(crate) fn stand_in_for(&mut self, workload: &Self, past: &Self) {
-        let whole = self.acknowledged().find(|operation| operation.unnamed).map(|it| (it.attempts[0], it.acked));
-        let (Some((whole, Some(exit))), false) = (whole, self.changes.is_empty()) else { return };
-        let begin = self.attempts[whole].begin;
-        let add = |history: &mut Self, id: String, effects| {
-            let operation = history.add_unmarked(&id, effects, begin);
-            history.operations[operation].unnamed = true;
-            operation
-        };
-        for operation in workload.operations.iter().filter(|operation| workload.repeated(operation, past).is_none()) {
-            add(self, format!("{} (unmarked)", operation.id), workload.final_attempt(operation).effects.clone());
-            self.attempts.last_mut().expect("it was just added").end = exit - 1;
+    /// An operation that has the id of one of the workload's, and names no key, writes what that one does.
+    pub(crate) fn borrow_writes(&mut self, workload: &Self) {
+        for attempt in self.attempts.iter_mut().filter(|attempt| self.has_acks && attempt.effects.writes.is_empty()) {
+            let operation = &self.operations[attempt.operation];
+            if let Some(planned) = workload.find(&operation.id).filter(|_| !operation.unnamed) {
+                attempt.effects.writes.clone_from(&workload.final_attempt(planned).effects.writes);
+            }
         }
+    }
+
+    /// For a run that has to end as the workload does. So it may do, with no mark, any of the workload's operations that
+    /// the `past` does not hold, before it acknowledges a later one.
+    pub(crate) fn allow_unmarked(&mut self, workload: &Self, past: &Self) {
+        let (begin, mut end) = (self.change_from(0), self.len());
+        for planned in workload.acknowledged().collect::<Vec<_>>().into_iter().rev().filter(|it| !it.unnamed) {
+            let own = self.find(&planned.id).filter(|_| self.has_acks);
+            end = own.and_then(|own| own.acked).unwrap_or(end).min(end);
+            if own.is_none() && begin < end && workload.repeated(planned, past).is_none() {
+                self.add_unmarked(&planned.id, workload.final_attempt(planned).effects.clone(), begin);
+                // Before the `ACK`, or before the exit, which is the last event.
+                self.attempts.last_mut().expect("it was just added").end = end.min(self.len() - 1) - 1;
+            }
+        }
+    }
+
+    /// For a run that prints no `ACK` though the workload does, and so is not one operation: its exit promises each key alone.
+    pub(crate) fn promise_keys_alone(&mut self) {
+        let whole = self.acknowledged().find(|operation| operation.unnamed).map(|it| (it.attempts[0], it.acked));
+        let Some((whole, Some(exit))) = whole else { return };
         for (key, value) in std::mem::take(&mut self.attempts[whole].effects.writes) {
-            let operation =
-                add(self, format!("on {key}"), Effects { writes: BTreeMap::from([(key, value)]), hash: None });
-            let attempt = self.attempts.last_mut().expect("it was just added");
-            (attempt.end, attempt.outcome, self.operations[operation].acked) = (exit, Some(MarkKind::Ack), Some(exit));
+            let (id, effects) = (format!("on {key}"), Effects { writes: BTreeMap::from([(key, value)]), hash: None });
+            let operation = self.add_unmarked(&id, effects, self.attempts[whole].begin);
+            let (attempt, promise) =
+                (self.attempts.last_mut().expect("it was just added"), &mut self.operations[operation]);
+            (attempt.end, attempt.outcome) = (exit, Some(MarkKind::Ack));
+            (promise.acked, promise.unnamed) = (Some(exit), true);
             self.acks.push(operation);
         }
     }

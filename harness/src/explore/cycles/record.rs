@@ -94,7 +94,8 @@ impl Explorer<'_> {
     ) -> Result<(Arc<Run>, bool)> {
         let past = Past::new(&self.baseline.standard, parent, shown);
         let learner = Learner::new(&self.reference, self.services.pool);
-        let (standard, opens) = learner.of_cycle(past, shown, &own, work_from, self.second_run.get().copied().unwrap_or_default())?;
+        let (standard, opens) =
+            learner.of_cycle(past, shown, &own, work_from, self.second_run.get().copied().unwrap_or_default())?;
         let (history, own, number) = (Arc::clone(&standard.history), Arc::new(own), parent.run.number() + 1);
         let (parent, standard, fault_free) = (parent.clone(), Arc::new(standard), Arc::clone(&own));
         let cycle = Cycle { number, parent, is_carried, fault_free, own, work_from, standard };

@@ -15,7 +15,10 @@ use super::commits::Position;
 use super::files::tree_of;
 use super::hearing::{Hearing, TAKEN_BACK};
 use super::{LostCalls, Standard, ledger};
-use crate::evidence::{History, Invariant, Key, Moment, Restarted, Ruling, Run, State, Witness, differences, node_at};
+use crate::evidence::{
+    History, Invariant, Key, Loss, Moment, Repeats, Restarted, Ruling, Run, State, Witness, differences, node_at,
+    same_node,
+};
 use crate::scenario::{Judge, Rpo};
 use owed::Owed;
 
@@ -92,6 +95,8 @@ impl Past {
     /// The points of a cycle's own history after which to look at the tree, to learn whether the store applies again
     /// an operation that it has.
     pub(crate) fn doubtful_repeats(&self, own: &History) -> Vec<usize> {
+        let mut own = own.clone();
+        self.standard.and_earlier().last().into_iter().for_each(|workload| own.borrow_writes(&workload.history));
         own.doubtful_repeats(&self.history).into_iter().map(|place| place + 1).collect()
     }
 }
@@ -105,6 +110,13 @@ fn leftovers(standard: &Standard, position: Position, shown: &State) -> Option<V
     Some(paths.filter_map(|path| Some((path.clone(), node_at(found, &path)?.hash()))).collect())
 }
 
+/// Whether the operation that is acknowledged just before a point is seen to have changed one of its keys.
+fn has_written(history: &History, point: usize, [before, after]: [&State; 2]) -> bool {
+    let operation = history.acknowledged().nth(history.acks_by(point - 1));
+    let mut writes = operation.into_iter().flat_map(|operation| &history.final_attempt(operation).effects.writes);
+    writes.any(|(key, value)| [before, after].map(|it| it.seen.get_value(key) == value.as_deref()) == [false, true])
+}
+
 impl Standard {
     /// Makes what was learnt from a cycle's own events the standard that follows `past`. The first `work_from` of those
     /// are a recovery. `looks` are the states at some of the [`Past::doubtful_repeats`].
@@ -115,12 +127,20 @@ impl Standard {
         self.totals_due = past.due_totals.iter().map(|name| (name.clone(), 0)).collect();
         // With no recovery of its own in the cycle, the store has surely opened only once it acknowledges something.
         let first_ack = self.history.acknowledged().next().and_then(|operation| operation.acked);
-        let settles_at = if work_from > 0 { Some(work_from) } else { first_ack.map(|place| place + 1) };
-        let mut restarted = Restarted { settles_at: settles_at.filter(|_| !past.is_damaged), skips_repeats: false };
+        let settles_at = if self.terms.repeats_workload { first_ack.map(|place| place + 1) } else { Some(work_from) };
+        let mut restarted = Restarted { settles_at: settles_at.filter(|_| !past.is_damaged), ..Restarted::default() };
         let mut own = Arc::clone(&self.history);
+        let has_strayed = earlier.has_strayed() || (self.mode == Judge::Ledger && workload.is_other_work(&own));
         if self.mode == Judge::Ledger {
-            if own.is_one_operation() && !workload.history.is_one_operation() {
-                Arc::make_mut(&mut own).stand_in_for(&workload.history, &past.history);
+            Arc::make_mut(&mut own).borrow_writes(&workload.history);
+            if !workload.history.is_one_operation() {
+                if own.is_one_operation() || !(self.terms.repeats_workload || has_strayed) {
+                    Arc::make_mut(&mut own).allow_unmarked(&workload.history, &past.history);
+                }
+                Arc::make_mut(&mut own).promise_keys_alone();
+            }
+            if looks.iter().any(|(point, state)| has_written(&own, *point, [&self.start, state])) {
+                restarted.repeats = Repeats::Applies;
             }
             self.take_view_of(&earlier, &own);
             let objections = |standard: &mut Self, restarted| {
@@ -128,14 +148,13 @@ impl Standard {
                 let opens = standard.history.opens;
                 looks.iter().filter(|(point, state)| standard.objects(state, opens + point)).count()
             };
-            let skipping = Restarted { skips_repeats: true, ..restarted };
-            let if_applied = objections(self, restarted);
+            let (skipping, if_applied) =
+                (Restarted { repeats: Repeats::Skips, ..restarted }, objections(self, restarted));
             if if_applied > 0 {
-                restarted.skips_repeats = objections(self, skipping) < if_applied;
+                restarted = if objections(self, skipping) < if_applied { skipping } else { restarted };
                 objections(self, restarted);
             }
         }
-        let has_strayed = earlier.has_strayed() || (self.mode == Judge::Ledger && workload.is_other_work(&own));
         let is_known = self.mode != Judge::Ledger && !past.is_damaged;
         let owed = if is_known { Owed::new(workload, &own, past.owed, second_run) } else { Owed::default() };
         self.sequel = Some(Sequel { past, own, restarted, has_strayed, owed });
@@ -183,7 +202,9 @@ impl Standard {
     pub(crate) fn history_of_rerun(&self, events: &[Event], repeats: bool) -> History {
         match &self.sequel {
             Some(Sequel { past, own, restarted, .. }) if self.mode == Judge::Ledger => {
-                History::of_rerun(events, own, repeats).after(&past.history, *restarted)
+                let mut history = History::of_rerun(events, own, repeats);
+                history.borrow_writes(own);
+                history.after(&past.history, *restarted)
             }
             _ => History::of_rerun(events, &self.history, repeats),
         }
@@ -217,39 +238,67 @@ impl Standard {
         witness: &'a Witness,
         lost: LostCalls<'_>,
     ) -> Option<Ruling<'a>> {
-        let (earlier, parent) = (&self.sequel.as_ref()?.past.standard, &witness.run.cycle.as_ref()?.parent);
+        let (Sequel { past, owed, .. }, parent) = (self.sequel.as_ref()?, &witness.run.cycle.as_ref()?.parent);
+        let earlier = &past.standard;
         let moment @ Moment { history, point, .. } = witness.moment(self.terms.always_damages);
         let mut hearing = Hearing::new(self, state, moment);
         let older = earlier.rule_on_state(state, parent, &Vec::new);
         if older.undecided.is_none() && !self.terms.objects_to(&older.violations) {
             hearing.ruling.violations = older.violations;
+            let made = self.commits.states[history.commits_by(point).0].as_ref();
+            let contrast = || made.map(|made| state.contrast(made, self.mode)).unwrap_or_default();
+            for Loss { operation, age } in older.losses {
+                let age = age.zip(history.elapsed(point)).map(|(then, since)| then + since);
+                hearing.lost_at_age(Loss { operation, age }, contrast);
+            }
             for (operation, follows_change) in self.acks_with_changes() {
                 let was_promised = earlier.has_promised(&operation.id, parent);
                 let promised = history.find(&operation.id).filter(|it| it.is_acked_by(point));
                 if let Some(operation) = promised.filter(|_| follows_change || !was_promised) {
-                    let made = self.commits.states[history.commits_by(point).0].as_ref();
-                    hearing.lost(operation, || made.map(|it| state.contrast(it, self.mode)).unwrap_or_default());
+                    hearing.lost(operation, contrast);
                 }
             }
-            if hearing.ruling.violations.is_empty() && !moment.damaged {
+            if hearing.ruling.violations.is_empty() && hearing.ruling.losses.is_empty() && !moment.damaged {
                 hearing.note(TAKEN_BACK);
             }
             return Some(hearing.ruling);
         }
         let workload = self.and_earlier().last()?;
         let is_unmarked = history.is_one_operation() && !workload.history.is_one_operation();
-        let may_be_a_commit = self.mode == Judge::Files || workload.commits.by_dump.contains_key(&state.dump);
+        let made = history.commits_by(point).0;
+        let is_further = |made: &State| owed.is_further(&past.tidy(state.clone()), made);
+        let may_be_a_step = match is_unmarked {
+            true => made == 0 && (self.mode == Judge::Files || workload.commits.by_dump.contains_key(&state.dump)),
+            false => !self.terms.repeats_workload && self.commits.states[made].as_ref().is_some_and(is_further),
+        };
         let lacks_earlier_calls = || lost().first().is_some_and(|index| *index < witness.run.first_point());
-        hearing.undecided(if is_unmarked && may_be_a_commit && history.commits_by(point).0 == 0 {
-            "the work after a crash printed no ACK, so its steps are not known; mark it as the workload is"
+        hearing.undecided(if may_be_a_step {
+            "the work after a crash took steps for which it printed no ACK, so they are not known; mark it as the workload is"
+        } else if self.differs_only_in_transients(state, moment, workload) == Some(true) {
+            "a later cycle changed a path that the workload has at neither end, such as a lock, and `files` cannot tell whether it matters"
         } else if hearing.declared().is_some() {
             "recovery went back past the start of a cycle, to a state that `files` and `dump` never saw; a ledger can judge it"
         } else if self.still_unsettled(moment).is_none_or(|ids| !ids.is_empty()) && lacks_earlier_calls() {
             "a power cut took unpromised writes of a killed run, and `files` and `dump` never saw the later work without them; a ledger can judge it"
         } else {
-            return None;
+            // An earlier cycle knows the state, and so which operation it lacks.
+            let is_known = older.violations.iter().all(|violation| violation.invariant == Invariant::Durability);
+            return (is_known && older.undecided.is_none()).then_some(older);
         });
         Some(hearing.ruling)
+    }
+
+    /// In `files`, whether all that is neither old nor new was left by a crash, at paths that the workload only passes through.
+    fn differs_only_in_transients(&self, state: &State, moment: Moment<'_>, workload: &Self) -> Option<bool> {
+        let Position { old, new, .. } = self.commits.position(moment);
+        let (found, old, new) = (state.tree.as_ref()?, tree_of(&self.commits, old)?, tree_of(&self.commits, new)?);
+        let mut odd = differences(found, old);
+        odd.retain(|path| !same_node(node_at(found, path), node_at(new, path)));
+        odd.retain(|path| node_at(old, path).or(node_at(new, path)).is_some());
+        let has = |state: &State, path: &PathBuf| state.tree.as_ref().is_some_and(|tree| node_at(tree, path).is_some());
+        let is_transient =
+            |path: &PathBuf| has(&self.start, path) && !has(&workload.start, path) && !has(&workload.end, path);
+        Some(!odd.is_empty() && odd.iter().all(is_transient))
     }
 
     /// Whether an id had been acknowledged by the crash of a witness, in its cycle or an earlier one.

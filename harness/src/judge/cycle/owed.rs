@@ -55,7 +55,8 @@ impl Standard {
             let operation = work.operation_of(*attempt);
             let may_be_lost = matches!(self.terms.rpo(operation), Some(Rpo::Within(_) | Rpo::Ephemeral));
             let planned = self.history.find(&operation.id).filter(|it| it.acked.is_some() && has_its_ids)?;
-            let number = *numbers.get(planned.attempts.last()?).filter(|_| !may_be_lost && !work.has_failed(*attempt))?;
+            let number =
+                *numbers.get(planned.attempts.last()?).filter(|_| !may_be_lost && !work.has_failed(*attempt))?;
             // Of operations that overlap, any may have been written first.
             let before = self.commits.span(number).0;
             self.commits.changes(before + 1, self.mode).then_some(before + 1)
@@ -79,6 +80,12 @@ impl Owed {
     /// What has been promised once the cycle has made so many commits.
     pub(super) fn by(&self, made: usize) -> usize {
         self.before.max(self.own.get(made).copied().unwrap_or(0))
+    }
+
+    /// Whether both states are commits of the workload, and the first is the later.
+    pub(super) fn is_further(&self, state: &State, than: &State) -> bool {
+        let [state, than] = [state, than].map(|state| self.latest.get(&fingerprint(state)));
+        than.is_some() && state > than
     }
 
     /// Rules on a state that the cycle's own commits explain. `state` is without the crashes' leftovers.

@@ -1,5 +1,6 @@
 //! The `ledger` mode: sees which operations a state holds by the ids that recovery lists and the values that it shows.
 
+mod aftermath;
 mod keys;
 mod order;
 mod past;

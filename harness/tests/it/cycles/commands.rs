@@ -10,7 +10,7 @@ use crate::check::{Check, Checked, broken, check};
 
 const HAVE: &str = "echo HAVE $(cat log)";
 
-fn cycles(faults: &str, count: &str) -> Check {
+pub fn cycles(faults: &str, count: &str) -> Check {
     check(faults).with(&["--cycles", count, "--max-states", "48"])
 }
 

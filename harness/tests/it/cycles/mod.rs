@@ -3,4 +3,5 @@
 mod commands;
 mod in_memory;
 mod log;
+mod promises;
 mod second_crash;

@@ -64,5 +64,5 @@ fn a_sample_of_second_crashes_is_told_apart_from_the_coverage_of_the_first() {
     let checked = many_saves("save seen yes; cat f", &(first + 4).to_string()).passes();
     let fault = &checked.report.faults[0];
     assert_eq!((fault.coverage, &fault.limits), (Coverage::Exhaustive, &[Limit::SecondCrash].into()));
-    checked.says("second crashes sampled").says("more crashes of recovery (--depth 2)");
+    checked.says("not every second crash").says("more crashes of recovery (--depth 2)");
 }

@@ -32,9 +32,12 @@ impl Learner<'_> {
         let states = self.reference.states_at(own, &points, mode, self.pool)?;
         let looks: Vec<_> = points.into_iter().zip(states).filter_map(|(point, state)| Some((point, state?))).collect();
         standard.follow(past, work_from, &looks, second_run);
-        // The workload's own run has given the notes.
+        // A state that these leave in doubt says so itself, so their notes are dropped.
         match mode {
-            Judge::Ledger if standard.keeps_ack_order => self.learn_order(own, &mut standard, &mut Vec::new())?,
+            // One thread keeps the order that the workload's own run has shown.
+            Judge::Ledger if standard.keeps_ack_order && !own.threads.is_empty() => {
+                self.learn_order(own, &mut standard, &mut Vec::new())?
+            }
             Judge::Ledger => {}
             _ => self.learn_rejects(own, &mut standard, &mut Vec::new())?,
         }

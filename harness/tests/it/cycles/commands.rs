@@ -10,7 +10,7 @@ use crate::check::{Check, Checked, broken, check};
 
 const HAVE: &str = "echo HAVE $(cat log)";
 
-pub fn cycles(faults: &str, count: &str) -> Check {
+fn cycles(faults: &str, count: &str) -> Check {
     check(faults).with(&["--cycles", count, "--max-states", "48"])
 }
 
@@ -135,19 +135,6 @@ fn an_operation_that_is_lost_within_its_rpo_is_no_longer_owed() {
     let workload =
         r#"id=op$LASTWRITE_CYCLE; cat log >t; echo $id >>t; sync t; mv t log; echo ACK $id class=lazy; sync ."#;
     cycles("posix", "3").with(&["--class", "lazy=1h"]).setup(": >log").recover(HAVE).run(workload).passes();
-}
-
-#[test]
-fn cycles_that_a_failure_does_not_need_are_removed() {
-    // Few second crashes are tried, so the marker that matters is first seen behind two others.
-    let workload = "if test -e marker; then echo 1 >f; sync f; else for n in $(seq 9); do save pad $n; done; fi
-        if test $LASTWRITE_CYCLE != 1 -o -z \"$ONLY_LATER\"; then : >marker; rm marker; fi; save f 1";
-    let run = |seed: u64| {
-        let check = check("kill").with(&["--cycles", "4", "--max-states", "200", "--seed", &seed.to_string()]);
-        check.setup("save f 0").recover("cat f").run(workload)
-    };
-    let failed: Vec<_> = (0..3).map(run).filter(|checked| checked.report.verdict == Verdict::Fail).collect();
-    assert!(!failed.is_empty() && failed.iter().all(|checked| !checked.text().contains("cycle 3")));
 }
 
 #[test]

@@ -2,8 +2,11 @@
 //!
 //! `CYCLE_SEEDS=N` tries every log with N seeds, in place of a third of them with one.
 
+use std::sync::Arc;
+
+use lastwrite::faultfs::{Fs, FsExt};
 use lastwrite::reports::{ScenarioReport, Verdict};
-use lastwrite::{Fault, Observation, fs_scenario};
+use lastwrite::{Fault, Observation, Ops, fs_scenario};
 
 use super::log::{Log, Opening, Sight, Work};
 use crate::check::broken;
@@ -107,9 +110,7 @@ fn careless_from(first: u32, cycles: u32) -> ScenarioReport {
             let cycle = ops.cycle();
             ops.op(cycle).put("slot", cycle).run(|| save(fs, cycle.to_string(), cycle < first))
         })
-        .recover(|fs| {
-            lastwrite::faultfs::FsExt::read_to_string(fs, "slot.sav").map(|text| Observation::new().value("slot", text))
-        })
+        .recover(|fs| fs.read_to_string("slot.sav").map(|text| Observation::new().value("slot", text)))
         .faults([Fault::Posix])
         .cycles(cycles)
         .run()
@@ -120,6 +121,31 @@ fn careless_from(first: u32, cycles: u32) -> ScenarioReport {
 fn every_cycle_is_reached_and_none_past_the_last() {
     assert!(passes(&careless_from(7, 6)));
     assert_eq!(broken(&careless_from(6, 6)), ["durability"].into());
+}
+
+#[test]
+fn a_cycle_that_a_failure_does_not_need_is_removed() {
+    // The one crash that matters is among hundreds in the first cycle, and among few in the second.
+    let workload = |fs: &Arc<dyn Fs>, ops: &Ops| {
+        if fs.exists("mark0")? {
+            fs.write("slot.sav", "1")?;
+        }
+        for number in 0..if ops.cycle() == 1 { 300 } else { 1 } {
+            let mark = format!("mark{number}");
+            fs.create(&mark).and_then(|_| fs.remove_file(mark.as_ref()))?;
+        }
+        save(fs, "1", true)
+    };
+    let recover = |fs: &Arc<dyn Fs>| fs.read_dir(".".as_ref()).and_then(|_| fs.read_to_string("slot.sav"));
+    let run = |seed, cycles, states| {
+        let scenario = fs_scenario("marks").setup(|fs| save(fs, "0", true)).workload(workload).recover(recover);
+        scenario.faults([Fault::Kill]).cycles(cycles).max_states(states).seed(seed).run().unwrap()
+    };
+    // Both give the first two cycles 40 states each.
+    let mut third_cycles = (0..20).filter(|seed| passes(&run(*seed, 2, 80))).map(|seed| run(seed, 3, 100));
+    let report = third_cycles.find(fails).expect("some seed meets the bug only in the third cycle");
+    let restarts = report.faults[0].findings[0].story.iter().filter(|line| line.what.contains("restart"));
+    assert_eq!(restarts.count(), 1, "{report:#?}");
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! What earlier cycles promised still holds, however the later work is marked and seen.
 
-use super::commands::cycles;
-use crate::check::check;
+use crate::check::{Check, check};
 
 const VALUES: &str = r#"for f in $(ls | grep -v tmp); do echo VALUE $f $(cat $f); done"#;
+
+fn cycles(faults: &str, count: &str) -> Check {
+    check(faults).with(&["--cycles", count])
+}
 
 #[test]
 fn a_resume_that_announces_what_it_applied_twice_still_has_to_end_alike() {
@@ -60,9 +63,9 @@ fn values_are_judged_after_work_that_is_not_recorded() {
 fn an_operation_ages_across_a_restart() {
     for recovery in ["cat f", "echo VALUE f $(cat f)"] {
         let work = "if test $LASTWRITE_CYCLE = 1; then echo 1 >t; sync t; mv t f; echo ACK a class=c key=f value=1
-            elif grep -q 1 f; then sleep 1.2; else save f 1; fi; sync .";
-        let check = check("posix").with(&["--cycles", "2", "--class", "c=1s"]).setup("save f 0").recover(recovery);
-        check.run(work).breaks(&["durability"]).says("its RPO is 1s");
+            elif grep -q 1 f; then sleep 0.6; else save f 1; fi; sync .";
+        let check = cycles("posix", "2").with(&["--class", "c=500ms"]).setup("save f 0").recover(recovery);
+        check.run(work).breaks(&["durability"]).says("its RPO is 500ms");
     }
 }
 
@@ -85,7 +88,7 @@ fn one_tree_is_gone_on_from_with_the_most_that_has_been_promised() {
         1) : >.busy; echo BEGIN a; : >a; rm .busy; echo ACK a;;
         2) if test -e .busy; then rm .busy; sync .; sync .; fi; echo BEGIN b; : >b; echo ACK b;;
         3) if test -e a -a -e b; then rm a; : >a; fi; echo BEGIN c; : >c; echo ACK c;; esac";
-    let check = check("kill").with(&["--cycles", "3"]).setup(": >base").recover("echo HAVE $(ls)");
+    let check = cycles("kill", "3").setup(": >base").recover("echo HAVE $(ls)");
     check.run(work).breaks(&["durability"]);
 }
 

@@ -110,6 +110,23 @@ fn redb_with_four_writers() {
 }
 
 #[test]
+fn redb_over_three_cycles() {
+    let workload = |dir: &Path, ops: &Ops| -> AnyResult {
+        let (database, first) = (Database::open(dir.join("db"))?, 10 * ops.cycle());
+        (first..first + 3).try_for_each(|id| ops.run(id, || commit(&database, id, Durability::Immediate)))
+    };
+    let scenario = || {
+        let scenario = lastwrite::scenario("redb-cycles").workload(workload).recover(recover).cycles(3);
+        scenario.setup(|dir| commit(&Database::create(dir.join("db"))?, 0, Durability::Immediate))
+    };
+    scenario().faults([Fault::Kill, Fault::Ext4, Fault::Posix, Fault::Errno]).max_states(60).check();
+    // Its repair trusts the checksums of pages that only the cache has.
+    let report = scenario().faults([Fault::Fsync]).max_states(150).run().unwrap();
+    let causes: BTreeSet<_> = report.faults[0].findings.iter().map(|finding| &*finding.cause).collect();
+    assert_eq!(causes, ["trusted-cache"].into(), "{}", lastwrite::reports::text::scenario(&report));
+}
+
+#[test]
 fn redb() {
     let verdicts = |durability| {
         let workload = move |dir: &Path, ops: &Ops| -> AnyResult {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use faultfs::engine::{Crash, Crashes, Random, Sample, VISITS_EACH, makes_atoms};
+use faultfs::engine::{Crash, Crashes, MarkKind, Op, Random, Sample, VISITS_EACH, makes_atoms};
 use faultfs::{Model, Trace};
 use lastwrite_reports::Limit;
 
@@ -55,7 +55,17 @@ impl Driver for Crashing {
     fn strike_cycle(&self, explorer: &Explorer<'_>, tally: &mut Tally, lap: &Lap, budget: usize) -> Result<()> {
         let (run, witness) = (&lap.run, &|cut| Witness::new(&lap.run, cut));
         let (from, turn) = (run.first_point(), Turn::Cycle(run.number()));
-        crash(explorer, tally, &Target { model: self.0, trace: &run.trace, from, turn, witness }, budget)
+        let (target, spent) = (Target { model: self.0, trace: &run.trace, from, turn, witness }, tally.spent());
+        // What the last crash left matters most at the cycle's first promise, before later work covers it up.
+        let is_ack = |op: &Op| matches!(op, Op::Mark(mark) if mark.kind == MarkKind::Ack);
+        let first_ack = (from..run.trace.events.len()).find(|event| is_ack(&run.trace.events[*event].op));
+        if let Some(ack) = first_ack.filter(|_| budget > 1) {
+            let crashes = Crashes::new(&run.trace, self.0, explorer.job.settings.variation());
+            let crash = crashes.only_forced(ack + 1);
+            let sample = crashes.tree(&crash).map(|tree| Sample { tree, crashes: vec![crash] });
+            judge_states(explorer, tally, &target, sample.into_iter().collect())?;
+        }
+        crash(explorer, tally, &target, budget - (tally.spent() - spent))
     }
 
     /// A kill keeps the page cache, so a power cut after the restart can still lose the run's unsynced writes.

@@ -55,9 +55,9 @@ fn as_an_extra(tally: &mut Tally, search: impl FnOnce(&mut Tally) -> Result<()>)
 fn strike_level(explorer: &Explorer<'_>, driver: &dyn Driver, tally: &mut Tally, limit: usize) -> Result<()> {
     let (settings, is_rerun) = (&explorer.job.settings, tally.fault.reruns());
     // The uncrashed tree of a fault that reruns is too plain a case to leave to chance.
-    let (parents, is_extra) = (tally.parents.take(explorer.job.sample_seed(), is_rerun), settings.depth.is_none());
-    let (mut left, listing, mut novelty) = (parents.len(), settings.listing(&[tally.fault]), Novelty::default());
-    let mut idle_runs = 0;
+    let (parents, is_extra) = (tally.parents.take(explorer.job, is_rerun), settings.depth.is_none());
+    let (listing, mut novelty, mut idle_runs) = (settings.listing(&[tally.fault]), Novelty::default(), 0);
+    novelty.expect(parents.iter().map(|parent| parent.kind));
     for batch in parents.chunks(explorer.batch(tally, BATCH)) {
         if tally.must_stop() {
             break;
@@ -78,7 +78,7 @@ fn strike_level(explorer: &Explorer<'_>, driver: &dyn Driver, tally: &mut Tally,
             if failed_beside_others && parent.killed_at.is_none() && !parent.witness.is_fault_free() {
                 return Err(RunError::Disturbed);
             }
-            let (spent, is_first) = (tally.spent(), left == parents.len());
+            let spent = tally.spent();
             let budget = limit.saturating_sub(spent + idle_runs);
             match doubts.first() {
                 Some(doubt) if is_extra => {
@@ -86,19 +86,18 @@ fn strike_level(explorer: &Explorer<'_>, driver: &dyn Driver, tally: &mut Tally,
                     tally.notes.insert(format!("a recovery could not be recorded, and so was not crashed: {doubt}"));
                 }
                 Some(doubt) => tally.give_up(baseline::unmodelled(doubt)),
-                None if is_extra && !makes_atoms(&trace) => {}
+                None if is_extra && !makes_atoms(&trace) => novelty.skip(parent.kind),
                 None if budget == 0 => tally.sampled(),
                 None => {
                     // The uncrashed tree may take half, since every start of the program recovers such a tree.
-                    let sharers = if is_rerun && is_first { left.min(2) } else { left };
-                    let share = Novelty::share(novelty.meet(&trace, parent.context()), budget, sharers);
+                    let least = if is_rerun && parent.witness.is_fault_free() { budget / 2 } else { 0 };
+                    let share = novelty.share(&trace, parent.kind, budget).0.max(least);
                     let found = explorer.recoverer.found(&trace, &ran);
                     let recovery = Recovery { trace, calls: injector.calls().to_vec(), found };
                     driver.strike_recovery(explorer, tally, parent, recovery, share)?;
                 }
             }
             idle_runs += usize::from(is_extra && tally.spent() == spent);
-            left -= 1;
         }
     }
     Ok(())

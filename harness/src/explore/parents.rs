@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::mem::discriminant;
 use std::sync::Arc;
 
-use faultfs::engine::{Crash, Landed, Op, Random};
+use faultfs::engine::Random;
 use faultfs::{Trace, Tree};
 
 use crate::evidence::{CrashedRecovery, Cut, Moment, Run, State, Witness};
 use crate::plan::take_turns;
+use crate::scenario::Job;
+use crate::states::kinds;
 
 /// A state from which recovery came back right.
 pub(super) struct Parent {
@@ -22,11 +22,13 @@ pub(super) struct Parent {
     pub(super) killed_at: Option<usize>,
     /// What recovery did to the tree, if it is known to have written.
     pub(super) effect: Option<u64>,
+    /// The same for parents with one effect and one kind of crash. It is set when they are taken.
+    pub(super) kind: u64,
 }
 
 impl Parent {
     pub(super) fn new(witness: Witness) -> Self {
-        Self { witness, tree: None, killed_at: None, effect: None }
+        Self { witness, tree: None, killed_at: None, effect: None, kind: 0 }
     }
 
     pub(super) fn killed(run: &Arc<Run>, point: usize) -> Self {
@@ -37,31 +39,6 @@ impl Parent {
     pub(super) fn then(&self, trace: &Arc<Trace>, cut: Cut, found: &Option<Arc<State>>) -> Witness {
         let (trace, found) = (Arc::clone(trace), found.clone());
         self.witness.then(CrashedRecovery { trace, carried: self.killed_at, cut, found })
-    }
-
-    /// What sets the restart of this parent apart from one that makes the same calls: what is still at risk.
-    pub(super) fn context(&self) -> u64 {
-        self.killed_at.map_or(0, |_| self.kind_of_crash())
-    }
-
-    /// The same for crashes that come after the same kind of call, and tear or drop writes in the same way.
-    fn kind_of_crash(&self) -> u64 {
-        let (trace, cut) = self.witness.last();
-        let last = trace.events[..cut.point(trace)].last().map(|event| &event.op);
-        let old_file = last.and_then(|op| match op {
-            Op::Write { inode, .. } | Op::Resize { inode, .. } => trace.start.node(*inode).map(|_| *inode),
-            _ => None,
-        });
-        let torn = match cut {
-            Cut::Crash(_, Crash { landed: Landed::Atoms { whole, partly }, .. }) => {
-                (whole.len().min(2), !partly.is_empty())
-            }
-            Cut::Crash(_, Crash { landed: Landed::Calls { torn_bytes }, .. }) => (0, *torn_bytes > 0),
-            _ => (0, false),
-        };
-        let failed = self.witness.run.injected.as_ref().map(|(_, call)| call.kind);
-        let kind = (last.map(discriminant), old_file, discriminant(cut), torn, failed);
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(kind)
     }
 }
 
@@ -123,11 +100,14 @@ impl Parents {
 
     /// Those that wait. A whole run comes first if `whole_first`, and then every way of recovering, and within it every
     /// kind of crash, has one turn before any has two.
-    pub(super) fn take(&mut self, seed: u64, whole_first: bool) -> Vec<Parent> {
+    pub(super) fn take(&mut self, job: &Job, whole_first: bool) -> Vec<Parent> {
         let mut parents = self.take_distinct();
-        Random::new(seed, "parents").shuffle(&mut parents);
+        Random::new(job.sample_seed(), "parents").shuffle(&mut parents);
+        let kinds =
+            kinds::of_crashes(parents.iter().map(|it| (&it.witness, it.killed_at.is_some())), job.settings.variation());
+        parents.iter_mut().zip(kinds).for_each(|(parent, kind)| parent.kind = kind ^ parent.effect.unwrap_or(0));
         let recovery = |parent: &Parent| (parent.effect, parent.killed_at.is_some());
-        let mut parents = take_turns(take_turns(parents, |it| (recovery(it), it.kind_of_crash())), recovery);
+        let mut parents = take_turns(take_turns(parents, |it| it.kind), recovery);
         parents.sort_by_key(|parent| !(whole_first && parent.witness.is_fault_free()));
         parents
     }

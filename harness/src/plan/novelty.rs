@@ -9,20 +9,45 @@ use faultfs::engine::{Op, SyncTarget};
 
 use crate::support::text::without_digits;
 
-/// New behaviour gets at least this many states, unless that would starve the runs that follow.
-const LEAST_SHARE: usize = 16;
 /// A run that does nothing new still has its end judged, as it reads and with all lost that can be.
 const REPEAT_SHARE: usize = 4;
-/// A run that does something new gets one part in this many of what is left.
-const PARTS: usize = 6;
+/// One that makes new calls gets one part in this many of what is left.
+const PARTS: usize = 8;
 
-/// The pairs of calls that have been seen in a row, each call known by its kind and its file.
+/// What the runs so far have done, and which are still to come.
 #[derive(Default)]
-pub(crate) struct Novelty(HashSet<(u64, u64)>);
+pub(crate) struct Novelty {
+    /// The pairs of calls that have been seen in a row, alone and after each kind of crash.
+    pairs: HashSet<(Option<u64>, u64, u64)>,
+    runs_left: usize,
+    kinds_left: HashSet<u64>,
+}
 
 impl Novelty {
-    /// Takes in a run. Returns whether any of it is new among the runs of the same `context`.
-    pub(crate) fn meet(&mut self, trace: &Trace, context: u64) -> bool {
+    /// Says by the kinds of their crashes which runs share the next budget.
+    pub(crate) fn expect(&mut self, kinds: impl ExactSizeIterator<Item = u64>) {
+        (self.runs_left, self.kinds_left) = (kinds.len(), kinds.collect());
+    }
+
+    /// Passes over one of those.
+    pub(crate) fn skip(&mut self, kind: u64) {
+        self.runs_left = self.runs_left.saturating_sub(1);
+        self.kinds_left.remove(&kind);
+    }
+
+    /// The share of what is left of `budget` for one of those, and whether it does anything new for its kind.
+    pub(crate) fn share(&mut self, trace: &Trace, kind: u64, budget: usize) -> (usize, bool) {
+        let even = budget / self.runs_left.max(1);
+        self.skip(kind);
+        let [is_new, is_new_for_kind] = self.meet(trace, [None, Some(kind)]);
+        let for_calls = if is_new { budget / PARTS } else { 0 };
+        // Half stays for the repeats, since a bug may turn on what a restart finds and not on what it does.
+        let for_kind = if is_new_for_kind { budget / 2 / (self.kinds_left.len() + 2) } else { 0 };
+        (even.max(for_calls).max(for_kind).max(REPEAT_SHARE).min(budget), is_new_for_kind)
+    }
+
+    /// Takes in a run, each call known by its verb and its file. Returns whether any of it is new in each context.
+    pub(crate) fn meet<const N: usize>(&mut self, trace: &Trace, contexts: [Option<u64>; N]) -> [bool; N] {
         // A file that the run makes may have a random name, so those all count as one.
         let names =
             trace.start.walk().into_iter().map(|(path, inode)| (inode, without_digits(&path.to_string_lossy())));
@@ -41,18 +66,14 @@ impl Novelty {
                 }
                 _ => (None, None),
             };
-            BuildHasherDefault::<DefaultHasher>::default().hash_one((context, discriminant(op), file, mark))
+            BuildHasherDefault::<DefaultHasher>::default().hash_one((discriminant(op), file, mark))
         };
-        let (known, mut last) = (self.0.len(), 0);
-        self.0
-            .extend(trace.events.iter().map(|event| step(&event.op)).map(|it| (std::mem::replace(&mut last, it), it)));
-        self.0.len() > known
-    }
-
-    /// The share of `budget` for one of the `runs` that are left.
-    pub(crate) fn share(is_new: bool, budget: usize, runs: usize) -> usize {
-        let least = if is_new { (budget / PARTS).max(LEAST_SHARE.min(budget / 4)) } else { 0 };
-        (budget / runs.max(1)).max(least).max(REPEAT_SHARE).min(budget)
+        let steps: Vec<_> = [0].into_iter().chain(trace.events.iter().map(|event| step(&event.op))).collect();
+        contexts.map(|context| {
+            let known = self.pairs.len();
+            self.pairs.extend(steps.windows(2).map(|pair| (context, pair[0], pair[1])));
+            self.pairs.len() > known
+        })
     }
 }
 
@@ -81,8 +102,16 @@ mod tests {
         };
         let mut novelty = Novelty::default();
         let runs = [&["a", "b"][..], &["c", "d"], &["a"], &["a", "b", "c"]];
-        assert_eq!(runs.map(|names| novelty.meet(&run(names), 0)), [true, false, false, true]);
-        assert!(novelty.meet(&run(&["a"]), 1));
+        novelty.expect([1; 1_000].into_iter());
+        assert_eq!(
+            runs.map(|names| novelty.share(&run(names), 1, 800)),
+            [(200, true), (4, false), (4, false), (200, true)]
+        );
+        novelty.expect((0..1_000_u32).map(|run| u64::from(run % 19)));
+        assert_eq!(
+            [novelty.share(&run(&["a"]), 2, 800), novelty.share(&run(runs[0]), 1, 800)],
+            [(20, true), (4, false)]
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Builds the trees that a fault leaves, from a trace and a cut. It is pure.
 
 mod damage;
+pub(crate) mod kinds;
 #[cfg(test)]
 mod tests;
 

@@ -34,7 +34,7 @@ pub(super) fn strike_cycles(explorer: &Explorer<'_>, driver: &dyn Driver, tally:
         return Ok(());
     }
     let mut novelty = Novelty::default();
-    novelty.meet(&first.trace, 0);
+    novelty.meet(&first.trace, [None]);
     tally.may_go_on(explorer.baseline.end.hash(), &Witness::whole(first), None);
     tally.survivors.extend(driver.kills(explorer, first));
     for (number, share) in (2..).zip(&shares[1..]) {
@@ -61,9 +61,10 @@ fn strike_cycle(
     novelty: &mut Novelty,
 ) -> Result<bool> {
     let (settings, states_before) = (&explorer.job.settings, tally.states.len());
-    let (parents, listing) = (tally.survivors.take(explorer.job.sample_seed(), true), settings.listing(&[tally.fault]));
+    let (parents, listing) = (tally.survivors.take(explorer.job, true), settings.listing(&[tally.fault]));
     // Recordings and the recoveries that they need are paid for too.
-    let (limit, mut overhead, mut left, mut repeats) = (tally.spent() + share, 0, parents.len(), 0);
+    let (limit, mut overhead, mut repeats) = (tally.spent() + share, 0, 0);
+    novelty.expect(parents.iter().map(|parent| parent.kind));
     if explorer.subject.capabilities().reports_reads {
         // Pruning merged states that a crash of the later work could tell apart.
         tally.limited(Limit::Other);
@@ -83,12 +84,15 @@ fn strike_cycle(
                 tally.sampled();
                 break;
             }
-            let is_new = recorded.as_ref().is_some_and(|recorded| novelty.meet(&recorded.trace, parent.context()));
+            let (share, is_new) = match &recorded {
+                Some(recorded) => novelty.share(&recorded.trace, parent.kind, budget),
+                None => (0, false),
+            };
             repeats += usize::from(!is_new);
             tally.keeps_survivors = is_new || repeats <= MOST_REPEATS_KEPT;
             let looks = explorer.reference.count();
-            strike_after(explorer, driver, tally, parent, recorded, Novelty::share(is_new, budget, left))?;
-            (overhead, left) = (overhead + 1 + explorer.reference.count() - looks, left - 1);
+            strike_after(explorer, driver, tally, parent, recorded, share)?;
+            overhead += 1 + explorer.reference.count() - looks;
         }
     }
     Ok(tally.states.len() > states_before)

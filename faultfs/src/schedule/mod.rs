@@ -72,4 +72,6 @@ pub struct Interleaving {
     pub holds: Vec<Hold>,
     /// Whether another order may have been possible. None is if each thread is started and then only waited for.
     pub had_choice: bool,
+    /// Whether the disk was used beside other threads, which with other luck might have used it too.
+    pub had_company: bool,
 }

@@ -13,6 +13,8 @@ use super::{Gate, Hold, Interleaving, Schedule, Watch};
 /// How long to wait for a busy thread to reach a gate or to block. One that outlasts this may be spinning until a held
 /// thread goes on, so it gets a quarter as long each time.
 const PATIENCE: Duration = Duration::from_millis(200);
+/// The same for one of many reruns, each of which would otherwise have to learn that the program spins.
+const RERUN_PATIENCE: Duration = Duration::from_millis(10);
 const LEAST_PATIENCE: Duration = Duration::from_micros(100);
 /// A thread that has been at its gate for this long goes first, since the others may be polling for it.
 const LONGEST_WAIT: Duration = Duration::from_millis(400);
@@ -75,7 +77,8 @@ impl Scheduler {
     /// The turns that one run takes at most.
     pub const MOST_TURNS: u64 = 6_000;
 
-    /// With `lingers`, a hold waits a little for threads that are asleep, such as one that flushes on a timer.
+    /// With `lingers`, a hold waits a little for threads that are asleep, such as one that flushes on a timer. A
+    /// rerun does not linger.
     pub fn new(schedule: &Schedule, lingers: bool) -> Self {
         let unless_brisk = |time| if schedule.is_brisk { BRISK } else { time };
         Self {
@@ -89,7 +92,7 @@ impl Scheduler {
             turn: 0,
             back_of_line: 0,
             patience: BTreeMap::new(),
-            first_patience: unless_brisk(PATIENCE),
+            first_patience: unless_brisk(if lingers { PATIENCE } else { RERUN_PATIENCE }),
             deciding_since: None,
             lingering_since: None,
             lingered_in_vain: Duration::ZERO,
@@ -143,7 +146,7 @@ impl Scheduler {
 
     /// What has come of the schedule so far.
     pub fn interleaving(&self) -> Interleaving {
-        Interleaving { holds: self.holds.clone(), had_choice: self.had_choice }
+        Interleaving { holds: self.holds.clone(), had_choice: self.had_choice, had_company: false }
     }
 
     /// The thread that may leave its gate now, if any. While any is waiting, this has to be asked again and again.

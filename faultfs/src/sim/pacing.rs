@@ -133,10 +133,14 @@ impl SimFs {
 
     /// Lets every thread run freely, and says what came of the schedule.
     pub fn stop_following(&self) -> Interleaving {
-        let Some(Pacing { pacer, .. }) = self.lock().pacing.take() else { return Interleaving::default() };
+        let (pacing, had_company) = {
+            let mut disk = self.lock();
+            (disk.pacing.take(), disk.had_guest)
+        };
+        let Some(Pacing { pacer, .. }) = pacing else { return Interleaving { had_company, ..Interleaving::default() } };
         let mut gates = pacer.lock();
         gates.scheduler.end();
-        gates.scheduler.interleaving()
+        Interleaving { had_company, ..gates.scheduler.interleaving() }
     }
 
     /// For how long the schedule has held a thread.

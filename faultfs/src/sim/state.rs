@@ -38,6 +38,9 @@ pub(super) struct SimState {
     pub killed: bool,
     trace: Option<Trace>,
     threads: Threads<ThreadId>,
+    /// The thread that made the disk, and whether another has had an event recorded.
+    maker: ThreadId,
+    pub had_guest: bool,
     open: BTreeMap<Inode, Opened>,
 }
 
@@ -72,6 +75,8 @@ impl SimState {
             killed: false,
             trace: instruments.record.then(|| blank_trace(&tree)),
             open: BTreeMap::new(),
+            maker: thread::current().id(),
+            had_guest: false,
             tree,
         }
     }
@@ -210,7 +215,9 @@ impl SimState {
     pub fn push(&mut self, op: Op) {
         if let Some(trace) = &mut self.trace {
             trace.events.push(Event { at_ns: self.clock_ns, op, site: Site::Caller(self.caller) });
-            self.threads.push(Some(thread::current().id()));
+            let thread = thread::current().id();
+            self.threads.push(Some(thread));
+            self.had_guest |= thread != self.maker;
         }
     }
 

@@ -57,8 +57,11 @@ impl ResumeJudge for Resumes {
     }
 }
 
+/// The code of the reason that says that a trace may not be what happened.
+pub(crate) const IN_DOUBT: &str = "recording-in-doubt";
+
 pub(super) fn unmodelled(doubt: &str) -> Reason {
-    Reason::new("recording-in-doubt", doubt, "keep the program from doing that, or report it as a gap in the recorder")
+    Reason::new(IN_DOUBT, doubt, "keep the program from doing that, or report it as a gap in the recorder")
 }
 
 pub(super) fn not_repeatable(what: &str) -> Reason {

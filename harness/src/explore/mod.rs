@@ -38,7 +38,7 @@ use deeper::Recovery;
 use parents::Parent;
 use tally::{COSTLY_RUNS_THAT_END_A_FAULT, Goal, Tally};
 
-pub(crate) use baseline::{Baseline, interrupted};
+pub(crate) use baseline::{Baseline, IN_DOUBT, interrupted};
 pub(crate) use confirm::UNSTABLE;
 pub(crate) use search::{Crashed, Search, Trial};
 pub(crate) use tally::Tried;

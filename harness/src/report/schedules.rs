@@ -20,6 +20,17 @@ impl Results {
         Self::limited(faults, Limit::Budget)
     }
 
+    /// A schedule whose recording could not be used.
+    pub(crate) fn unjudged(faults: &[Fault]) -> Self {
+        Self::limited(faults, Limit::Other)
+    }
+
+    /// The reason with this code, of the whole or of a fault.
+    pub(crate) fn reason(&self, code: &str) -> Option<&Reason> {
+        let of_faults = self.faults.values().flat_map(|tried| &tried.report.reasons);
+        self.reasons.iter().chain(of_faults).find(|reason| reason.code == code)
+    }
+
     fn limited(faults: &[Fault], limit: Limit) -> Self {
         let mut results = Self::inconclusive(faults, Vec::new());
         for report in results.faults.values_mut().map(|tried| &mut tried.report) {

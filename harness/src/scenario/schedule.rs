@@ -38,12 +38,21 @@ impl Job {
         let Some(ChosenSchedule { schedule, of: of @ 2.. }) = &self.settings.schedule else { return states };
         let (number, of) = (schedule.number as usize, *of as usize);
         let part = |states: usize, index: usize, parts: usize| states / parts + usize::from(index < states % parts);
-        if !fault.reruns() {
+        let (is_asked, is_capped) = (self.settings.schedules.is_some(), self.settings.max_states.is_some());
+        if is_asked && !fault.reruns() {
             return part(states, number, of);
         }
-        // Most mistakes in handling an error need no race, and only one recording can try each of its calls. Even in
-        // memory, a rerun that takes turns costs about as much as a process.
-        let held = if self.settings.max_states.is_some() { states } else { states.min(STATES_ON_DISK) } / 2;
-        if number == 0 { states - held } else { part(held, number - 1, of - 1) }
+        // Most bugs need no race, and only one recording can try each of its states or calls. Even in memory, a rerun
+        // that takes turns costs about as much as a process.
+        let held = match (is_capped, fault.reruns()) {
+            (true, _) => states / 2,
+            (false, true) => states.min(STATES_ON_DISK) / 2,
+            (false, false) => states,
+        };
+        match number {
+            0 if is_asked || is_capped => states - held,
+            0 => states,
+            _ => part(held, number - 1, of - 1),
+        }
     }
 }

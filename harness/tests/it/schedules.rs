@@ -51,6 +51,11 @@ fn over_a_path(race: Race, is_open: bool) -> Builder<Path> {
         .faults([Fault::Posix])
 }
 
+/// Which two depends on the lines that a long story leaves out.
+fn names_two_threads(text: &str) -> bool {
+    (1..=4).filter(|thread| text.contains(&format!("thread {thread}"))).count() > 1
+}
+
 fn findings(report: &ScenarioReport) -> Vec<&Finding> {
     report.faults.iter().flat_map(|fault| &fault.findings).collect()
 }
@@ -72,7 +77,7 @@ fn each_race_is_found_in_memory() {
     for race in RACES {
         assert_loses(&in_memory(race, true).run().unwrap());
         let faults = [Fault::Kill, Fault::Ext4, Fault::Posix, Fault::Errno];
-        assert_passes(&in_memory(race, false).faults(faults).max_states(256).run().unwrap(), 16);
+        assert_passes(&in_memory(race, false).faults(faults).max_states(256).run().unwrap(), 9);
     }
 }
 
@@ -80,7 +85,7 @@ fn each_race_is_found_in_memory() {
 fn each_race_is_found_over_a_path() {
     for race in RACES {
         assert_loses(&over_a_path(race, true).run().unwrap());
-        assert_passes(&over_a_path(race, false).max_states(128).run().unwrap(), 8);
+        assert_passes(&over_a_path(race, false).max_states(128).run().unwrap(), 5);
     }
 }
 
@@ -89,8 +94,10 @@ fn each_race_is_found_in_a_command() {
     let races = Races::new();
     for name in NAMES {
         let work = format!("exec $R work {name}");
-        assert_loses(&races.open("posix").run(&work).says("thread 2").report);
-        assert_passes(&races.check("posix").with(&["--max-states", "128"]).run(&work).report, 8);
+        let checked = races.open("posix").run(&work);
+        assert_loses(&checked.report);
+        assert!(names_two_threads(&checked.text()), "{}", checked.text());
+        assert_passes(&races.check("posix").with(&["--max-states", "128"]).run(&work).report, 5);
     }
 }
 
@@ -100,7 +107,7 @@ fn each_race_is_found_in_a_server() {
     for name in NAMES {
         let server = ["--server", &format!("exec $R serve {name}"), "--ready", "$R ping"];
         assert_loses(&races.open("posix").with(&server).run(clients).report);
-        assert_passes(&races.check("posix").with(&server).with(&["--max-states", "64"]).run(clients).report, 4);
+        assert_passes(&races.check("posix").with(&server).with(&["--max-states", "64"]).run(clients).report, 3);
     }
 }
 
@@ -174,6 +181,67 @@ fn a_script_whose_commands_run_one_by_one_has_one_schedule() {
 }
 
 #[test]
+fn a_child_that_has_ended_and_was_not_waited_for_is_beside_its_parent() {
+    let program = compile("unawaited");
+    let check = check("ext4").setup(": >log").recover("grep -ax 'HAVE 1' log; true");
+    check.exec(&[program.to_str().unwrap()]).breaks(&["durability"]);
+}
+
+#[test]
+fn a_dump_whose_acks_come_from_a_collector_is_not_failed_for_the_order_of_its_jobs() {
+    let jobs = "save a 1 & first=$!; (until test -e go; do sleep 0.01; done; save b 2) & second=$!
+        wait $first; echo ACK a; : >go; wait $second; echo ACK b";
+    check("ext4").recover("cat a b 2>/dev/null; true").run(jobs).passes().says("no thread was held");
+}
+
+#[test]
+fn a_worker_that_gets_no_job_in_the_first_run_still_counts() {
+    // Left alone, the first worker has taken both jobs before the second one wakes.
+    let workload = |fs: &Arc<dyn Fs>, ops: &lastwrite::Ops| {
+        let jobs = std::sync::Mutex::new(vec!["a", "b"]);
+        let next = || jobs.lock().unwrap().pop();
+        let work = |delay| -> std::io::Result<()> {
+            thread::sleep(std::time::Duration::from_millis(delay));
+            while let Some(job) = next() {
+                let op = ops.op(job).begin();
+                // It takes a file that exists to have been synced.
+                if !fs.exists("done")? {
+                    fs.create("done").and_then(|_| fs.sync_dir(".".as_ref()))?;
+                }
+                op.put("done", "yes").ack();
+            }
+            Ok(())
+        };
+        thread::scope(|scope| {
+            [0, 5].map(|delay| scope.spawn(move || work(delay))).into_iter().try_for_each(|it| it.join().unwrap())
+        })
+    };
+    let recover =
+        |fs: &Arc<dyn Fs>| fs.exists("done").map(|is| Observation::new().value("done", if is { "yes" } else { "no" }));
+    let report = fs_scenario("pool").workload(workload).recover(recover).faults([Fault::Posix]).run().unwrap();
+    assert!(report.faults[0].schedules > 1, "{}", text::scenario(&report));
+}
+
+#[test]
+fn schedules_that_nobody_asked_for_take_no_state_from_the_run_with_no_holds() {
+    let run = |has_second_thread: bool| {
+        let workload = move |fs: &Arc<dyn Fs>, ops: &lastwrite::Ops| {
+            thread::scope(|scope| {
+                let _other = has_second_thread.then(|| scope.spawn(|| fs.write("other", "x")));
+                (1..=2_700)
+                    .try_for_each(|count| ops.op(count).put("length", count).run(|| fs.append("log")?.write_all(b"x")))
+            })
+        };
+        let recover = |fs: &Arc<dyn Fs>| match fs.metadata("log".as_ref()).map(|log| log.len) {
+            Ok(1_717) => Err("one length".to_owned()),
+            length => Ok(Observation::new().value("length", length.unwrap_or(0))),
+        };
+        fs_scenario("needle").workload(workload).recover(recover).faults([Fault::Kill]).run().unwrap()
+    };
+    assert_eq!([broken(&run(false)), broken(&run(true))], [["recovery"].into(), ["recovery"].into()]);
+}
+
+#[test]
 fn threads_that_are_joined_one_by_one_have_one_schedule() {
     let workload = |fs: &Arc<dyn Fs>, ops: &lastwrite::Ops| {
         let save =
@@ -222,6 +290,7 @@ fn threads_are_not_held_where_the_judge_could_not_tell_whose_change_it_sees() {
     let store = || check("posix").setup("save a old; save b old");
     store().recover("cat a b").run(two).passes().says("print BEGIN").says("within 1 schedule");
     store().recover("cat a b").with(&["--schedules", "4"]).run(two).withholds_for("schedules-unjudged");
+    store().recover("cat a b").run(&format!("echo BEGIN a; {two}")).passes().says("no thread was held");
     store().run(two).passes().says("`files` would take another's ACK");
     assert_passes(&store().recover("echo HAVE $(grep -l new a b)").run(two).report, 16);
 }
@@ -276,7 +345,8 @@ fn a_case_and_a_regression_keep_their_schedule() {
     run(1, &["--schedules", "16", "--partition", "2/2"]);
     let found = findings(&Report::read(dir.join("out")).unwrap().scenarios[0])[0].clone();
     let (case, told) = (format!("out/{}", found.case), format!("found under schedule {}", found.schedule));
-    assert!(exits(1, dir, &["replay", &case]).contains("thread 2"));
+    let replayed = exits(1, dir, &["replay", &case]);
+    assert!(names_two_threads(&replayed), "{replayed}");
     assert!(exits(1, dir, &["replay", &case, "--rerun"]).contains(&told));
     assert!(run(1, &["--schedules", "1"]).contains(&told));
     std::fs::write(dir.join("fixed"), "").unwrap();

@@ -361,12 +361,13 @@ impl<'a> Recorder<'a> {
             self.log.date_the_kill()?;
         }
         let untested = Untested { closes: self.never_closed(), holes: self.maybe_sparse() };
-        let inode_numbers = self.log.inode_numbers();
+        let (inode_numbers, had_company) = (self.log.inode_numbers(), self.log.users.had_company);
         let mut trace = self.log.into_trace();
         self.stacks.name_lines(&mut trace.events);
         let odd_marks = self.listener.complete(&mut trace);
         let Self { injector, unmodelled, leftover, scheduler, .. } = self;
         let interleaving = scheduler.map(|scheduler| scheduler.interleaving()).unwrap_or_default();
+        let interleaving = Interleaving { had_company, ..interleaving };
         Ok(Outcome { trace, injector, unmodelled, odd_marks, leftover, untested, inode_numbers, interleaving })
     }
 

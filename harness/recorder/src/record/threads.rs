@@ -22,6 +22,8 @@ pub(super) struct Users {
     /// Grows with each start, end and use.
     now: u64,
     were_side_by_side: bool,
+    /// Whether, at some use, any thread was alive but the user and one for each of its ancestors.
+    pub(super) had_company: bool,
 }
 
 #[derive(Default)]
@@ -34,6 +36,15 @@ struct Process {
     /// Its live children that have used the disk, themselves or through theirs, and when the last such child ended.
     using_children: HashSet<Tracee>,
     last_child_ended: u64,
+    /// Those that have ended since it was last seen to have waited for all.
+    ended_children: Vec<Tracee>,
+}
+
+impl Process {
+    /// A child that has only happened to end is still beside its parent, and stays a zombie until it is waited for.
+    fn has_unawaited_child(&mut self) -> bool {
+        self.ended_children.drain(..).any(|child| child.state() == Some(b'Z'))
+    }
 }
 
 impl Users {
@@ -52,9 +63,13 @@ impl Users {
     fn used(&mut self, thread: Tracee) {
         self.now += 1;
         let mut id = self.process_of.get(&thread).copied().unwrap_or(thread);
+        let lineage = || std::iter::successors(Some(id), |id| self.processes.get(id)?.parent);
+        self.had_company = self.had_company
+            || self.process_of.keys().any(|other| *other != thread && lineage().all(|leader| leader != *other));
         let process = self.processes.entry(id).or_default();
         process.last_use = self.now;
         self.were_side_by_side |= *process.user.get_or_insert(thread) != thread || !process.using_children.is_empty();
+        self.were_side_by_side |= process.has_unawaited_child();
         while let Some(Process { parent: Some(parent), started, .. }) = self.processes.get(&id) {
             let (parent_id, started) = (*parent, *started);
             let Some(parent) = self.processes.get_mut(&parent_id) else { return };
@@ -63,6 +78,7 @@ impl Users {
             }
             self.were_side_by_side |=
                 parent.using_children.len() > 1 || parent.last_use.max(parent.last_child_ended) > started;
+            self.were_side_by_side |= parent.has_unawaited_child();
             id = parent_id;
         }
     }
@@ -88,6 +104,7 @@ impl Users {
             && parent.using_children.remove(&thread)
         {
             parent.last_child_ended = self.now;
+            parent.ended_children.push(thread);
             parent.using_children.extend(process.using_children);
         }
     }

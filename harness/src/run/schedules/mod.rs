@@ -11,6 +11,7 @@ use lastwrite_reports::Reason;
 use self::probe::Order;
 use super::units::Dealt;
 use crate::evidence::Recording;
+use crate::explore::IN_DOUBT;
 use crate::report::Results;
 use crate::scenario::{ChosenSchedule, Fault, Job, Settings};
 use crate::support::{Deadline, Result, RunError, Services, cancel};
@@ -28,7 +29,9 @@ const FAILS_UNDER_SCHEDULE: &str = "fails-under-schedule";
 /// Ends the pipeline of a job that has no schedule, if its recording shows that it may need some.
 pub(super) fn require_one_thread(job: &Job, recording: &Recording) -> Result<()> {
     let is_open = job.settings.schedule.is_none();
-    if is_open && !recording.trace.threads.is_empty() { Err(RunError::SideBySide) } else { Ok(()) }
+    // One worker of a pool may have happened to take every job.
+    let may_share = recording.interleaving.had_company && job.settings.schedules != Some(1);
+    if is_open && (may_share || !recording.trace.threads.is_empty()) { Err(RunError::SideBySide) } else { Ok(()) }
 }
 
 /// Tries `faults`, which all need real processes or all do not, under the schedules that this shard was dealt.
@@ -57,7 +60,9 @@ pub(super) fn run(job: &Arc<Job>, faults: &[Fault], dealt: &Dealt, services: Ser
         if faults.is_empty() {
             break;
         }
-        let budget = end.left().map(|time| time / left / faults.len() as u32);
+        // Most bugs need no race, so schedules that nobody asked for may not starve the run that holds no thread.
+        let (parts, whole) = if number == 0 && asked.is_none() && left > 1 { (3, 4) } else { (1, left) };
+        let budget = end.left().map(|time| time / whole * parts / faults.len() as u32);
         if done > 0 && (budget.is_some_and(|budget| budget.is_zero()) || cancel::is_requested()) {
             results.absorb(Results::out_of_time(&faults));
             continue;
@@ -93,7 +98,8 @@ fn schedule(job: &Job, number: u32, gates: u64) -> Schedule {
 
 fn default_count(job: &Job, faults: &[Fault], gates: u64) -> u32 {
     let most = if job.is_real(faults[0]) && gates > GATES_OF_A_LONG_RUN { SCHEDULES / 2 } else { SCHEDULES };
-    (job.max_states(faults[0]) / LEAST_STATES_EACH).clamp(1, most) as u32
+    let for_holds = job.max_states(faults[0]) / if job.settings.max_states.is_some() { 2 } else { 1 };
+    (1 + for_holds / LEAST_STATES_EACH).min(most) as u32
 }
 
 /// The one recording, with no thread held, gets the whole budget.
@@ -109,8 +115,10 @@ fn run_freely(job: &Job, faults: &[Fault], dealt: &Dealt, order: Order, services
     }
     match (order, job.settings.schedules) {
         (Order::Fixed, Some(2..)) => {
-            results
-                .note("no two threads or processes use the disk side by side, so --schedules changes nothing".into());
+            results.note(
+                "no two threads or processes were seen to use the disk side by side, so --schedules changes nothing"
+                    .into(),
+            );
         }
         (Order::Unjudgeable(why), Some(2..)) => results.absorb(Results::inconclusive(&[], vec![why])),
         (Order::Unjudgeable(why), None) => results.note(format!("{}; {}", why.message, why.remedy)),
@@ -148,6 +156,13 @@ fn run_chosen(job: &Arc<Job>, faults: &[Fault], services: Services<'_>) -> Resul
         }
         results => results?,
     };
+    // Holding a background process can keep it from finishing before the workload ends. Schedule 0 has no such excuse.
+    if let Some(doubt) = results.reason(IN_DOUBT).filter(|_| number > 0 && results.bugs().is_empty()) {
+        let mut left_out = Results::unjudged(faults);
+        left_out
+            .note(format!("some schedules were left out, since a hold put the recording in doubt: {}", doubt.message));
+        return Ok(left_out);
+    }
     results.count_schedule(number);
     Ok(results)
 }

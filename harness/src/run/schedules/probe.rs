@@ -38,16 +38,26 @@ pub(super) fn order(job: &Arc<Job>, real: bool, services: Services<'_>) -> Order
                            to promise that";
             return Ok(unjudgeable(message, "make recovery print HAVE or VALUE lines"));
         }
-        if !has_unmarked_overlap(trace) {
+        let ids =
+            |kind| BTreeSet::from_iter(marks(trace).filter(|(_, mark)| mark.kind == kind).map(|(_, mark)| &mark.id));
+        let has_begin = ids(MarkKind::Ack).is_subset(&ids(MarkKind::Begin));
+        let (overlaps, has_others_changes) = (has_acks_of_several_threads(trace), has_unmarked_changes(trace));
+        if has_begin || !(overlaps || has_others_changes) {
             return Ok(open);
         }
         // Ids alone say nothing of when an operation began.
         let says_more = marks(trace).any(|(_, mark)| mark.hash.is_some() || !mark.writes.is_empty());
         let standard = Explorer::new(job, subject, services, recording, &[])?.baseline.standard;
+        if !overlaps {
+            let message =
+                "an operation has no BEGIN, and `dump` would take one thread's ACK to promise another's changes";
+            let remedy = "print BEGIN before each operation, or make recovery print HAVE or VALUE lines";
+            return Ok(if standard.mode == Judge::Ledger { open } else { unjudgeable(message, remedy) });
+        }
         if standard.mode == Judge::Ledger && !says_more && standard.end.seen.hash.is_none() {
             return Ok(open);
         }
-        let message = "several threads print ACK and none prints BEGIN, so their operations are taken never to overlap";
+        let message = "several threads print ACK, some with no BEGIN, so those operations are taken never to overlap";
         Ok(unjudgeable(message, "print BEGIN before each operation"))
     });
     // Whatever went wrong comes again in the pipeline, which reports it.
@@ -66,10 +76,9 @@ fn marks(trace: &Trace) -> impl Iterator<Item = (Option<u32>, &Mark)> {
     })
 }
 
-fn has_unmarked_overlap(trace: &Trace) -> bool {
-    let of_kind = |kind| marks(trace).filter(move |(_, mark)| mark.kind == kind);
-    let acknowledging: BTreeSet<_> = of_kind(MarkKind::Ack).filter_map(|(thread, _)| thread).collect();
-    acknowledging.len() > 1 && of_kind(MarkKind::Begin).next().is_none()
+fn has_acks_of_several_threads(trace: &Trace) -> bool {
+    let acks = marks(trace).filter(|(_, mark)| mark.kind == MarkKind::Ack);
+    acks.filter_map(|(thread, _)| thread).collect::<BTreeSet<_>>().len() > 1
 }
 
 /// Whether one thread's `ACK` may fall among another's changes that belong to no operation which is known to overlap it.

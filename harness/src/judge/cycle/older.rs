@@ -52,6 +52,7 @@ impl Standard {
         if older.undecided.is_none() && !self.terms.objects_to(&older.violations) {
             hearing.ruling.violations = older.violations;
             let made = self.commits.states[history.commits_by(point).0].as_ref();
+            let made = made.filter(|made| !made.is_same(state, self.mode));
             let contrast = || made.map(|made| state.contrast(made, self.mode)).unwrap_or_default();
             for Loss { operation, age } in older.losses {
                 let age = age.zip(history.elapsed(point)).map(|(then, since)| then + since);

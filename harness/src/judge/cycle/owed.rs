@@ -9,15 +9,19 @@ use crate::judge::hearing::Hearing;
 use crate::scenario::Rpo;
 
 /// What the work after a crash does on the workload's final tree, where nothing is left to do.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum SecondRun {
-    /// It goes through earlier states again, so doing that after a crash is no loss.
-    #[default]
-    StartsOver,
     /// It acknowledges operations, and changes nothing.
     Skips,
-    /// It does neither, which does not say whether it starts over after a crash.
-    Silent,
+    /// It goes back as far as this commit of the workload, so doing that after a crash is no loss. Whether it may
+    /// start over from further back is not known.
+    GoesBackTo(usize),
+}
+
+impl Default for SecondRun {
+    fn default() -> Self {
+        Self::GoesBackTo(0)
+    }
 }
 
 /// How far along the workload's commits a cycle's states have to be.
@@ -39,11 +43,11 @@ impl Standard {
     /// For a cycle that ran on the workload's final tree.
     pub(crate) fn as_second_run(&self) -> SecondRun {
         let changes = |number| self.commits.changes(number, self.mode);
-        match (1..self.commits.states.len()).any(changes) {
-            true => SecondRun::StartsOver,
-            false if self.history.is_one_operation() => SecondRun::Silent,
-            false => SecondRun::Skips,
+        if !self.history.is_one_operation() && !(1..self.commits.states.len()).any(changes) {
+            return SecondRun::Skips;
         }
+        let number = |state| self.sequel.as_ref()?.owed.latest.get(&fingerprint(state)).copied();
+        SecondRun::GoesBackTo(self.commits.states.iter().flatten().filter_map(number).min().unwrap_or(usize::MAX))
     }
 
     /// For the start of some work and for each of its commits, the earliest commit of this workload that holds all
@@ -95,7 +99,7 @@ impl Owed {
         let owed = match self.second_run {
             _ if found < own => own,
             SecondRun::Skips if found < self.before => self.before,
-            SecondRun::Silent if found < self.before => {
+            SecondRun::GoesBackTo(seen) if found < self.before.min(seen) => {
                 return hearing.undecided(
                     "the work after a crash went back to an earlier state, and `files` and `dump` cannot tell starting over from a loss; a ledger can",
                 );

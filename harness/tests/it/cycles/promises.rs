@@ -30,6 +30,15 @@ fn whole_states_may_not_go_back_behind_a_promise_unless_the_work_always_starts_o
 }
 
 #[test]
+fn going_back_further_than_the_second_run_does_is_undecided() {
+    let work = "if test -e f.tmp; then save f 1; echo ACK again; fi
+        for n in 1 2 3; do test $(cat f) -ge $n || save f $n; echo ACK $n; done
+        save f '3 '; echo ACK busy; save f 3; echo ACK idle";
+    let checked = cycles("kill", "2").setup("save f 0").recover("cat f; echo .").run(work);
+    assert!(checked.passes().says("cannot tell starting over from a loss").report.faults[0].undecided > 0);
+}
+
+#[test]
 fn an_older_commit_in_a_later_cycle_is_a_loss_and_no_unknown_state() {
     let work = "if test $LASTWRITE_CYCLE != 1; then save f 0; fi; save f 1; echo ACK a";
     cycles("kill", "2").setup("save f 0").recover("cat f").run(work).breaks(&["durability"]);

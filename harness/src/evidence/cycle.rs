@@ -46,3 +46,10 @@ impl Run {
         std::iter::successors(self.cycle.as_ref(), |cycle| cycle.parent.run.cycle.as_ref())
     }
 }
+
+impl Witness {
+    /// The crash of each cycle on the way to its tree, from its own back to the first.
+    pub(crate) fn crashes(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.run.cycles().map(|cycle| &cycle.parent))
+    }
+}

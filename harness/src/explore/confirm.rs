@@ -160,7 +160,7 @@ fn breaks(violations: &[Violation], like: &Violation) -> bool {
     violations.iter().any(|violation| violation.invariant == like.invariant)
 }
 
-fn acks(trace: &Trace) -> impl Iterator<Item = usize> {
+pub(super) fn acks(trace: &Trace) -> impl Iterator<Item = usize> {
     let is_ack = |op: &Op| matches!(op, Op::Mark(mark) if mark.kind == MarkKind::Ack);
     (0..trace.events.len()).filter(move |place| is_ack(&trace.events[*place].op))
 }

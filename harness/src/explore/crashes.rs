@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use faultfs::engine::{Crash, Crashes, MarkKind, Op, Random, Sample, VISITS_EACH, makes_atoms};
+use faultfs::engine::{Crash, Crashes, Random, Sample, VISITS_EACH, makes_atoms};
 use faultfs::{Model, Trace};
 use lastwrite_reports::Limit;
 
+use super::confirm::acks;
 use super::{Candidate, Driver, Explorer, Lap, Parent, Recovery, Tally};
 use crate::evidence::{Cut, Run, Witness};
 use crate::plan::WorstLosses;
@@ -57,8 +58,7 @@ impl Driver for Crashing {
         let (from, turn) = (run.first_point(), Turn::Cycle(run.number()));
         let (target, spent) = (Target { model: self.0, trace: &run.trace, from, turn, witness }, tally.spent());
         // What the last crash left matters most at the cycle's first promise, before later work covers it up.
-        let is_ack = |op: &Op| matches!(op, Op::Mark(mark) if mark.kind == MarkKind::Ack);
-        let first_ack = (from..run.trace.events.len()).find(|event| is_ack(&run.trace.events[*event].op));
+        let first_ack = acks(&run.trace).find(|ack| *ack >= from);
         if let Some(ack) = first_ack.filter(|_| budget > 1) {
             let crashes = Crashes::new(&run.trace, self.0, explorer.job.settings.variation());
             let crash = crashes.only_forced(ack + 1);

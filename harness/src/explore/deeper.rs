@@ -30,8 +30,8 @@ pub(super) fn strike_recoveries(explorer: &Explorer<'_>, driver: &dyn Driver, ta
         return Ok(());
     }
     tally.parents.extend(driver.kills(explorer, &explorer.baseline.run));
-    if let Some(reserve) = reserve {
-        return as_an_extra(tally, |tally| strike_level(explorer, driver, tally, reserve.whole_budget));
+    if reserve.is_some() {
+        return as_an_extra(tally, |tally| strike_level(explorer, driver, tally, tally.cycle_shares[0]));
     }
     while tally.has_deeper_level() {
         let limit = tally.spent() + tally.start_level();

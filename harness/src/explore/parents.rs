@@ -115,8 +115,7 @@ impl Parents {
 
 /// The ids that have been acknowledged on the way to a state, in any cycle.
 fn promises(witness: &Witness) -> BTreeSet<&str> {
-    let crashes = [witness].into_iter().chain(witness.run.cycles().map(|cycle| &cycle.parent));
-    let acknowledged = crashes.flat_map(|crash| {
+    let acknowledged = witness.crashes().flat_map(|crash| {
         let Moment { history, point, .. } = crash.moment(false);
         history.acknowledged().take(history.acks_by(point))
     });

@@ -51,7 +51,6 @@ pub(super) enum Goal {
 
 /// Where a sample of the workload's states stops, if a recovery has written, to leave some of the budget for crashing it.
 pub(super) struct Reserve {
-    pub(super) whole_budget: usize,
     states: usize,
     time: Deadline,
 }
@@ -95,7 +94,7 @@ impl Tally {
         let cycle_shares = cycle_shares(settings.cycles(), job.max_states(fault), settings.max_states.is_some());
         let whole_budget = cycle_shares[0];
         let time = clock.share(3, if settings.cycles() > 1 { 8 } else { 4 });
-        let reserve = Reserve { whole_budget, states: whole_budget - whole_budget / 4, time };
+        let reserve = Reserve { states: whole_budget - whole_budget / 4, time };
         Self {
             fault,
             report,

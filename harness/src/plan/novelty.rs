@@ -1,12 +1,12 @@
 //! Which restarts are worth most of the budget: those that make the program do something that it has not done before.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::discriminant;
 
 use faultfs::Trace;
 use faultfs::engine::{Op, SyncTarget};
 
+use crate::support::digest;
 use crate::support::text::without_digits;
 
 /// A run that does nothing new still has its end judged, as it reads and with all lost that can be.
@@ -66,7 +66,7 @@ impl Novelty {
                 }
                 _ => (None, None),
             };
-            BuildHasherDefault::<DefaultHasher>::default().hash_one((discriminant(op), file, mark))
+            digest((discriminant(op), file, mark))
         };
         let steps: Vec<_> = [0].into_iter().chain(trace.events.iter().map(|event| step(&event.op))).collect();
         contexts.map(|context| {

@@ -1,9 +1,10 @@
 //! Which of a run's calls are the same step of like commits, so that a fault can strike the odd ones first.
 
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use faultfs::engine::{Call, CallKind, Roles, Switches, size_class};
+
+use crate::support::digest;
 
 /// What a call has in common with others, from the coarsest to the finest. The numbers are only good for comparing.
 ///
@@ -36,10 +37,4 @@ pub(super) fn of(calls: &[Call]) -> Vec<Shape> {
         }
     }
     shapes
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

@@ -40,7 +40,7 @@ pub(super) fn new(job: &Job, baseline: &Baseline, fault: Fault, violation: &Viol
         let rerun = (!Arc::ptr_eq(&own, &fault_free)).then(|| Rerun::of(&own, run.injected.clone()));
         Some(StoredCycle { is_carried, fault_free, work_from, rerun, cut: cut.clone() })
     };
-    let mut crashes: Vec<_> = [witness].into_iter().chain(witness.run.cycles().map(|cycle| &cycle.parent)).collect();
+    let mut crashes: Vec<_> = witness.crashes().collect();
     crashes.reverse();
     let Witness { run, cut, recoveries } = crashes[0];
     let evidence = Evidence {

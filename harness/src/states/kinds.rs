@@ -1,7 +1,6 @@
 //! Sorts crashes into kinds: those that come after the same call, and lose or leave at risk the same sorts of call.
 
 use std::collections::{BTreeSet, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::discriminant;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use faultfs::engine::{Crashes, Fate, Variation};
 use faultfs::{Model, Trace};
 
 use crate::evidence::{Cut, Witness, first_failure};
+use crate::support::digest;
 use crate::support::text::without_digits;
 
 /// Telling what a crash lost takes a pass over its trace. Past this many events, the last call alone tells the kind.
@@ -42,7 +42,7 @@ pub(crate) fn of_crashes<'w>(crashes: impl Iterator<Item = (&'w Witness, bool)>,
         let failure = first_failure(&trace.events[..point]).map(|event| calls[event]);
         let damage = if let Cut::Damaged(damage) = cut { Some(discriminant(damage)) } else { None };
         let last = point.checked_sub(1).map(|last| calls[last]).filter(|_| lost.is_empty());
-        hash((last, lost, has_hole, failure, discriminant(cut), damage, is_killed))
+        digest((last, lost, has_hole, failure, discriminant(cut), damage, is_killed))
     };
     crashes.map(kind).collect()
 }
@@ -50,9 +50,5 @@ pub(crate) fn of_crashes<'w>(crashes: impl Iterator<Item = (&'w Witness, bool)>,
 /// A number for each event, from its verb and its path.
 fn calls_of(trace: &Trace) -> Vec<u64> {
     let calls = trace.events.iter().zip(trace.describe());
-    calls.map(|(event, call)| hash((discriminant(&event.op), without_digits(&call.path)))).collect()
-}
-
-fn hash(value: impl std::hash::Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+    calls.map(|(event, call)| digest((discriminant(&event.op), without_digits(&call.path)))).collect()
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod cancel;
 mod deadline;
+mod digest;
 mod error;
 mod pool;
 mod services;
@@ -9,6 +10,7 @@ pub(crate) mod text;
 pub(crate) mod turns;
 
 pub(crate) use deadline::Deadline;
+pub(crate) use digest::digest;
 pub use error::Error;
 pub(crate) use error::{Result, RunError};
 pub(crate) use pool::Pool;

@@ -110,8 +110,7 @@ impl Standard {
 
     /// Whether an id had been acknowledged by the crash of a witness, in its cycle or an earlier one.
     fn has_promised(&self, id: &str, witness: &Witness) -> bool {
-        let earlier = witness.run.cycles().map(|cycle| &cycle.parent);
-        [witness].into_iter().chain(earlier).any(|witness| {
+        witness.crashes().any(|witness| {
             let Moment { history, point, .. } = witness.moment(self.terms.always_damages);
             history.find(id).is_some_and(|operation| operation.is_acked_by(point))
         })

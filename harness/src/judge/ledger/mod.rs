@@ -91,9 +91,7 @@ fn listed_ids<'a>(hearing: &mut Hearing<'a, '_>, view: &mut View<'a, '_>) -> Vec
         }
         attempts.clear();
         attempts.extend(history.namesakes(first).flat_map(|index| &history.operations[index].attempts));
-        if !attempts.iter().any(|attempt| view.is_possible(*attempt)) {
-            view.take_as_early(&attempts);
-        }
+        view.take_as_listed(&attempts);
         present(hearing, view, operation, &attempts, || ids(seen, "not among them", &operation.id));
     }
     is_listed

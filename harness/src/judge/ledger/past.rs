@@ -11,9 +11,7 @@ pub(in crate::judge) fn past(standard: &Standard, state: &State, moment: Moment<
     for first in history.find_each(&state.seen.have).filter_map(|(_, first)| first) {
         let attempts: Vec<_> =
             history.namesakes(first).flat_map(|it| history.operations[it].attempts.clone()).collect();
-        if !attempts.iter().any(|attempt| view.is_possible(*attempt)) {
-            view.take_as_early(&attempts);
-        }
+        view.take_as_listed(&attempts);
     }
     let shows = view.shows(|_, _| Shows::Anything);
     let shut_out = view.ask(&shows, |question| question.whole()).shut_out;

@@ -76,7 +76,7 @@ impl<'a, 's> View<'a, 's> {
 
     /// With no `BEGIN` the marks only guess when an attempt began, and an effect that nothing else explains shows that
     /// it was earlier. That excuses nothing that a rejected attempt may have left.
-    pub(super) fn take_as_early(&mut self, attempts: &[usize]) -> bool {
+    fn take_as_early(&mut self, attempts: &[usize]) -> bool {
         let Moment { history, point, .. } = self.moment;
         let is_rejected_here = |attempt: &Attempt| attempt.is_rejected_by(point) && attempt.end >= history.opens;
         if attempts.iter().any(|attempt| is_rejected_here(&history.attempts[*attempt])) {
@@ -86,6 +86,13 @@ impl<'a, 's> View<'a, 's> {
             attempts.iter().find(|attempt| !self.has_begun(**attempt) && !history.attempts[**attempt].has_begin);
         self.early.extend(first);
         first.is_some()
+    }
+
+    /// Takes in that the state lists the id of these attempts, so that one of them must have begun.
+    pub(super) fn take_as_listed(&mut self, attempts: &[usize]) {
+        if !attempts.iter().any(|attempt| self.is_possible(*attempt)) {
+            self.take_as_early(attempts);
+        }
     }
 
     /// What the state shows of each written key. `unexplained` decides on a value that neither the start nor any
